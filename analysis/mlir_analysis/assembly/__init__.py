@@ -1,0 +1,1 @@
+"""How one op is declared, parsed, verified and printed."""

@@ -1,0 +1,12 @@
+"""One declaration for each op. A dialect is imported when its first op is met."""
+
+from mlir_analysis.ir.definition import register_dialect
+
+CORE_DIALECTS = (
+    "affine", "arith", "bufferization", "builtin", "cf", "func", "index", "linalg", "math",
+    "memref", "scf", "tensor", "vector",
+)  # fmt: skip
+
+for _name in CORE_DIALECTS:
+    register_dialect([_name], f"{__name__}.{_name}")
+register_dialect(["flow", "hal", "iree_tensor_ext", "util"], f"{__name__}.iree")

@@ -1,0 +1,1 @@
+"""The entry point that the editor and the command line share."""

@@ -1,0 +1,66 @@
+"""The shapes in which ops describe themselves to analyses."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+from mlir_analysis.ir.affine import AffineMap, Expr
+from mlir_analysis.ir.core import Block, Value
+
+Index: TypeAlias = int | Value
+
+
+class DimOf(NamedTuple):
+    """The run-time size of one dimension of a shaped value."""
+
+    value: Value
+    dim: int
+
+
+class Computed(NamedTuple):
+    """An affine expression whose symbols stand for other sizes."""
+
+    expr: Expr
+    symbols: tuple[Size, ...]
+
+
+Size: TypeAlias = int | Value | DimOf | Computed
+
+
+class Slice(NamedTuple):
+    offsets: list[Index]
+    sizes: list[Index]
+    strides: list[Index]
+
+
+@dataclass(slots=True)
+class Loop:
+    """A counted loop, or a parallel nest of them. Each variable runs from the greatest of its
+    lower bounds, by its step, to just short of the least of its upper bounds."""
+
+    variables: list[Value]
+    lower: list[list[Size]]
+    upper: list[list[Size]]
+    steps: list[Index]
+    inits: list[Value]
+    iter_args: list[Value]  # Empty where `inits` seed a reduction instead.
+    yielded: list[Value]  # Empty where the terminator combines results, as in `scf.forall`.
+    parallel: bool = False
+    unsigned: bool = False
+
+
+@dataclass(slots=True)
+class Structured:
+    """A perfect loop nest over operands. Inputs come first in `maps`, as among the operands."""
+
+    inputs: list[Value]
+    outputs: list[Value]
+    maps: Sequence[AffineMap]
+    iterators: Sequence[str]  # "parallel" or "reduction"
+    # The scalar computation: one argument for each operand, ending in `linalg.yield`.
+    # A named op builds a detached block on request. Never change the block.
+    payload: Callable[[], Block]
+    # Whether the payload uses the operand with this index.
+    reads: Callable[[int], bool]

@@ -1,0 +1,149 @@
+"""What a pass is, and how a pipeline is written."""
+
+from __future__ import annotations
+
+import importlib
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any, NamedTuple, Protocol
+
+from mlir_analysis.errors import UserError
+from mlir_analysis.ir.core import Op
+from mlir_analysis.settings import Settings
+
+ELIMINATE = "eliminate-empty-tensors"
+BUFFERIZE = "bufferize"
+# Each lives in the module of its name, which is imported when a pipeline first names it.
+PASS_NAMES = (
+    "canonicalize", "cse", "licm", "tile", "peel", "pad", "hoist-pad", "hoist-index-math",
+    ELIMINATE, BUFFERIZE, "promote-to-stack",
+)  # fmt: skip
+
+
+class Symbols(Protocol):
+    """The rest of the module. Each look-up is recorded, so that edits there rerun the asker."""
+
+    def symbol(self, name: str) -> Op | None:
+        """The op with this name, as the text has it. Never change it."""
+
+    def facts(self, name: str, position: int) -> Any:
+        """What the pass at this position finds in a function; None if external or recursive."""
+
+
+class Skip(NamedTuple):
+    """An op that made a pass leave something alone."""
+
+    op: Op  # In the user's text.
+    reason: str
+
+
+@dataclass
+class PassContext:
+    settings: Settings
+    name: str
+    options: Mapping[str, Any]
+    symbols: Symbols
+    position: int = 0
+    skips: list[Skip] = field(default_factory=list)
+    # Detached ops to put beside the function. Equal names must mean equal contents.
+    new_globals: list[Op] = field(default_factory=list)
+
+    def skip(self, op: Op, reason: str) -> None:
+        self.skips.append(Skip(op.source, reason))
+
+    def callee_facts(self, name: str) -> Any:
+        return self.symbols.facts(name, self.position)
+
+
+class Option(NamedTuple):
+    parse: Callable[[str], Any]  # Raises ValueError with what it expected.
+    default: Any  # None makes the option required.
+
+
+@dataclass(frozen=True)
+class Pass:
+    """`run` changes a private copy of a function, or of a module less its functions, and says
+    whether it changed anything. `analyze` changes nothing; rules and callers read its result."""
+
+    name: str
+    summary: str
+    run: Callable[[PassContext, Op], bool]
+    options: Mapping[str, Option] = field(default_factory=dict)
+    analyze: Callable[[PassContext, Op], Any] | None = None
+
+
+def naturals(text: str) -> tuple[int, ...]:
+    if not re.fullmatch(r"\d{1,9}(,\d{1,9})*", text, re.ASCII):
+        raise ValueError("numbers separated by commas, such as 4,4")
+    return tuple(map(int, text.split(",")))
+
+
+def positive(text: str) -> int:
+    if not re.fullmatch(r"[1-9]\d{0,11}", text, re.ASCII):
+        raise ValueError("a positive number")
+    return int(text)
+
+
+def flag(text: str) -> bool:
+    if text not in ("", "true", "false", "1", "0"):
+        raise ValueError("true or false")
+    return text not in ("false", "0")
+
+
+def find_pass(name: str) -> Pass:
+    if name not in PASS_NAMES:
+        raise UserError(f"unknown pass '{name}'; the passes are {', '.join(PASS_NAMES)}")
+    found = importlib.import_module(f"mlir_analysis.passes.{name.replace('-', '_')}").PASS
+    assert isinstance(found, Pass)
+    return found
+
+
+class Step(NamedTuple):
+    """One pass of a pipeline, with every option filled in."""
+
+    name: str
+    options: tuple[tuple[str, Any], ...]
+    text: str
+
+
+_STEP = re.compile(r"\s*(([^\s,{}]+)\s*(?:\{([^{}]*)\})?)\s*(?:,|$)")
+
+
+@lru_cache(maxsize=64)
+def parse_pipeline(text: str) -> tuple[Step, ...]:
+    steps, position = [], 0
+    while text[position:].strip():
+        match = _STEP.match(text, position)
+        if match is None:
+            raise UserError(
+                f"can't read the pipeline from '{text[position:].strip()}'; "
+                "write it like tile{sizes=4,4},peel,canonicalize"
+            )
+        steps.append(Step(match[2], _parse_options(find_pass(match[2]), match[3] or ""), match[1]))
+        position = match.end()
+    return tuple(steps)
+
+
+def _parse_options(owner: Pass, text: str) -> tuple[tuple[str, Any], ...]:
+    values = {key: option.default for key, option in owner.options.items()}
+    for word in re.sub(r"\s*([=,])\s*", r"\1", text).split():
+        key, _, value = word.partition("=")
+        if key not in owner.options:
+            known = f"its options are {', '.join(values)}" if values else "it has no options"
+            raise UserError(f"unknown option '{key}' of pass '{owner.name}'; {known}")
+        try:
+            values[key] = owner.options[key].parse(value)
+        except ValueError as wanted:
+            raise UserError(f"'{key}' of '{owner.name}' takes {wanted}, not '{value}'") from None
+    for key, value in values.items():
+        if value is None:
+            raise UserError(f"pass '{owner.name}' needs an option: {owner.name}{{{key}=...}}")
+    return tuple(values.items())
+
+
+def through_bufferization(steps: tuple[Step, ...]) -> tuple[Step, ...]:
+    if any(step.name == BUFFERIZE for step in steps):
+        return steps
+    return steps + parse_pipeline(f"{ELIMINATE},{BUFFERIZE}")

@@ -1,0 +1,1 @@
+"""Whole documents: text to linked IR, kept up to date through edits."""

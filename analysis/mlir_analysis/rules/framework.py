@@ -1,0 +1,148 @@
+"""What a rule is, and what it is given."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any, TypeVar, cast
+
+from mlir_analysis.findings import Finding, Fix, Related, Span
+from mlir_analysis.ir.core import Op, Value
+from mlir_analysis.ir.interfaces import symbol_name
+from mlir_analysis.passes.framework import Symbols
+from mlir_analysis.reader.spans import head_span, value_span
+from mlir_analysis.rules.edits import SourceEdits
+from mlir_analysis.settings import Settings, Severity
+
+T = TypeVar("T")
+MAX_RELATED = 24
+
+
+class Phase(Enum):
+    TEXT = auto()  # For each op of the user's text.
+    OP = auto()  # For each op of a kind in `on`, in the text and after each tensor pass.
+    FUNCTION = auto()  # Likewise, but once for a whole function, and so a little later.
+    BUFFERIZE = auto()  # Once for the function that `bufferize` is given, with its analysis.
+
+
+@dataclass(frozen=True)
+class Rule:
+    name: str
+    severity: Severity
+    page: str  # Markdown. Its first line is the summary.
+    phase: Phase
+    on: tuple[str, ...]
+    check: Callable[[Context, Op], None] | None  # None if validation or the engine reports it.
+
+
+RULES: dict[str, Rule] = {}
+Check = Callable[["Context", Op], None]
+
+
+def rule(
+    name: str, severity: Severity, phase: Phase, on: Iterable[str] = ()
+) -> Callable[[Check], Check]:
+    """Register a check. Its docstring is the page that `explain` prints."""
+
+    def register(check: Check) -> Check:
+        RULES[name] = Rule(name, severity, inspect.getdoc(check) or "", phase, tuple(on), check)
+        return check
+
+    return register
+
+
+def describe_rule(name: str, severity: Severity, page: str) -> None:
+    RULES[name] = Rule(name, severity, inspect.cleandoc(page), Phase.TEXT, (), None)
+
+
+class Context:
+    """One look at one function. It must not be changed; functions nested in it are not its own.
+
+    After a pass, `function` is a copy, and `op.source` leads back to the text. `edits` works on
+    the text alone, so a fix is offered only where it can be put in terms of source ops.
+    """
+
+    def __init__(
+        self, text: str, function: Op, settings: Settings, symbols: Symbols, facts: Any = None
+    ) -> None:
+        self.text = text
+        self.function = function
+        self.settings = settings
+        self.symbols = symbols
+        self.facts = facts  # In the BUFFERIZE phase, that pass's analysis.
+        self.edits = SourceEdits(text)
+        self.found: dict[tuple[str, Op], Finding] = {}
+        self.rule: Rule | None = None
+        self._shared: dict[object, object] = {}
+
+    @property
+    def is_source(self) -> bool:
+        return self.function.origin is None
+
+    def shared(self, analysis: Callable[[Context], T]) -> T:
+        """An analysis that several rules or ops need, made once for this look."""
+        if analysis not in self._shared:
+            self._shared[analysis] = analysis(self)
+        return cast(T, self._shared[analysis])
+
+    def report(
+        self,
+        op: Op,
+        message: str,
+        related: Iterable[tuple[Op | Value, str]] = (),
+        fixes: Sequence[Fix] = (),
+        data: Mapping[str, object] | None = None,
+        severity: Severity | None = None,
+    ) -> None:
+        """One rule reports one source op once; the first report stands."""
+        assert self.rule is not None
+        key = self.rule.name, op.source
+        if key in self.found:
+            return
+        notes = dict.fromkeys(
+            Related(span, note) for place, note in related if (span := self.span_of(place))
+        )
+        self.found[key] = Finding(
+            self.rule.name,
+            severity or self.rule.severity,
+            head_span(self.text, op.source),
+            message,
+            tuple(notes)[:MAX_RELATED],
+            tuple(fixes),
+            data or {},
+        )
+
+    def span_of(self, place: Op | Value) -> Span | None:
+        if isinstance(place, Op):
+            return head_span(self.text, place.source)
+        original = source_value(place)
+        if original is not None:
+            return value_span(self.text, original)
+        owner = place.op or (place.owner_block and place.owner_block.parent)
+        return head_span(self.text, owner.source) if owner else None
+
+
+def source_value(value: Value) -> Value | None:
+    """The value of the user's text that this one is a plain copy of."""
+    block = value.owner_block
+    owner = value.op or (block and block.parent)
+    if owner is None or owner.made_by is not None:
+        return None
+    if owner.origin is None:
+        return value
+    source = owner.source
+    defined = source.results + [a for r in source.regions for b in r.blocks for a in b.args]
+    return next((v for v in defined if v.name == value.name and v.index == value.index), None)
+
+
+def show(place: Op | Value) -> str:
+    """How a message names a value or an op."""
+    if isinstance(place, Op):
+        name = symbol_name(place)
+        return f"`@{name}`" if name else f"`{place.name}`"
+    if place.op is not None and (place.op.made_by or not place.name):
+        maker = f" that `{place.op.made_by}` makes" if place.op.made_by else ""
+        return f"the `{place.op.name}`{maker}"
+    return f"`{place.name}`" if place.name else "a block argument"

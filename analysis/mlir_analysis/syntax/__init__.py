@@ -1,0 +1,1 @@
+"""The lexical structure of MLIR files: sections, statements, tokens and the lark grammar."""

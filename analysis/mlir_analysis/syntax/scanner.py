@@ -1,0 +1,188 @@
+"""Cuts cleaned text into a tree of statements, without knowing any op's syntax.
+
+A statement starts on a line that looks like the start of an op. That confines a typo to its own
+statement, and lets ops of unknown dialects span lines and hold regions.
+"""
+
+from __future__ import annotations
+
+import re
+
+from mlir_analysis.errors import ParseError
+from mlir_analysis.syntax.tokens import NAME, SUFFIX_NAME
+
+MAX_NESTING = 1000
+
+_RESULT = rf"%{SUFFIX_NAME}(?:\s*+:\s*+\d++)?"
+RESULTS = rf"{_RESULT}(?:\s*+,\s*+{_RESULT})*+\s*+="
+_DOTTED = r"[A-Za-z_][\w$]*+\.[\w$.]*+"
+_UNDOTTED = r"(?:return|module|call|call_indirect|func|yield|br|cond_br)(?![\w$.])"
+_PARENTHESES = r"\((?:[^(){}]++|\((?:[^()]++|\([^()]*+\))*+\))*+\)"
+_START = rf"""(?:
+      (?P<results>{RESULTS})(?![ \t]*+[%\d(\[-])(?:\s*+(?:"?{_DOTTED}|{_UNDOTTED}))?
+    | (?:{_DOTTED}|{_UNDOTTED})(?![ \t]*+[=,])
+    | "[^"\n]*+"[ \t]*+\(
+    | \^{SUFFIX_NAME}\s*+(?:{_PARENTHESES}\s*+)?:
+    | [\#!]{SUFFIX_NAME}\s*+=
+    | \.\.\.[ \t\r]*+$
+)"""
+_FLAGS = re.VERBOSE | re.MULTILINE
+STATEMENT_START = re.compile(_START, _FLAGS)
+_EVENT = re.compile(rf"[\n{{}}](?:(?<=[{{}}])|[ \t\r]*+(?P<start>){_START})", _FLAGS)
+_SPACE = re.compile(r"\s*+")
+_LONE_NAME = re.compile(rf"({NAME})\s*+\}}")
+_TERMINATOR = re.compile(r"(?:^|[._])(?:return|yield|terminator|reduce|end)$")
+_NOT_A_REGION = re.compile(rf"""(?:{NAME}|"[^"\n]*+")\s*+[=,}}:]|%{SUFFIX_NAME}(?:\#\d+)?\s*+[,}}]
+                               |[-\d\[({{}}\#]|\Z""", re.VERBOSE)  # fmt: skip
+
+
+class Statement:
+    """`end` includes trailing space."""
+
+    __slots__ = ("end", "regions", "start")
+
+    def __init__(self, start: int) -> None:
+        self.start = start
+        self.end = start
+        self.regions: list[RegionText] | None = None
+
+
+class RegionText:
+    """From a `{` through its `}`."""
+
+    __slots__ = ("closed", "end", "start", "statements")
+
+    def __init__(self, start: int) -> None:
+        self.start = start
+        self.end = start
+        self.closed = True
+        self.statements: list[Statement] = []
+
+
+class Scan:
+    def __init__(self, statements: list[Statement], balanced: bool, strays: list[int]) -> None:
+        self.statements = statements
+        self.balanced = balanced  # If not, indentation decided where regions end.
+        self.strays = strays  # Each `}` that closes nothing.
+
+
+def opens_region(text: str, brace: int) -> bool:
+    """Whether this `{` starts a region with statements, and not a dictionary or a list."""
+    first = _skip_space(text, brace + 1)
+    on_next_line = text.find("\n", brace, first) >= 0
+    if lone := _LONE_NAME.match(text, first):
+        return bool(_TERMINATOR.search(lone[1])) or (on_next_line and "." in lone[1])
+    if text.startswith("...", first) or (
+        STATEMENT_START.match(text, first) and text[first] not in "#!"
+    ):
+        return True
+    return on_next_line and not _NOT_A_REGION.match(text, first)
+
+
+def scan(text: str, depth: int = 0) -> Scan:
+    """Scan a run of statements that lies inside `depth` regions."""
+    found = _scan(text, depth, by_indentation=False)
+    if not found.balanced:
+        found = _scan(text, depth, by_indentation=True)
+        found.balanced = False
+    return found
+
+
+def _skip_space(text: str, position: int) -> int:
+    match = _SPACE.match(text, position)
+    assert match is not None
+    return match.end()
+
+
+def _indentation(text: str, position: int) -> int:
+    line = text[text.rfind("\n", 0, position) + 1 : position + 1].expandtabs(2)
+    return len(line) - len(line.lstrip())
+
+
+def _starts_line(text: str, position: int) -> bool:
+    return not text[text.rfind("\n", 0, position) + 1 : position].strip()
+
+
+def _scan(text: str, depth: int, by_indentation: bool) -> Scan:
+    top = RegionText(0)
+    region, stack = top, list[tuple[RegionText, Statement]]()
+    strays: list[int] = []
+    current = Statement(_skip_space(text, 0))
+    if current.start == len(text):
+        return Scan([], True, [])
+    top.statements.append(current)
+    braces = 0  # Open dictionaries.
+
+    def close_region(end: int, closed: bool) -> None:
+        nonlocal region, current, braces
+        current.end = end - closed
+        region.end, region.closed, braces = end, closed, 0
+        region, current = stack.pop()
+
+    def is_outdented(position: int, margin: int) -> bool:
+        """Whether this line is left of the open region's contents, by at least `margin`."""
+        if not stack:
+            return False
+        owner = _indentation(text, stack[-1][1].start)
+        contents = max(_indentation(text, s.start) for s in region.statements[:2])
+        return contents > owner >= _indentation(text, position) + margin
+
+    resume = _statement_head_end(text, current.start)
+    for event in _EVENT.finditer(text):
+        position = event.start()
+        if position < resume:
+            continue
+        char = text[position]
+        if char == "\n":
+            if braces and not event["results"]:
+                continue
+            position, braces = event.end("start"), 0
+            while by_indentation and text[position] != "^" and is_outdented(position, 0):
+                close_region(event.start(), closed=False)
+            current.end = position
+            current = Statement(position)
+            region.statements.append(current)
+        elif char == "{":
+            if braces or not opens_region(text, position):
+                braces += 1
+                continue
+            if len(stack) + depth >= MAX_NESTING:
+                raise ParseError(f"regions nest more than {MAX_NESTING:,} deep", position)
+            stack.append((region, current))
+            region = RegionText(position)
+            current.regions = [*(current.regions or ()), region]
+            current = Statement(_skip_space(text, position + 1))
+            region.statements.append(current)
+            resume = _statement_head_end(text, current.start)
+        else:
+            if by_indentation and _starts_line(text, position):
+                if _indentation(text, position) < _indentation(text, current.start):
+                    braces = 0
+                while is_outdented(position, 1):
+                    close_region(position, closed=False)
+                owner = stack[-1][1].start if stack else position
+                if not braces and _indentation(text, position) > _indentation(text, owner) + 1:
+                    strays.append(position)
+                    continue
+            if braces:
+                braces -= 1
+            elif stack and not (by_indentation and _is_inline_stray(text, position, region)):
+                close_region(position + 1, closed=True)
+            else:
+                strays.append(position)
+    balanced = not stack and not strays and not braces
+    while stack:
+        close_region(len(text), closed=False)
+    current.end = len(text)
+    return Scan(top.statements, balanced, strays)
+
+
+def _statement_head_end(text: str, start: int) -> int:
+    """Results and the op's name may be on different lines; no statement starts between them."""
+    head = STATEMENT_START.match(text, start)
+    return head.end() if head else start
+
+
+def _is_inline_stray(text: str, position: int, region: RegionText) -> bool:
+    """A `}` in mid-line is unlikely to close a region that was opened on an earlier line."""
+    return not _starts_line(text, position) and text.find("\n", region.start, position) >= 0
