@@ -1,0 +1,141 @@
+"""Why a value has the range that it has, or has none."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from mlir_analysis.bounds.definitions import value_of
+from mlir_analysis.bounds.intervals import Intervals, fits
+from mlir_analysis.bounds.terms import Apply, Interval, Term, Variable, width_of
+from mlir_analysis.ir.core import Op, Value
+from mlir_analysis.ir.definition import Trait
+from mlir_analysis.ir.views import DimOf
+
+# A larger bound is stated only if the program states it, rather than the width of `index`.
+NOMINAL = 2**32
+_MAX_VISITS = 200
+
+
+def trail(intervals: Intervals, term: Term, beyond: int = NOMINAL) -> list[Variable]:
+    """The variables from the term back to one that nothing keeps within `beyond`.
+
+    It ends early, at a variable that overflows, where that alone makes it large. It is empty
+    if every large value on the way is a constant or is capped by one.
+    """
+    came_from: dict[Variable, Variable | None] = {}
+    pending: list[tuple[Term, Variable | None]] = [(term, None)]
+    culprit: Variable | None = None
+    while pending and culprit is None:
+        term, owner = pending.pop()
+        if isinstance(term, int) or fits(intervals.of(term), (-beyond, beyond)):
+            continue
+        if not isinstance(term, Apply):
+            if term not in came_from:
+                came_from[term] = owner
+                pending.append((intervals.definitions[term], term))
+                culprit = term if len(came_from) > _MAX_VISITS else None
+        elif term.kind in ("any", "carried", "vary") or _only_wraps(intervals, term, beyond):
+            culprit = owner
+        elif not _is_capped(term):
+            # The upper bound of a loop is the likeliest cause, and so is tried first.
+            args = term.args[:2] if term.kind == "induction" else term.args[::-1]
+            pending += ((arg, owner) for arg in args)
+    chain = []
+    while culprit is not None:
+        chain.append(culprit)
+        culprit = came_from[culprit]
+    return chain[::-1]
+
+
+def _only_wraps(intervals: Intervals, term: Apply, beyond: int) -> bool:
+    """It is large although its arguments are small."""
+    small = all(fits(intervals.of(arg), (-beyond, beyond)) for arg in term.args)
+    return small and term.kind not in ("sum", "mul")
+
+
+def _is_capped(term: Apply) -> bool:
+    return term.kind == "within" and term.ints[1] < 2**62
+
+
+def is_open(intervals: Intervals, term: Term) -> bool:
+    """Whether a large bound on the term comes from the width of its type alone."""
+    return bool(trail(intervals, term))
+
+
+def name_of(variable: Variable) -> str:
+    value = value_of(variable)
+    name = f"`{value.name}`" if value.name else "an unnamed value"
+    if value.op is not None and (value.op.made_by or not value.name):
+        name = f"the result of `{value.op.name}`"
+    return f"dimension {variable.dim} of {name}" if isinstance(variable, DimOf) else name
+
+
+def origin_of(variable: Variable) -> str:
+    """Where an unconstrained value comes from, to follow its name."""
+    value = value_of(variable)
+    if value.op is not None:
+        return f"comes from `{value.op.name}`"
+    owner = value.owner_block and value.owner_block.parent
+    if owner is None:
+        return "is defined elsewhere"
+    if owner.has(Trait.FUNCTION) and owner.body is value.owner_block:
+        return "comes from the caller"
+    return f"is carried by `{owner.name}`" if owner.has(Trait.REPEATS) else "is a block argument"
+
+
+_PHRASES = {
+    "min": "it is a minimum, so no more than its least operand",
+    "max": "it is a maximum, so no less than its greatest operand",
+    "mod": "it is a remainder, so less than its divisor",
+    "truncrem": "it is a remainder, so nearer to zero than its divisor",
+    "and": "it is masked",
+    "select": "it is one of two values",
+    "either": "it is one of several values",
+    "induction": "it runs between the bounds of its loop, in whole steps",
+    "remaining": "it is what remains of its loop's range",
+    "carried": "no iteration of its loop takes it further",
+    "within": "the program assumes so",
+    "le": "it is the result of a comparison",
+    "eq": "it is the result of a comparison",
+}
+
+
+def describe(
+    intervals: Intervals,
+    value: Value,
+    proven: tuple[int | None, int | None],
+    plain: Interval,
+    guards: Sequence[Op],
+) -> str:
+    if guards:
+        return f"It is limited here by the `{guards[0].name}` that guards this point."
+    if proven[1] is None:
+        chain = trail(intervals, value)
+        if not chain:
+            return "Nothing that is known limits it from above."
+        if len(chain) == 1:
+            return f"It {origin_of(value)}, and nothing that is known limits it from above."
+        return f"It has no upper bound, because {name_of(chain[-1])} {origin_of(chain[-1])}."
+    phrase = _phrase(intervals, value)
+    if proven[1] < plain[1]:
+        phrase = "the values that it is computed from are related, which limits it"
+    return f"{phrase[0].upper()}{phrase[1:]}."
+
+
+def _phrase(intervals: Intervals, value: Value) -> str:
+    term, op = intervals.definitions[value], value.op
+    if op is not None and op.kind in ("tensor.dim", "memref.dim"):
+        return f"it is a dimension of {name_of(op.operands[0])}, whose size is bounded"
+    if isinstance(term, int):
+        return "it is a constant"
+    while isinstance(term, Apply) and term.kind in ("wrap", "overflow"):
+        term = term.args[0]
+    if isinstance(term, Apply) and term.kind in _PHRASES:
+        return _PHRASES[term.kind]
+    if isinstance(term, Value) and width_of(term.type) < width_of(value.type):
+        return f"it is widened from {name_of(term)}, which has type `{term.type}`"
+    if op is not None and op.kind.startswith("hal.interface.workgroup"):
+        return "the dispatch states an upper bound"
+    if op is None or (isinstance(term, Apply) and term.kind == "any"):
+        return f"its type, `{value.type}`, holds no more"
+    return f"it follows from the ranges of the operands of `{op.name}`"

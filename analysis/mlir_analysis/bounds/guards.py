@@ -1,0 +1,89 @@
+"""The conditions that hold whenever an op runs."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from typing import NamedTuple
+
+from mlir_analysis.bounds.definitions import Definitions
+from mlir_analysis.bounds.scalar_ops import operand_term
+from mlir_analysis.bounds.terms import Apply, Term, add
+from mlir_analysis.ir.core import Block, Op, Region, Value
+from mlir_analysis.ir.definition import Trait
+
+_MAX_GUARDS = 24
+
+
+class Guard(NamedTuple):
+    condition: Term
+    truth: bool
+    op: Op
+    variable: Value | None = None  # For "this loop runs": the variable that implies as much.
+
+
+class Guards:
+    def __init__(self, definitions: Definitions) -> None:
+        self._definitions = definitions
+        self._entering: dict[Block, list[Guard]] = {}
+        self._asserts: dict[Block, list[Op]] = {}
+        self._predecessors: dict[Region, dict[Block, list[Block]]] = {}
+
+    def at(self, op: Op | None) -> list[Guard]:
+        """The nearest ones, innermost first."""
+        found: list[Guard] = []
+        while op is not None and op.block is not None and len(found) < _MAX_GUARDS:
+            if op.has(Trait.ISOLATED):
+                break
+            block = op.block
+            if block not in self._entering:
+                self._entering[block] = self._of_parent(block) + self._of_branches(block)
+                self._asserts[block] = [
+                    o for o in block.ops if o.kind == "cf.assert" and o.operands
+                ]
+            if asserts := self._asserts[block]:
+                end = bisect_left(asserts, op.order, key=lambda o: o.order)
+                passed = asserts[max(end - _MAX_GUARDS // 2, 0) : end]
+                found += (Guard(operand_term(o.operands[0]), True, o) for o in reversed(passed))
+            found += self._entering[block]
+            op = block.parent
+        return found
+
+    def _of_parent(self, block: Block) -> list[Guard]:
+        parent = block.parent
+        if parent is None:
+            return []
+        position = next(i for i, region in enumerate(parent.regions) if region is block.region)
+        if parent.kind in ("scf.if", "affine.if"):
+            condition = self._definitions.condition(parent)
+            return [] if condition is None else [Guard(condition, position == 0, parent)]
+        if parent.kind == "scf.index_switch" and 0 < position <= len(parent.ints("cases")):
+            case = parent.ints("cases")[position - 1]
+            return [Guard(Apply("eq", (operand_term(parent.operands[0]), case)), True, parent)]
+        loop = self._definitions.dimensions.loop(parent)
+        return [
+            Guard(Apply("le", (add(bounds[0], 1), bounds[1])), True, parent, variable)
+            for i, variable in enumerate(loop.variables if loop else ())
+            if loop and (bounds := self._definitions.loop_bounds(loop, i))
+        ]
+
+    def _of_branches(self, block: Block) -> list[Guard]:
+        """The tests on the only path into a block."""
+        region = block.region
+        if region is None or len(region.blocks) == 1:
+            return []
+        if region not in self._predecessors:
+            table = self._predecessors[region] = {}
+            for source in region.blocks:
+                for successor in source.last.successors if source.last else ():
+                    table.setdefault(successor, []).append(source)
+        found = []
+        for _ in range(_MAX_GUARDS):
+            sources = self._predecessors[region].get(block, [])
+            if len(sources) != 1 or block is region.blocks[0]:
+                break
+            branch = sources[0].terminator
+            if branch.kind == "cf.cond_br" and branch.operands:
+                taken = branch.successors[0] is block
+                found.append(Guard(operand_term(branch.operands[0]), taken, branch))
+            block = sources[0]
+        return found
