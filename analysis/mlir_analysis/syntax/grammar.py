@@ -1,7 +1,7 @@
 """The lark grammar of types, attributes, affine maps and locations.
 
 This is the context-free part of MLIR. An op's own syntax depends on its declaration, so
-`assembly` reads that and hands each type or attribute here. Terminals come from `tokens`.
+`assembly` reads that and hands each type or attribute here. Its `lexer` supplies the terminals.
 """
 
 GRAMMAR = r"""
@@ -39,7 +39,7 @@ types: "(" (type ("," type)*)? ")"
     | "memref<" SHAPE type ("," attribute)* ">"         -> memref
     | "vector<" SHAPE type ">"                          -> vector
     | "complex<" type ">"                               -> complex
-    | "tuple<" (type ("," type)*)? ">"                  -> tuple
+    | "tuple<" (type ("," type)*)? ">"                  -> tuple_type
 
 inputs: "(" names ")" ["[" names "]"]
 names: (NAME ("," NAME)*)?
@@ -60,8 +60,8 @@ constraint: sum COMPARISON sum
     | RESOLVED_ATTR                                     -> resolved_location
     | DIALECT_ATTR                                      -> dialect_location
     | STRING ["(" location ")"]                         -> named_location
-    | STRING ":" NUMBER [":" NUMBER] [NAME [NUMBER] ":" NUMBER] -> file_location
-    | "callsite(" location NAME location ")"            -> call_location
+    | STRING ":" NUMBER [":" NUMBER] ["to" [NUMBER] ":" NUMBER] -> file_location
+    | "callsite(" location "at" location ")"            -> call_location
     | "fused" ["<" attribute ">"] "[" (location ("," location)*)? "]" -> fused_location
 
 %declare NAME NUMBER STRING SYMBOL SHAPE DENSE SPARSE QUESTION COMPARISON MULTIPLIER

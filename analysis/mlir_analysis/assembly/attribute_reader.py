@@ -1,0 +1,133 @@
+"""Reads a type or attribute with lark, once for each distinct text."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from typing import Any
+
+from lark import Lark, Token, UnexpectedInput
+from lark.lexer import Lexer
+
+from mlir_analysis.assembly.lexer import lex
+from mlir_analysis.assembly.semantics import Semantics, as_type
+from mlir_analysis.errors import ParseError
+from mlir_analysis.ir.base import Attribute, DialectAttr
+from mlir_analysis.ir.types import DialectType, Type
+from mlir_analysis.syntax.grammar import GRAMMAR
+
+MAX_CACHED_TEXT = 8192
+MAX_CACHE_ENTRIES = 20_000
+_DESCRIPTIONS = {
+    "NAME": "a name", "NUMBER": "a number", "STRING": "a string", "QUESTION": "'?'",
+    "SYMBOL": "a symbol", "COMPARISON": "'>=' or '=='", "MULTIPLIER": "an operator",
+}  # fmt: skip
+
+# With the aliases that it names but the section doesn't define.
+Reading = tuple[Attribute, tuple[str, ...]]
+
+
+class _PassThrough(Lexer):
+    def __init__(self, configuration: object) -> None:
+        pass
+
+    def lex(self, tokens: Iterable[Token]) -> Iterator[Token]:  # type: ignore[override]
+        return iter(tokens)
+
+
+@cache
+def _parser() -> tuple[Lark, dict[str, str]]:
+    """With the name of the terminal for each literal."""
+    parser = Lark(GRAMMAR, parser="lalr", lexer=_PassThrough, transformer=Semantics())
+    return parser, {terminal.pattern.value: terminal.name for terminal in parser.terminals}
+
+
+def _parse(text: str, resolve: Callable[[str], Attribute]) -> Attribute:
+    parser, terminals = _parser()
+
+    def tokens() -> Iterator[Token]:
+        for kind, value, offset in lex(text, resolve):
+            token = Token(terminals.get(kind, kind), kind, offset)
+            token.value = value
+            yield token
+
+    try:
+        found: Any = parser.parse(tokens())  # type: ignore[arg-type]
+    except UnexpectedInput as error:
+        raise _explain(error, text, terminals) from None
+    assert isinstance(found, Attribute)
+    return found
+
+
+def _explain(error: Any, text: str, terminals: dict[str, str]) -> ParseError:
+    literal_of = {name: f"'{literal}'" for literal, name in terminals.items()} | _DESCRIPTIONS
+    accepted = error.accepts or error.expected
+    if "DENSE" in accepted or "RESOLVED_TYPE" in accepted:
+        wanted = "an attribute" if "DENSE" in accepted else "a type"
+    elif "FUSED" in accepted:
+        wanted = "a location"
+    else:
+        wanted = " or ".join(sorted({literal_of.get(n, "nothing more") for n in accepted}))
+    if error.token.type == "$END":
+        return ParseError(f"expected {wanted}", len(text))
+    offset = error.token.start_pos
+    return ParseError(f"expected {wanted}, found '{text[offset : offset + 12].split()[0]}'", offset)
+
+
+_alias_free: dict[str, Reading] = {}
+
+
+def remember(table: dict[str, Any], key: str, value: object) -> None:
+    """Cache within limits, so that a long editing session doesn't grow without end."""
+    if len(table) >= MAX_CACHE_ENTRIES:
+        table.clear()
+    if len(key) <= MAX_CACHED_TEXT:
+        table[key] = value
+
+
+class Aliases:
+    """The `#name` and `!name` definitions of one section, read when first used."""
+
+    def __init__(self, texts: dict[str, str] | None = None) -> None:
+        self.texts = texts or {}  # Cleaned text.
+        self._readings: dict[str, Reading] = {}
+        self._resolving: set[str] = set()
+
+    def read(self, text: str) -> Reading:
+        table = self._readings if "#" in text or "!" in text else _alias_free
+        found = table.get(text)
+        if found is None:
+            missing: list[str] = []
+            found = _parse(text, lambda name: self._resolve(name, missing)), tuple(missing)
+            remember(table, text, found)
+        return found
+
+    def value(self, name: str) -> Attribute | None:
+        """None if it is undefined or unreadable."""
+        missing: list[str] = []
+        found = self._resolve(name, missing)
+        return None if name in missing else found
+
+    def _resolve(self, name: str, missing: list[str]) -> Attribute:
+        if name in self.texts and name not in self._resolving:
+            self._resolving.add(name)
+            try:
+                if name not in self._readings:
+                    self._readings[name] = self.read(self.texts[name])
+                found, inner = self._readings[name]
+                missing += inner
+                return as_type(found) if name[0] == "!" else found
+            except ParseError:
+                pass  # Its own definition reports it.
+            finally:
+                self._resolving.discard(name)
+        missing.append(name)
+        return DialectType(name) if name[0] == "!" else DialectAttr(name)
+
+
+def parse_attribute(text: str) -> Attribute:
+    return Aliases().read(text)[0]
+
+
+def parse_type(text: str) -> Type:
+    return as_type(parse_attribute(text))

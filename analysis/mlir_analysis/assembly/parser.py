@@ -1,0 +1,395 @@
+"""A cursor over one masked statement, and what has been read from it.
+
+Value names are masked, so an operand is a *slot*: the number of `%` signs before it. What is read
+therefore holds for every statement of the same shape.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, NoReturn, TypeVar
+
+from mlir_analysis.assembly import literals
+from mlir_analysis.assembly.attribute_reader import Aliases
+from mlir_analysis.assembly.semantics import as_type, combine, int64, symbol_text
+from mlir_analysis.errors import ParseError
+from mlir_analysis.ir.affine import AffineMap, Const, Dim, Expr, Sym
+from mlir_analysis.ir.attributes import UNIT, SymbolRefAttr
+from mlir_analysis.ir.base import Attribute
+from mlir_analysis.ir.types import DYNAMIC, FunctionType, Type
+from mlir_analysis.syntax.masking import REGION
+from mlir_analysis.syntax.tokens import tokenize
+
+T = TypeVar("T")
+Slot = int
+_CLOSERS = {"(": ")", "[": "]", "{": "}", "<": ">"}
+
+
+class Argument(NamedTuple):
+    slot: Slot
+    type: Type
+
+
+class RegionShape(NamedTuple):
+    text: int | None  # Which of the statement's regions it is; None for `{}` or an absent one.
+    args: tuple[Argument, ...] | None  # None if a label in the region declares them.
+    present: bool = True
+
+
+class Rewrite(NamedTuple):
+    """Replace a stretch of the masked text by new text and other stretches of it."""
+
+    start: int
+    end: int
+    parts: tuple[str | tuple[int, int], ...]
+
+
+class Parser:
+    def __init__(self, text: str, aliases: Aliases) -> None:
+        self.text = text
+        self.aliases = aliases
+        self.words, self.starts = tokenize(text, tolerant=True)
+        self.restart(0)
+
+    def restart(self, position: int) -> None:
+        self.position = position
+        self.operands: dict[str, list[Slot]] = {}  # By group.
+        self.types: dict[str, list[Type]] = {}  # By operand or result group.
+        self.attrs: dict[str, Attribute] = {}
+        self.regions: list[RegionShape] = []
+        self.successors: list[str] = []
+        self.rewrites: list[Rewrite] | None = []  # The upgrade; None if there is no safe one.
+        self.missing_aliases: dict[str, int] = {}
+
+    # Tokens
+
+    @property
+    def word(self) -> str:
+        """The next token; empty at the end."""
+        return self.words[self.position]
+
+    @property
+    def offset(self) -> int:
+        return self.starts[self.position]
+
+    def peek(self, ahead: int = 1) -> str:
+        return self.words[min(self.position + ahead, len(self.words) - 1)]
+
+    def advance(self) -> str:
+        word = self.words[self.position]
+        self.position += bool(word)
+        return word
+
+    def accept(self, *words: str) -> bool:
+        """Take these tokens, in order, if they all come next."""
+        if self.words[self.position] != words[0]:
+            return False
+        if len(words) > 1 and tuple(self.words[self.position : self.position + len(words)]) != words:
+            return False
+        self.position += len(words)
+        return True
+
+    def expect(self, *words: str) -> None:
+        for word in words:
+            if self.words[self.position] != word:
+                self.expected(f"'{word}'")
+            self.position += 1
+
+    def expected(self, wanted: str) -> NoReturn:
+        found = {"%": "a value", REGION: "a region"}.get(self.word, f"'{self.word[:40]}'")
+        self.fail(f"expected {wanted}" + (f", found {found}" if self.word else ""))
+
+    def fail(self, message: str) -> NoReturn:
+        raise ParseError(message, self.offset)
+
+    def keyword(self, *choices: str) -> str:
+        if self.word not in choices if choices else not self.word.replace(".", "_").isidentifier():
+            self.expected(" or ".join(f"'{c}'" for c in choices) or "a keyword")
+        return self.advance()
+
+    def separated(self, item: Callable[[], T]) -> list[T]:
+        """One or more, with commas between."""
+        items = [item()]
+        while self.accept(","):
+            items.append(item())
+        return items
+
+    def enclosed(self, opener: str, item: Callable[[], T]) -> list[T]:
+        """Any number, with commas between, in brackets."""
+        self.expect(opener)
+        items = [] if self.word == _CLOSERS[opener] else self.separated(item)
+        self.expect(_CLOSERS[opener])
+        return items
+
+    def skip_brackets(self) -> None:
+        """Pass the bracket that comes next, with all that is inside it."""
+        opener, depth = self.word, 0
+        while depth or self.word == opener:
+            if self.word in ("", REGION):
+                self.expected(f"'{_CLOSERS[opener]}'")
+            word = self.advance()
+            depth += (word == opener) - (word == _CLOSERS[opener])
+            if not depth:
+                return
+
+    def stretch(self, first: int, stop: int | None = None) -> tuple[int, int]:
+        """The masked text from token `first` up to token `stop`, by default the cursor."""
+        last = (self.position if stop is None else stop) - 1
+        if last < first:
+            return self.starts[first], self.starts[first]
+        return self.starts[first], self.starts[last] + len(self.words[last])
+
+    def rewrite(self, stretch: tuple[int, int], *parts: str | tuple[int, int]) -> None:
+        """Add to the fix that upgrades an old spelling. Stretches must not overlap."""
+        if self.rewrites is not None:
+            self.rewrites.append(Rewrite(*stretch, parts))
+
+    # Values
+
+    def operand(self) -> Slot:
+        if self.word != "%":
+            self.expected("a value")
+        self.position += 1
+        return self.text.count("%", 0, self.starts[self.position - 1])
+
+    def operand_list(self) -> list[Slot]:
+        """Any number, with commas between. A comma before anything else is left."""
+        slots = [self.operand()] if self.word == "%" else []
+        while slots and self.word == "," and self.peek() == "%":
+            self.position += 2
+            slots.append(slots[-1] + 1)
+        return slots
+
+    def typed_operands(self) -> tuple[list[Slot], list[Type]]:
+        """`%a, %b : i32, f32`, or nothing."""
+        slots = self.operand_list()
+        if slots:
+            self.expect(":")
+        return slots, self.type_list() if slots else []
+
+    def argument(self) -> Argument:
+        """`%a : type`, with an optional location."""
+        slot = self.operand()
+        self.expect(":")
+        argument = Argument(slot, self.type())
+        self.location()
+        return argument
+
+    def assignments(self) -> tuple[list[Slot], list[Slot]]:
+        """`(%a = %x, %b = %y)`: the names defined, and the values used."""
+
+        def pair() -> tuple[Slot, Slot]:
+            defined = self.operand()
+            self.expect("=")
+            return defined, self.operand()
+
+        pairs = self.enclosed("(", pair)
+        return [defined for defined, _ in pairs], [used for _, used in pairs]
+
+    def mixed_list(self, opener: str = "[") -> tuple[list[int], list[Slot]]:
+        """`[%i, 4]`: the numbers, with `DYNAMIC` for each value, and the values."""
+        slots: list[Slot] = []
+
+        def item() -> int:
+            if self.word != "%":
+                return self.integer()
+            slots.append(self.operand())
+            return DYNAMIC
+
+        return self.enclosed(opener, item), slots
+
+    def affine_of_values(self, opener: str = "[") -> tuple[AffineMap, list[Slot]]:
+        """`[%i + 1, symbol(%n)]`: the map, and its dims followed by its symbols."""
+        dims: list[Slot] = []
+        symbols: list[Slot] = []
+        results = self.enclosed(opener, lambda: self.affine_expression(dims, symbols))
+        return AffineMap(len(dims), len(symbols), results), dims + symbols
+
+    def affine_expression(self, dims: list[Slot], symbols: list[Slot]) -> Expr:
+        """An expression over values, which are appended to the two lists."""
+
+        def factor() -> Expr:
+            if self.accept("-"):
+                return -factor()
+            if self.accept("("):
+                inner = total()
+                self.expect(")")
+                return inner
+            if self.accept("symbol", "("):
+                symbols.append(self.operand())
+                self.expect(")")
+                return Sym(len(symbols) - 1)
+            if self.word[:1].isdigit():
+                return Const(self.integer())
+            dims.append(self.operand())
+            return Dim(len(dims) - 1)
+
+        def product() -> Expr:
+            left = factor()
+            while self.word in ("*", "mod", "floordiv", "ceildiv"):
+                start, kind, right = self.offset, self.advance(), factor()
+                left = self._located(start, combine, kind, left, right)
+            return left
+
+        def total() -> Expr:
+            left = product()
+            while self.word in ("+", "-"):
+                left = left + product() if self.advance() == "+" else left - product()
+            return left
+
+        return total()
+
+    # Types and attributes
+
+    def _located(self, offset: int, read: Callable[..., T], *args: object) -> T:
+        try:
+            return read(*args)
+        except ParseError as error:
+            raise ParseError(error.message, offset + error.offset, error.code) from None
+
+    def read(self, text: str, offset: int) -> Attribute:
+        """Read a type or attribute from text that stands for what is at this offset."""
+        found, missing = self._located(offset, self.aliases.read, text)
+        for name in missing:
+            self.missing_aliases.setdefault(name, offset + max(0, text.find(name)))
+        return found
+
+    def at_type(self) -> bool:
+        word = self.word
+        if word.startswith(("!", "tensor<", "memref<", "vector<", "complex<", "tuple<", "(")):
+            return True
+        return word.rstrip("0123456789") in ("i", "si", "ui", "index", "none", "bf", "tf") or (
+            word[:1] == "f" and word[1:2].isdigit()
+        ) or (word[-1:] == ">" and word.startswith(("tensor", "memref", "vector")))  # fmt: skip
+
+    def type(self) -> Type:
+        word, offset = self.word, self.offset
+        if word == "(":
+            return self.function_type()
+        if not (word[:1].isalpha() or word[:1] == "!"):
+            self.expected("a type")
+        if word[-1] == "<":
+            raise ParseError("this '<' has no closing '>'", offset + len(word) - 1)
+        found = self.read(word, offset)
+        self.position += 1
+        return found if isinstance(found, Type) else self._located(offset, as_type, found)
+
+    def type_list(self) -> list[Type]:
+        """One or more, with commas between. A comma before a value is left."""
+        types = [self.type()]
+        while self.word == "," and self.peek() != "%" and self.peek()[:1] != "^":
+            self.position += 1
+            types.append(self.type())
+        return types
+
+    def result_types(self) -> list[Type]:
+        """What follows an arrow: one type, or any number in parentheses."""
+        return self.enclosed("(", self.type) if self.word == "(" else [self.type()]
+
+    def arrow_types(self) -> list[Type]:
+        """`-> types`, or nothing."""
+        return self.result_types() if self.accept("->") else []
+
+    def function_type(self) -> FunctionType:
+        inputs = self.enclosed("(", self.type)
+        self.expect("->")
+        return FunctionType(inputs, self.result_types())
+
+    def number(self) -> str:
+        sign = "-" if self.accept("-") else ""
+        if not "0" <= self.word[:1] <= "9":
+            self.expected("a number")
+        return sign + self.advance()
+
+    def integer(self) -> int:
+        return self._located(self.offset, int64, self.number())
+
+    def integers(self) -> list[int]:
+        """`[1, 2]`"""
+        return self.enclosed("[", self.integer)
+
+    def string(self) -> str:
+        if len(self.word) < 2 or self.word[0] != '"':
+            self.expected("a closed string")
+        return self._located(self.offset, literals.read_string, self.advance())
+
+    def symbol(self) -> str:
+        if len(self.word) < 2 or self.word[0] != "@":
+            self.expected("a symbol, such as @name")
+        return self._located(self.offset, symbol_text, self.advance())
+
+    def attribute(self, type_: Type | None = None) -> Attribute:
+        """With `type_`, a number or literal has that type and is written without one."""
+        first, word, offset = self.position, self.word, self.offset
+        if word == "-" or word[:1].isdigit():
+            spelling = self.number()
+            type_ = type_ or (self.type() if self.accept(":") else None)
+            return self._located(offset, literals.number_attribute, spelling, type_)
+        if word[:1] == "@":
+            path = [self.symbol()]
+            while self.accept("::"):
+                path.append(self.symbol())
+            return SymbolRefAttr(*path)
+        if word == "(":
+            return self.function_type()
+        if word in ("", "%", REGION):
+            self.expected("an attribute")
+        self.position += word not in ("[", "{")
+        if word in ("[", "{") or (word in ("loc", "distinct") and self.word in ("(", "[")):
+            self.skip_brackets()
+        if word == "distinct" and self.word == "<":
+            self.skip_brackets()
+        is_literal = word.startswith(("dense", "sparse"))
+        if is_literal and type_:
+            return self.read(f"{word} : {type_}", offset)
+        is_dialects = word[0] == "#" and ("." in word or "<" in word)
+        if not type_ and (is_literal or is_dialects or word[0] == '"') and self.accept(":"):
+            self.type()
+        start, end = self.stretch(first)
+        return self.read(self.text[start:end], offset)
+
+    def dictionary(self) -> dict[str, Attribute]:
+        entries: dict[str, Attribute] = {}
+
+        def entry() -> None:
+            offset = self.offset
+            key = self.string() if self.word[:1] == '"' else self.keyword()
+            if key in entries:
+                raise ParseError(f"the attribute '{key}' is given twice", offset)
+            entries[key] = self.attribute() if self.accept("=") else UNIT
+
+        self.enclosed("{", entry)
+        return entries
+
+    def attr_dict(self, keyword: bool = False) -> None:
+        """An optional dictionary of the op's attributes, after `attributes` if asked."""
+        if self.accept("attributes") if keyword else self.word == "{":
+            self.attrs.update(self.dictionary())
+
+    def location(self) -> Attribute | None:
+        return self.attribute() if self.word == "loc" else None
+
+    # Control flow
+
+    def at_region(self) -> bool:
+        return self.word == REGION or (self.word == "{" and self.peek() == "}")
+
+    def region(self, args: Sequence[Argument] | None = None) -> None:
+        """The op's next region. Give `args` if the op's own text names them."""
+        named = None if args is None else tuple(args)
+        if self.accept("{", "}"):
+            self.regions.append(RegionShape(None, named))
+            return
+        if self.word != REGION:
+            self.expected("a region")
+        self.regions.append(RegionShape(self.text.count(REGION, 0, self.offset), named))
+        self.position += 1
+
+    def absent_region(self) -> None:
+        """The op's next region is left out of the text, and has no blocks."""
+        self.regions.append(RegionShape(None, None, present=False))
+
+    def successor(self) -> None:
+        if len(self.word) < 2 or self.word[0] != "^":
+            self.expected("a block, such as ^bb1")
+        self.successors.append(self.advance())

@@ -1,0 +1,228 @@
+"""Prints IR in custom form, keeping names, unknown ops and attributes."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+from mlir_analysis.assembly.declaration import Declaration
+from mlir_analysis.assembly.format import compile_format
+from mlir_analysis.assembly.naming import assign_names
+from mlir_analysis.assembly.template import PROPERTIES, Template
+from mlir_analysis.cancellation import checkpoint
+from mlir_analysis.ir.attributes import UNIT, ArrayAttr, quote, show_name
+from mlir_analysis.ir.base import Attribute
+from mlir_analysis.ir.core import Block, Op, Region, Value
+from mlir_analysis.ir.definition import Trait
+from mlir_analysis.ir.types import FunctionType, Type
+from mlir_analysis.syntax.masking import REGION, STRING, reveal
+
+_SHORT_NAMES = {"builtin.module": "module"}
+_SHORT_NAMES_IN_FUNCTIONS = {"func.return": "return", "func.call": "call", **_SHORT_NAMES}
+_OPAQUE_PART = re.compile(rf"(%|{REGION}|{STRING}|\s+)")
+
+
+class Printer:
+    """`word` spaces its text from what came before, except where punctuation makes that ugly."""
+
+    def __init__(
+        self,
+        root: Op,
+        aliases: Mapping[Attribute, str] | None = None,
+        substitutes: Mapping[Op, Sequence[Op]] | None = None,
+        taken: Collection[str] = (),
+    ) -> None:
+        self._aliases = aliases or {}
+        self._substitutes = substitutes or {}
+        self._names = assign_names(root, taken)
+        self._labels: dict[Block, str] = {}
+        self._parts: list[str] = []
+        self._depth = 0
+        self._glued = True
+
+    def text(self) -> str:
+        return "".join(self._parts)
+
+    def glue(self) -> None:
+        self._glued = True
+
+    def word(self, text: str) -> None:
+        if text:
+            if not self._glued and text[0] not in ",)]>":
+                self._parts.append(" ")
+            self._parts.append(text)
+            self._glued = text[-1] in "([<"
+
+    def newline(self, outdent: int = 0) -> None:
+        self._parts.append("\n" + "  " * (self._depth - outdent))
+        self._glued = True
+
+    def name(self, value: Value) -> str:
+        return self._names.get(value, value.name)
+
+    def names(self, values: Iterable[Value]) -> str:
+        return ", ".join(map(self.name, values))
+
+    def label(self, block: Block) -> str:
+        return self._labels.get(block, block.name)
+
+    def text_of(self, attribute: Attribute) -> str:
+        """A type or attribute, by its alias if it has one."""
+        if not self._aliases:
+            return attribute.text
+        if attribute not in self._aliases and isinstance(attribute, ArrayAttr):
+            if any(item in self._aliases for item in attribute.items):
+                return f"[{', '.join(map(self.text_of, attribute.items))}]"
+        return self._aliases.get(attribute, attribute.text)
+
+    def texts_of(self, attributes: Iterable[Attribute]) -> str:
+        return ", ".join(map(self.text_of, attributes))
+
+    def values(self, values: Iterable[Value]) -> None:
+        self.word(self.names(values))
+
+    def types(self, types: Iterable[Type]) -> None:
+        self.word(self.texts_of(types))
+
+    def typed_values(self, values: Sequence[Value]) -> None:
+        """`%a, %b : i32, f32`, or nothing."""
+        if values:
+            self.word(f"{self.names(values)} : {self.texts_of(v.type for v in values)}")
+
+    def arrow_types(self, types: Sequence[Type], always: bool = False) -> None:
+        if len(types) == 1 and not isinstance(types[0], FunctionType):
+            self.word(f"-> {self.text_of(types[0])}")
+        elif types or always:
+            self.word(f"-> ({self.texts_of(types)})")
+
+    def function_type(self, inputs: Iterable[Type], results: Sequence[Type]) -> None:
+        self.word(f"({self.texts_of(inputs)})")
+        self.arrow_types(results, always=True)
+
+    def dictionary(self, entries: Mapping[str, Attribute]) -> str:
+        shown = (
+            show_name(key) + ("" if value == UNIT else f" = {self.text_of(value)}")
+            for key, value in sorted(entries.items())
+        )
+        return f"{{{', '.join(shown)}}}"
+
+    def attr_dict(self, op: Op, shown: Collection[str] = (), keyword: bool = False) -> None:
+        """The attributes that aren't in `shown` and don't have their default value."""
+        kinds = op.definition.attrs if isinstance(op.definition, Declaration) else {}
+        entries = {
+            key: value
+            for key, value in op.attrs.items()
+            if key not in shown and not (key in kinds and kinds[key].default == value)
+        }
+        if entries:
+            self.word("attributes " * keyword + self.dictionary(entries))
+
+    def region(self, region: Region, named_args: int | None = None) -> None:
+        """`named_args` counts the entry block's arguments that the op's own text has named."""
+        self.word("{")
+        self._depth += 1
+        self._name_blocks(region)
+        owner = region.op
+        implied = owner.definition.terminator if owner and len(region.blocks) == 1 else None
+        for index, block in enumerate(region.blocks):
+            args = block.args if index else block.args[named_args or 0 :]
+            is_bare = block.first is None and named_args is None and not implied
+            if index or args or (is_bare and owner and not owner.has(Trait.SYMBOL_TABLE)):
+                self.newline(outdent=1)
+                listed = ", ".join(f"{self.name(a)}: {self.text_of(a.type)}" for a in args)
+                self.word(self.label(block) + (f"({listed}):" if args else ":"))
+            ops = block.ops
+            if ops and ops[-1].name == implied and _says_nothing(ops[-1]):
+                ops.pop()
+            self.statements(ops)
+        self._depth -= 1
+        self.newline()
+        self.word("}")
+
+    def statements(self, ops: Iterable[Op]) -> None:
+        checkpoint()
+        for op in ops:
+            for shown in self._substitutes.get(op, (op,)):
+                if shown is not op:
+                    self._names.update(assign_names(shown))
+                if self._parts:
+                    self.newline()
+                self.op(shown, op.parent)
+
+    def op(self, op: Op, parent: Op | None = None) -> None:
+        if op.results:
+            self.word(f"{self._result_names(op)} =")
+        declaration, template = op.definition, op.template
+        if isinstance(declaration, Declaration):
+            in_function = parent is not None and parent.kind == "func.func"
+            short = _SHORT_NAMES_IN_FUNCTIONS if in_function else _SHORT_NAMES
+            self.word(short.get(op.name, op.name))
+            (declaration.print or compile_format(declaration, declaration.format).print)(self, op)
+        elif template.generic:
+            self._generic(op)
+        else:
+            self._verbatim(op, template)
+            return
+        if template is not None and template.location is not None:
+            alias = self._aliases.get(template.location)
+            self.word(f"loc({alias})" if alias else template.location.text)
+
+    def _result_names(self, op: Op) -> str:
+        counts: dict[str, int] = {}
+        for value in op.results:
+            base = self.name(value).partition("#")[0]
+            counts[base] = counts.get(base, 0) + 1
+        return ", ".join(base if n == 1 else f"{base}:{n}" for base, n in counts.items())
+
+    def _name_blocks(self, region: Region) -> None:
+        taken = {block.name for block in region.blocks}
+        free = (name for n in range(2 * len(region.blocks)) if (name := f"^bb{n}") not in taken)
+        self._labels.update({block: block.name or next(free) for block in region.blocks})
+
+    def _generic(self, op: Op) -> None:
+        self.word(f"{quote(op.name)}({self.names(op.operands)})")
+        if op.successors:
+            self.glue()
+            self.word(f"[{', '.join(map(self.label, op.successors))}]")
+        if PROPERTIES in op.attrs:
+            self.word(f"<{op.attrs[PROPERTIES]}>")
+        for index, region in enumerate(op.regions):
+            self.word("," if index else "(")
+            self.region(region)
+        self.word(")" * bool(op.regions))
+        self.attr_dict(op, [PROPERTIES])
+        self.word(":")
+        self.function_type((v.type for v in op.operands), [v.type for v in op.results])
+
+    def _verbatim(self, op: Op, template: Template) -> None:
+        """An op whose syntax we don't know: its own text, with today's names and regions."""
+        values = dict(zip(template.operand_slots, op.operands, strict=True))
+        for shape, region in zip(template.regions, op.regions, strict=True):
+            slots = (argument.slot for argument in shape.args or ())
+            values.update(zip(slots, region.blocks[0].args, strict=False))
+        regions = zip(template.regions, op.regions, strict=True)
+        slot = template.text.count("%", 0, template.name_offset)
+        for part in _OPAQUE_PART.split(template.text[template.name_offset :]):
+            if part == "%":
+                self.word(self.name(values[slot]))
+                slot += 1
+            elif part == REGION:
+                shape, region = next(regions)
+                self.region(region, len(shape.args or ()))
+            elif part.isspace():
+                self._parts.append(" ")
+            else:
+                self.word(reveal(part))
+            self._glued |= bool(part)
+        self._glued = False
+
+
+def _says_nothing(terminator: Op) -> bool:
+    is_empty = all(b.first is None for r in terminator.regions for b in r.blocks)
+    return is_empty and not terminator.operands and not terminator.attrs
+
+
+def print_op(op: Op, aliases: Mapping[Attribute, str] | None = None) -> str:
+    printer = Printer(op, aliases)
+    printer.op(op, op.parent)
+    return printer.text()

@@ -1,0 +1,318 @@
+"""Parses and verifies one masked statement. Any text gives a template."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+
+from mlir_analysis.assembly import verifier
+from mlir_analysis.assembly.attribute_reader import Aliases
+from mlir_analysis.assembly.constraints import constraint
+from mlir_analysis.assembly.declaration import (
+    OLD_SPELLINGS,
+    Declaration,
+    OldSpelling,
+    Signature,
+    require,
+)
+from mlir_analysis.assembly.format import compile_format
+from mlir_analysis.assembly.guessing import NEXT_OP, guess
+from mlir_analysis.assembly.parser import Parser, RegionShape
+from mlir_analysis.assembly.template import (
+    ALIAS,
+    ELIDED,
+    LABEL,
+    PROPERTIES,
+    Outdated,
+    Problem,
+    Template,
+    opaque_definition,
+)
+from mlir_analysis.errors import Invalid, ParseError
+from mlir_analysis.ir.attributes import DictAttr, as_ints
+from mlir_analysis.ir.core import Op, Value
+from mlir_analysis.ir.definition import Group, lookup
+from mlir_analysis.ir.types import FunctionType, Type
+
+_BARE_OP = re.compile(r'[A-Za-z_]\w*\.\w|(?:return|module|call|func)\b|"[^"]*"\s*\(|\^|[#!]\S+\s*=')
+_MAX_RESULTS = 1 << 16
+
+
+def parse_statement(text: str, aliases: Aliases, default_dialects: bool = True) -> Template:
+    """Without `default_dialects`, a name such as `return` belongs to some unknown dialect."""
+    parser = Parser(text, aliases)
+    template = Template(opaque_definition(""), text)
+    name, first = "", 0
+    try:
+        if parser.word[:1] in ("^", "#", "!", "."):
+            name, first = {"^": LABEL, ".": ELIDED}.get(parser.word[0], ALIAS), 1
+            template.name_end = len(parser.word)
+            return _special(parser, template, name)
+        template.result_counts = _result_counts(parser)
+        first = parser.position
+        template.name_offset, template.name_end = parser.stretch(first, first + 1)
+        template.generic = parser.word[:1] == '"' and parser.peek() == "("
+        if not template.generic and not parser.word.replace(".", "_").isidentifier():
+            if not parser.accept("..."):
+                parser.expected("the name of an op")
+            return guess(parser, template, ELIDED, first + 1)
+        name = parser.string() if template.generic else parser.advance()
+        first += 1
+        template.undotted = "." not in name and not template.generic
+        if template.undotted and default_dialects:
+            name = next((n for d in ("builtin", "func") if lookup(n := f"{d}.{name}")), name)
+        return _op(parser, template, name, first, default_dialects or not template.undotted)
+    except ParseError as error:
+        problem = Problem(error.code, error.message, error.offset)
+    except Invalid as error:
+        problem = Problem(error.code, f"`{name}`: {error.message}")
+    except RecursionError:
+        problem = Problem("syntax-error", "brackets nest too deeply")
+    # An alias that we couldn't read may be the whole cause, and so may a `...`.
+    problems = _missing_aliases(parser) or (() if "..." in parser.words else (problem,))
+    broken = Template(
+        template.definition, text, template.name_offset, template.name_end, template.result_counts
+    )
+    broken.broken, broken.problems = True, problems
+    return guess(parser, broken, name, first)
+
+
+def _missing_aliases(parser: Parser) -> tuple[Problem, ...]:
+    return tuple(
+        Problem("undefined-value", f"the alias `{name}` is not defined", offset, name)
+        for name, offset in parser.missing_aliases.items()
+    )
+
+
+def _result_counts(parser: Parser) -> tuple[int, ...]:
+    def count() -> int:
+        parser.operand()
+        number = parser.integer() if parser.accept(":") else 1
+        if not 0 < number <= _MAX_RESULTS:
+            parser.fail(f"a name stands for 1 to {_MAX_RESULTS:,} results")
+        return number
+
+    if parser.word != "%":
+        return ()
+    counts = parser.separated(count)
+    parser.expect("=")
+    return tuple(counts)
+
+
+def _special(parser: Parser, template: Template, name: str) -> Template:
+    template.definition = opaque_definition(name)
+    if name == ELIDED:
+        parser.expect("...")
+        template.guessed = True
+    elif name == LABEL:
+        parser.successor()
+        args = parser.enclosed("(", parser.argument) if parser.word == "(" else []
+        parser.expect(":")
+        template.regions = (RegionShape(None, tuple(args)),)
+    else:
+        alias = parser.advance()
+        if "." in alias or len(alias) < 2:
+            parser.fail("an alias needs a name, with no '.' in it")
+        parser.expect("=")
+        template.attrs = {"value": parser.type() if alias[0] == "!" else parser.attribute()}
+    if name == ELIDED and parser.word:
+        template.split = parser.offset
+    else:
+        template.split = _next_statement(parser)
+    template.problems = _missing_aliases(parser)
+    return template
+
+
+def _next_statement(parser: Parser) -> int | None:
+    if not parser.word:
+        return None
+    text, offset = parser.text, parser.offset
+    on_new_line = "\n" in text[parser.stretch(parser.position - 1)[1] : offset]
+    if not (on_new_line or NEXT_OP.match(text, offset) or _BARE_OP.match(text, offset)):
+        parser.expected("the end of the statement")
+    return offset
+
+
+def _op(parser: Parser, template: Template, name: str, first: int, may_be_known: bool) -> Template:
+    current = lookup(name) if may_be_known else None
+    spellings: list[OldSpelling | None] = [None] if current else []
+    spellings += OLD_SPELLINGS.get(name, ()) if may_be_known else ()
+    if template.generic:
+        renames = [old for old in spellings if old is None or old.parse is None]
+        return _generic(parser, template, name, renames[0] if renames else None)
+    if not spellings:
+        return guess(parser, template, name, first)
+    # A reading that leaves a line over is the last resort, then the error that got furthest.
+    leftovers: list[Template] = []
+    errors: list[tuple[int, ParseError | Invalid, dict[str, int]]] = []
+    for old in spellings:
+        parser.restart(first)
+        try:
+            found = _custom(parser, replace(template) if old or len(spellings) > 1 else template, name, old)
+        except (ParseError, Invalid) as error:
+            errors.append((parser.position, error, parser.missing_aliases))
+            continue
+        if found.split is None:
+            return found
+        leftovers.append(found)
+    if leftovers:
+        return leftovers[0]
+    _, furthest, parser.missing_aliases = max(errors, key=lambda entry: entry[0])
+    raise furthest
+
+
+def _declaration(name: str, old: OldSpelling | None) -> Declaration | None:
+    found = lookup(old.now if old else name)
+    return found if isinstance(found, Declaration) else None
+
+
+def _custom(parser: Parser, template: Template, name: str, old: OldSpelling | None) -> Template:
+    declaration = _declaration(name, old)
+    assert declaration is not None
+    parse = (old and old.parse) or declaration.parse
+    (parse or compile_format(declaration, declaration.format).parse)(parser)
+    template.location = parser.location()
+    template.split = _next_statement(parser)
+    verifier.check_attributes(declaration, parser.attrs)
+    verifier.check_constraints(declaration, parser.types)
+    _infer_types(declaration, parser)
+    return _finish(parser, template, declaration, name, old)
+
+
+def _infer_types(declaration: Declaration, parser: Parser) -> None:
+    types, signature = parser.types, Signature(parser.types, parser.attrs)
+    pending: list[tuple[Group, int | None]] = [
+        (group, len(parser.operands.get(group.name, ())))
+        for group in declaration.operands
+        if group.name not in types
+    ] + [(group, None) for group in declaration.results if group.name not in types]
+    for _ in range(len(pending)):
+        group, count = next((p for p in pending if _infer(declaration, signature, parser, *p)), pending[0])
+        require(group.name in types, f"the type of '{group.name}' can't be inferred")
+        pending.remove((group, count))
+
+
+def _infer(
+    declaration: Declaration, signature: Signature, parser: Parser, group: Group, count: int | None
+) -> bool:
+    only = constraint(group.constraint).only
+    if count == 0:
+        parser.types[group.name] = []
+    elif group.name in declaration.types:
+        try:
+            found = verifier.derive(declaration.types[group.name], signature, count)
+        except KeyError:
+            return False
+        parser.types[group.name] = found
+    elif count is None and group.arity:
+        parser.types[group.name] = []
+    elif only is not None:
+        parser.types[group.name] = [only] * (count or 1)
+    return group.name in parser.types
+
+
+def _generic(parser: Parser, template: Template, name: str, old: OldSpelling | None) -> Template:
+    slots = parser.enclosed("(", parser.operand)
+    if parser.word == "[":
+        parser.enclosed("[", parser.successor)
+    properties = None
+    if parser.accept("<"):
+        properties = DictAttr(parser.dictionary()) if parser.word == "{" else parser.attribute()
+        parser.expect(">")
+    if parser.word == "(":
+        parser.enclosed("(", parser.region)
+    parser.attr_dict()
+    parser.expect(":")
+    signature = parser.type()
+    if not isinstance(signature, FunctionType):
+        parser.fail("expected a function type")
+    if len(signature.inputs) != len(slots):
+        parser.fail(f"the type lists {len(signature.inputs)} operands, but there are {len(slots)}")
+    template.location = parser.location()
+    template.split = _next_statement(parser)
+    declaration = _declaration(name, old)
+    if declaration is None:
+        require(name, "an op needs a name")
+        template.definition = opaque_definition(name)
+        template.attrs = parser.attrs | ({PROPERTIES: properties} if properties else {})
+        template.operand_slots, template.operand_types = tuple(slots), signature.inputs
+        return _complete(parser, template, signature.results)
+    if isinstance(properties, DictAttr):
+        parser.attrs.update(properties.entries)
+    sizes = _segments(declaration, parser, len(slots))
+    for group, size in zip(declaration.operands, sizes, strict=True):
+        taken = sum(map(len, parser.operands.values()))
+        parser.operands[group.name] = slots[taken : taken + size]
+        parser.types[group.name] = list(signature.inputs[taken : taken + size])
+    results = list(signature.results)
+    spare = len(results) - sum(not group.arity for group in declaration.results)
+    variable = any(group.arity for group in declaration.results)
+    require(spare == 0 or (spare > 0 and variable), f"can't have {len(results)} results")
+    for group in declaration.results:
+        size, spare = (spare, 0) if group.arity else (1, spare)
+        parser.types[group.name], results = results[:size], results[size:]
+    if declaration.implied_region:
+        parser.regions = []
+    if not any(region.endswith("*") for region in declaration.regions):
+        wanted = len(declaration.regions)
+        require(len(parser.regions) == wanted, f"has {wanted} regions, not {len(parser.regions)}")
+    if declaration.normalize:
+        declaration.normalize(parser)
+    verifier.check_attributes(declaration, parser.attrs)
+    return _finish(parser, template, declaration, name, old)
+
+
+def _segments(declaration: Declaration, parser: Parser, count: int) -> tuple[int, ...]:
+    listed = parser.attrs.pop("operandSegmentSizes", None)
+    listed = parser.attrs.pop("operand_segment_sizes", listed)
+    groups = len(declaration.operands)
+    sizes = declaration.segments_for(count) if listed is None else as_ints(listed)
+    if sizes is None and listed is None and len(declaration.variable_groups) > 1:
+        raise Invalid("needs the attribute 'operandSegmentSizes'")
+    if sizes is None or sum(sizes) != count or min(sizes, default=0) < 0 or any(sizes[groups:]):
+        raise Invalid(f"can't have {count} operands" + f", split as {listed}" * bool(listed))
+    # Older releases lack the last optional groups.
+    return (sizes + (0,) * groups)[:groups]
+
+
+def _finish(
+    parser: Parser, template: Template, declaration: Declaration, name: str, old: OldSpelling | None
+) -> Template:
+    types = parser.types
+    slots = [parser.operands.get(group.name, ()) for group in declaration.operands]
+    for group, given in zip(declaration.operands, slots, strict=True):
+        if len(given) != len(types[group.name]):
+            counts = f"{len(given)} values but {len(types[group.name])} types"
+            raise Invalid(f"'{group.name}' has {counts}")
+    verifier.check_constraints(declaration, types)
+    if declaration.types:
+        verifier.check_derived_types(declaration, Signature(types, parser.attrs))
+    template.segments = tuple(map(len, slots))
+    template.operand_slots = tuple(slot for group in slots for slot in group)
+    template.operand_types = tuple(t for group in declaration.operands for t in types[group.name])
+    results = tuple(t for group in declaration.results for t in types[group.name])
+    if declaration.verify:
+        operands = map(Value, template.operand_types)
+        declaration.verify(Op(declaration, operands, results, parser.attrs, template.segments))
+    fixed_regions = sum(not region.endswith("*") for region in declaration.regions)
+    while len(parser.regions) < fixed_regions:
+        parser.absent_region()
+    if old:
+        if old.now != name:
+            spelt = f'"{old.now}"' if template.generic else old.now
+            parser.rewrite((template.name_offset, template.name_end), spelt)
+        rewrites = None if parser.rewrites is None else tuple(parser.rewrites)
+        template.outdated = Outdated(name, old.changed_in, old.advice, rewrites)
+    template.definition, template.attrs = declaration, parser.attrs
+    return _complete(parser, template, results)
+
+
+def _complete(parser: Parser, template: Template, results: tuple[Type, ...]) -> Template:
+    named = sum(template.result_counts)
+    if named and named != len(results):
+        raise Invalid(f"has {len(results)} results, but {named} are named")
+    template.result_types = results
+    template.regions, template.successors = tuple(parser.regions), tuple(parser.successors)
+    if parser.missing_aliases:
+        template.problems = _missing_aliases(parser)
+    return template

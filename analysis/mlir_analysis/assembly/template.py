@@ -1,0 +1,63 @@
+"""What one masked statement means, whatever its values are called."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import NamedTuple
+
+from mlir_analysis.assembly.parser import RegionShape, Rewrite, Slot
+from mlir_analysis.ir.base import Attribute
+from mlir_analysis.ir.definition import OpDef, Trait
+from mlir_analysis.ir.types import Type
+
+PROPERTIES = "<properties>"  # Where an unknown op keeps its `<{...}>`.
+ELIDED = "builtin.elided"
+LABEL = "^label"
+ALIAS = "#alias"
+
+
+class Problem(NamedTuple):
+    code: str
+    message: str
+    offset: int | None = None  # In the masked text; None blames the whole op.
+    missing_alias: str | None = None  # In a fragment this is no fault.
+
+
+class Outdated(NamedTuple):
+    written: str
+    changed_in: int
+    advice: str | None
+    rewrites: tuple[Rewrite, ...] | None
+
+
+@dataclass(slots=True)
+class Template:
+    definition: OpDef
+    text: str
+    name_offset: int = 0
+    name_end: int = 0
+    result_counts: tuple[int, ...] = ()  # How many results each of the first slots names.
+    result_types: tuple[Type, ...] = ()
+    operand_slots: tuple[Slot, ...] = ()
+    operand_types: tuple[Type, ...] = ()  # As the text states them.
+    segments: tuple[int, ...] = ()
+    attrs: Mapping[str, Attribute] = field(default_factory=dict)
+    regions: tuple[RegionShape, ...] = ()
+    successors: tuple[str, ...] = ()
+    location: Attribute | None = None
+    generic: bool = False
+    # Read without knowing the syntax: slots may be uses or definitions, and types are guesses.
+    guessed: bool = False
+    broken: bool = False  # An error, not ignorance, made it opaque.
+    undotted: bool = False  # Its name depends on the default dialect.
+    split: int | None = None  # Where another statement starts in the same text.
+    problems: tuple[Problem, ...] = ()
+    outdated: Outdated | None = None
+
+
+@lru_cache(maxsize=4096)
+def opaque_definition(name: str) -> OpDef:
+    is_function = name.endswith(("func", ".function", ".subgraph"))
+    return OpDef(name=name, traits=Trait.OPAQUE | (Trait.FUNCTION if is_function else 0))
