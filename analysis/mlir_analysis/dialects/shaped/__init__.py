@@ -1,0 +1,1 @@
+"""What the dialects of tensors and buffers share: slices, reshapes and common checks."""

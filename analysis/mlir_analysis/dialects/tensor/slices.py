@@ -1,0 +1,51 @@
+"""Ops that read or replace a strided box of a tensor."""
+
+from mlir_analysis.assembly.declaration import define
+from mlir_analysis.dialects.shaped import slices
+from mlir_analysis.ir.core import Op
+from mlir_analysis.ir.definition import Trait
+
+_INSERT = f"$source into $dest {slices.FORMAT} @attrs : type($source) into type($dest)"
+
+
+def _verify_insert(op: Op) -> None:
+    slices.verify_slice(op, op.operand("dest").shaped, op.operand("source").shaped)
+
+
+define(
+    "tensor.extract_slice",
+    "The part of a tensor at the given offsets, sizes and strides.",
+    f"source:tensor {slices.OPERANDS}",
+    "result:tensor",
+    attrs=slices.ATTRS,
+    format=f"$source {slices.FORMAT} @attrs : type($source) to type($result)",
+    traits=Trait.PURE,
+    verify=lambda op: slices.verify_slice(op, op.operand("source").shaped, op.result.shaped),
+    view_of="source",
+    extracts_from="source",
+    result_sizes=slices.slice_sizes,
+)
+define(
+    "tensor.insert_slice",
+    "A tensor equal to the destination, but with the source at these offsets, sizes and strides.",
+    f"source:tensor dest:tensor {slices.OPERANDS}",
+    "result:tensor",
+    attrs=slices.ATTRS,
+    types={"result": "dest"},
+    format=_INSERT,
+    traits=Trait.PURE,
+    verify=_verify_insert,
+    destinations="dest",
+    inserts=("source", "dest"),
+)
+# It has no result, so declaring it free of effects would make it dead code.
+define(
+    "tensor.parallel_insert_slice",
+    "Puts one thread's part into a shared result of the enclosing `scf.forall`.",
+    f"source:tensor dest:tensor {slices.OPERANDS}",
+    attrs=slices.ATTRS,
+    format=_INSERT,
+    verify=_verify_insert,
+    parents=("scf.forall.in_parallel",),
+    inserts=("source", "dest"),
+)
