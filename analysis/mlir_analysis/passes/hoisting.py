@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from enum import Enum
 from typing import NamedTuple
 
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.dominance import ancestor_in, dominates, is_available
-from mlir_analysis.ir.interfaces import effects, is_speculatable, may_alias, values_used
+from mlir_analysis.ir.interfaces import (
+    as_loop,
+    constant_int,
+    effects,
+    is_speculatable,
+    may_alias,
+    values_used,
+)
 from mlir_analysis.ir.types import TensorType
 
 
@@ -41,11 +48,11 @@ class Plan(NamedTuple):
             op.move_before(self.anchor)
 
 
-def plan_hoist(values: Iterable[Value], anchor: Op) -> Plan:
+def plan_hoist(values: Iterable[Value], anchor: Op, given: Container[Value] = ()) -> Plan:
     """The moves that make `values` available at `anchor`, if they keep every result.
 
     Where a definition stands in a block further out, the plan's anchor is the op of that block
-    that holds the given one.
+    that holds this one. The caller provides the `given` values in some other way.
     """
     late = [value for value in values if not is_available(value, anchor)]
     for value in late:
@@ -53,7 +60,7 @@ def plan_hoist(values: Iterable[Value], anchor: Op) -> Plan:
             if anchor.parent.has(Trait.ISOLATED):
                 return Plan(anchor, obstacle=Obstacle(Reason.OUT_OF_SCOPE, value, anchor.parent))
             anchor = anchor.parent
-    plan = plan_chain(late, anchor)
+    plan = plan_chain(late, anchor, given)
     moving = set(plan.ops)
     for op in plan.ops:
         if obstacle := _hazard(op, anchor, moving):
@@ -61,7 +68,7 @@ def plan_hoist(values: Iterable[Value], anchor: Op) -> Plan:
     return plan
 
 
-def plan_chain(values: Iterable[Value], anchor: Op) -> Plan:
+def plan_chain(values: Iterable[Value], anchor: Op, given: Container[Value] = ()) -> Plan:
     """The ops that `values` need and `anchor` lacks, whether or not they are safe to move."""
     found: dict[Op, None] = {}
     entered: set[Op] = set()
@@ -75,7 +82,7 @@ def plan_chain(values: Iterable[Value], anchor: Op) -> Plan:
                 found[user] = None
             continue
         op = value.op
-        if op in found or is_available(value, anchor):
+        if op in found or value in given or is_available(value, anchor):
             continue
         if op is None:
             assert value.owner_block is not None
@@ -114,6 +121,19 @@ def can_leave_guard(op: Op) -> bool:
     return is_speculatable(op) and not any(map(_has_precondition, op.walk()))
 
 
+def surely_runs(op: Op) -> bool:
+    """Whether it is a loop whose constant bounds give it at least one step."""
+    loop = as_loop(op)
+    if loop is None or loop.unsigned:
+        return False
+    for lower, upper in zip(loop.lower, loop.upper, strict=True):
+        bounds = [constant_int(b) if isinstance(b, int | Value) else None for b in lower + upper]
+        known = [bound for bound in bounds if bound is not None]
+        if known != bounds or max(known[: len(lower)]) >= min(known[len(lower) :]):
+            return False
+    return True
+
+
 def _has_precondition(op: Op) -> bool:
     if op.kind in ("tensor.dim", "tensor.rank") or op.has(Trait.TERMINATOR):
         return False
@@ -150,15 +170,20 @@ def _hazard(op: Op, anchor: Op, moving: set[Op]) -> Obstacle | None:
     own, value = effects(op), op.result
     if own.writes or own.unknown:
         return Obstacle(Reason.SIDE_EFFECT, value)
-    if op.block is not anchor.block:
-        holders = [holder for holder in op.ancestors() if not holder.contains(anchor)]
-        if sealed := next((h for h in holders if h.has(Trait.ISOLATED | Trait.OPAQUE)), None):
-            return Obstacle(Reason.OUT_OF_SCOPE, value, sealed)
-        guard = holders[0] if holders else anchor.block and anchor.block.last
-        return None if can_leave_guard(op) else Obstacle(Reason.GUARDED, value, guard)
+    holders = [holder for holder in op.ancestors() if not holder.contains(anchor)]
+    if sealed := next((h for h in holders if h.has(Trait.ISOLATED | Trait.OPAQUE)), None):
+        return Obstacle(Reason.OUT_OF_SCOPE, value, sealed)
+    outermost = holders[-1] if holders else op
+    guard = next((holder for holder in holders if not surely_runs(holder)), None)
+    if outermost.block is not anchor.block:
+        guard = guard or (anchor.block and anchor.block.last)
+    if guard is not None or (holders and own.allocates):
+        harmless = can_leave_guard(op)
+        return None if harmless else Obstacle(Reason.GUARDED, value, guard or outermost)
     if is_speculatable(op) or (own.allocates and not own.reads and not op.regions):
         return None
-    for crossed in ops_between(anchor, op):
+    # Later steps of a loop that it leaves run after it now, so the whole loop is crossed.
+    for crossed in (*ops_between(anchor, outermost), *holders[-1:]):
         if crossed in moving:
             continue
         theirs = effects(crossed)

@@ -1,0 +1,160 @@
+"""Follows an empty tensor forward, through the ops that keep its buffer, to where it is inserted.
+
+The toolchains walk backward from each insert. Going forward finds the same pairs, and costs
+only what one empty reaches.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from mlir_analysis.ir.core import Op, Value
+from mlir_analysis.ir.definition import Trait
+from mlir_analysis.passes.bufferize.model import (
+    DISPATCH_STORES,
+    LOOPS,
+    MATERIALIZE,
+    Alias,
+    Model,
+    is_tensor,
+    may_hold_tensor,
+)
+from mlir_analysis.passes.hoisting import position
+
+INSERTS = frozenset({"tensor.insert_slice", "tensor.parallel_insert_slice", MATERIALIZE})
+_MODEL = Model()
+
+
+class Link(NamedTuple):
+    """A value that shares the empty's buffer, and the one that it takes over from."""
+
+    value: Value
+    definite: bool  # False where another tensor may be chosen instead.
+    previous: Link | None
+
+
+class Route(NamedTuple):
+    """From one use of an empty to one op that inserts the result."""
+
+    user: Op
+    operand: int
+    insert: Op
+    last: Link | None  # None if the empty itself is inserted.
+    reshape: Op | None  # The first op at which a backward search would stop.
+
+    @property
+    def use(self) -> tuple[Op, int]:
+        return self.user, self.operand
+
+    def links(self) -> list[Link]:
+        found, link = [], self.last
+        while link is not None:
+            found.append(link)
+            link = link.previous
+        return found[::-1]
+
+    def choices(self) -> list[Value]:
+        """The values on the way that may be another tensor altogether."""
+        return [link.value for link in self.links() if not link.definite]
+
+
+class Routes(NamedTuple):
+    routes: list[Route]  # In the text order of their inserts, then of their users.
+    reshaped: list[Route]  # Those that no toolchain follows.
+    stored: set[tuple[Op, int]]  # Uses whose result IREE writes to an output of the dispatch.
+    unknown: set[tuple[Op, int]]  # Uses whose result an op that we can't read may insert.
+
+
+def trace(empty: Op) -> Routes:
+    found = Routes([], [], set(), set())
+    for use in empty.result.uses():
+        _trace_use(use, found)
+    if len(found.routes) > 1:
+        found.routes.sort(key=lambda route: (position(route.insert), position(route.user)))
+    return found
+
+
+def _trace_use(first: tuple[Op, int], found: Routes) -> None:
+    empty = first[0].operands[first[1]]
+    seen: set[Value] = set()
+    pending: list[tuple[Op, int, Link | None, Op | None]] = [(*first, None, None)]
+    while pending:
+        op, index, link, reshape = pending.pop()
+        kind, value = op.kind, op.operands[index]
+        if index == 0 and (kind in INSERTS or kind in DISPATCH_STORES):
+            if kind in DISPATCH_STORES:
+                found.stored.add(first)
+            if op.operands[1] is not empty:
+                (found.reshaped if reshape else found.routes).append(
+                    Route(*first, op, link, reshape)
+                )
+            continue
+        alias = _successor(op, index) if kind and is_tensor(value) else None
+        if alias is None:
+            if _may_hide_an_insert(op):
+                found.unknown.add(first)
+        elif alias.value not in seen:
+            result = alias.value
+            seen.add(result)
+            if reshape is None and result.type is not value.type and kind != "tensor.cast":
+                reshape = op
+            link = Link(result, alias.definite, link)
+            for user, position_there in result.uses():
+                pending.append((user, position_there, link, reshape))
+
+
+def _may_hide_an_insert(op: Op) -> bool:
+    if op.kind in LOOPS:
+        return any(inner.has(Trait.OPAQUE) for inner in op.walk())
+    if op.kind and op.kind != "func.call":
+        return False
+    stores = op.name.startswith("iree") or "store" in op.name
+    return stores or any(map(may_hold_tensor, op.results))
+
+
+def _successor(op: Op, index: int) -> Alias | None:
+    """The value that is in the same buffer as this operand, if all is done in place."""
+    if op.definition.structured:  # Spares working out what the payload reads.
+        slot = index - len(op.operands) + len(op.results)
+        return Alias(op.results[slot]) if slot >= 0 else None
+    if op.kind == "scf.yield" and (parent := op.parent) and parent.kind == "scf.index_switch":
+        return Alias(parent.results[index], definite=False)
+    for alias in _MODEL.role(op, index).aliases:
+        if alias.equivalent:
+            return alias
+        if op.kind in LOOPS and _loop_keeps_buffer(op, alias.value.index):
+            return Alias(alias.value)
+    return None
+
+
+def _loop_keeps_buffer(loop: Op, slot: int) -> bool:
+    for region in loop.regions:
+        block = region.blocks[0]
+        last = block.terminator
+        # An induction variable or a condition comes first in some of these lists.
+        argument = block.args[slot + (loop.kind != "scf.while")]
+        position_out = slot + (last.kind == "scf.condition")
+        if position_out >= len(last.operands) or not _comes_from(
+            last.operands[position_out], argument
+        ):
+            return False
+    return True
+
+
+def _comes_from(value: Value, argument: Value) -> bool:
+    seen, pending = {value}, [value]
+    while pending:
+        value = pending.pop()
+        if value is argument:
+            continue
+        sources = _MODEL.sources(value) if value.op is not None else []
+        for source in sources:
+            is_loop = source.op.kind in LOOPS
+            if not (source.equivalent or (is_loop and _loop_keeps_buffer(source.op, value.index))):
+                return False
+            if source.value not in seen:
+                seen.add(source.value)
+                pending.append(source.value)
+        if not sources:
+            return False
+    return True

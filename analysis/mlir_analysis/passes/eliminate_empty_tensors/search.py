@@ -1,0 +1,166 @@
+"""Where each toolchain would put the slice that replaces an empty tensor. It changes nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from mlir_analysis.ir.core import Op, Value
+from mlir_analysis.ir.dominance import ancestor_in, dominates, is_available
+from mlir_analysis.ir.interfaces import as_loop, constant_int, has_no_effects
+from mlir_analysis.ir.types import ShapedType, TensorType
+from mlir_analysis.passes.bufferize.model import DISPATCH_STORES
+from mlir_analysis.passes.eliminate_empty_tensors.routes import Route, Routes, trace
+from mlir_analysis.passes.hoisting import plan_chain
+from mlir_analysis.settings import Target
+
+TOOLCHAINS = (Target.MLIR_19, Target.MLIR_22, Target.IREE_3)
+
+
+class Attempt(NamedTuple):
+    """One toolchain's try at one route."""
+
+    route: Route
+    anchor: Op  # The slice must exist before this op.
+    late: Sequence[Value]  # What the slice needs and the anchor lacks.
+    moves: Sequence[Op] | None  # What the toolchain moves up; None if it gives up.
+
+
+class Verdict(NamedTuple):
+    replaced: list[Attempt]
+    blocked: list[Attempt]  # For uses that stay because of op order.
+
+
+def survives(empty: Op, target: Target) -> bool:
+    """Whether a `tensor.empty` or `alloc_tensor` is sure to become a buffer of its own."""
+    uses = content_uses(empty.result)
+    if empty.kind != "tensor.empty" or not uses:
+        return bool(uses)
+    found = trace(empty)
+    replaced = judge(empty, found, target).replaced
+    if replaced and target is Target.MLIR_19:
+        return False
+    gone = {attempt.route.use for attempt in replaced} | found.unknown
+    if target in (Target.ANY, Target.IREE_3):
+        gone |= found.stored
+    return any(use not in gone for use in uses)
+
+
+def content_uses(value: Value) -> list[tuple[Op, int]]:
+    """The uses that need a buffer, not just a shape."""
+    return [use for use in value.uses() if use[0].kind not in ("tensor.dim", "tensor.rank")]
+
+
+def judge(empty: Op, found: Routes, target: Target) -> Verdict:
+    """Try the inserts in text order, as the toolchain does. `any` acts as MLIR 22."""
+    routes = [route for route in found.routes if can_extract(route.insert, target)]
+    replaced: list[Attempt] = []
+    blocked: list[Attempt] = []
+    if routes and target is Target.MLIR_19:
+        anchor = common_anchor(empty, empty.result.users)
+        for route in routes:
+            tried = attempt(route, anchor, target)
+            if tried.moves is not None:
+                return Verdict([tried], [])
+            blocked.append(tried)
+        return Verdict([], blocked)
+    done_uses: set[tuple[Op, int]] = set()
+    done_inserts: set[Op] = set()
+    for route in routes:
+        if route.use in done_uses or route.insert in done_inserts:
+            continue
+        if target is not Target.IREE_3:  # IREE first gives each use an empty of its own.
+            done_inserts.add(route.insert)
+        tried = attempt(route, route.user, target)
+        if tried.moves is None:
+            blocked.append(tried)
+        else:
+            done_uses.add(route.use)
+            replaced.append(tried)
+    return Verdict(replaced, [b for b in blocked if b.route.use not in done_uses])
+
+
+def attempt(route: Route, anchor: Op, target: Target) -> Attempt:
+    anchor = statement_of(anchor)
+    late = [value for value in needed_values(route.insert) if not is_available(value, anchor)]
+    return Attempt(route, anchor, late, _moves(late, anchor, target) if late else ())
+
+
+def needed_values(insert: Op) -> list[Value]:
+    """The destination, offsets, sizes and strides."""
+    return list(dict.fromkeys(insert.operands[1:]))
+
+
+def destination(insert: Op) -> Value:
+    return insert.operands[1]
+
+
+def can_extract(insert: Op, target: Target) -> bool:
+    """A buffer may be seen as a tensor only on the promise that nothing else sees it so."""
+    if insert.kind in DISPATCH_STORES:
+        return target is Target.IREE_3
+    type_ = destination(insert).type
+    is_buffer = isinstance(type_, ShapedType) and not isinstance(type_, TensorType)
+    return not is_buffer or "restrict" in insert.attrs
+
+
+def statement_of(op: Op) -> Op:
+    """The op itself, or its holder where that allows no other op beside it."""
+    parent = op.parent
+    return parent if parent and parent.kind in ("scf.forall.in_parallel", "vector.mask") else op
+
+
+def common_anchor(empty: Op, ops: Iterable[Op]) -> Op:
+    """The latest op that comes before all these ops, which the empty dominates, or holds them."""
+    assert empty.block is not None
+    anchor, *others = ops
+    for other in others:
+        while not dominates(anchor, other):
+            assert anchor.block is not None
+            if peer := ancestor_in(anchor.block, other):
+                anchor = peer
+            elif anchor.block.region is not empty.block.region and anchor.parent:
+                anchor = anchor.parent
+            elif dominates(other, anchor):
+                anchor = other
+            else:
+                return empty.block.terminator
+    return statement_of(anchor)
+
+
+def _moves(late: Sequence[Value], anchor: Op, target: Target) -> Sequence[Op] | None:
+    if target is Target.MLIR_19:
+        return None
+    if target is not Target.IREE_3 and any(value.block is not anchor.block for value in late):
+        return None
+    plan = plan_chain(late, anchor)
+    movable = plan.obstacle is None and all(toolchain_moves(op, target) for op in plan.ops)
+    return plan.ops if movable else None
+
+
+_NEVER_SPECULATED = frozenset({
+    "scf.while", "scf.forall", "scf.parallel", "scf.index_switch", "scf.execute_region",
+    "index.divs", "index.divu", "index.ceildivs", "index.ceildivu", "index.floordivs",
+    "index.rems", "index.remu", "bufferization.alloc_tensor", "bufferization.to_tensor",
+    "bufferization.materialize_in_destination",
+})  # fmt: skip
+_DIVISIONS = frozenset({"arith.divui", "arith.divsi", "arith.ceildivui", "arith.ceildivsi"})
+_LATER_DIVISIONS = frozenset({"arith.remui", "arith.remsi", "arith.floordivsi"})
+
+
+def toolchain_moves(op: Op, target: Target) -> bool:
+    """The toolchain's own idea of a pure op, which is not the same as a safe one."""
+
+    def is_pure(inner: Op) -> bool:
+        kind = inner.kind
+        if kind in _DIVISIONS or (kind in _LATER_DIVISIONS and target is Target.IREE_3):
+            divisor = constant_int(inner.operands[1])
+            return bool(divisor) and (divisor != -1 or kind.endswith("ui"))
+        if kind in ("scf.for", "affine.for"):
+            loop = as_loop(inner)
+            return loop is not None and constant_int(loop.steps[0]) == 1
+        if kind in ("tensor.dim", "memref.dim"):
+            return constant_int(inner.operands[1]) is not None
+        return kind not in _NEVER_SPECULATED
+
+    return has_no_effects(op) and all(map(is_pure, op.walk()))
