@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
+from mlir_analysis.ir.affine import AffineMap
 from mlir_analysis.ir.attributes import ArrayAttr, DictAttr, IntegerAttr, SymbolRefAttr
 from mlir_analysis.ir.base import Attribute
 from mlir_analysis.ir.core import Op, Value
@@ -15,7 +16,7 @@ from mlir_analysis.ir.interfaces import (
     constant_int,
     slice_of,
 )
-from mlir_analysis.ir.types import DYNAMIC, UNKNOWN, ShapedType, TensorType, VectorType
+from mlir_analysis.ir.types import DYNAMIC, TensorType, VectorType
 
 
 class Alias(NamedTuple):
@@ -261,7 +262,8 @@ def _insert_slice(model: Model, op: Op, index: int) -> Role:
 
 
 def _parallel_insert_slice(model: Model, op: Op, index: int) -> Role:
-    return Role(False, True) if index else READ
+    # The rest of the shared tensor is kept, which upstream overlooks.
+    return Role(not model.upstream, True, (), not model.upstream) if index else READ
 
 
 def _transfer_write(model: Model, op: Op, index: int) -> Role:
@@ -277,8 +279,7 @@ def _transfer_write(model: Model, op: Op, index: int) -> Role:
     )
     if whole and not model.upstream:
         order = op.attrs.get("permutation_map")
-        whole = isinstance(vector, ShapedType) and vector.rank == tensor.rank
-        whole &= order is None or getattr(order, "is_identity", bool)()
+        whole = isinstance(order, AffineMap) and order.is_identity()
     return Role(not whole, True, _results(op))
 
 
@@ -397,7 +398,3 @@ _OWN_ROLES: dict[str, Rule] = {
     "affine.yield": _yield,
     "cf.switch": _branch,
 }
-
-
-def may_hold_tensor(value: Value) -> bool:
-    return type(value.type) is TensorType or value.type is UNKNOWN

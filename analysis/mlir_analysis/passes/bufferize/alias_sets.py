@@ -1,0 +1,106 @@
+"""Sets of tensors that may share a buffer, with their reads and writes indexed by position.
+
+One set can span a whole function, so joining it with another must not cost its size.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_left, insort
+from collections.abc import Callable, Iterator
+
+from mlir_analysis.passes.bufferize.graph import Tensor, Use
+
+Span = tuple[int, int, Use]
+_FEW = 12  # Up to this many spans are searched one by one.
+
+
+class Spans:
+    """Uses, each with the first and last position at which it matters."""
+
+    __slots__ = ("_by_length", "_indexed", "items")
+
+    def __init__(self) -> None:
+        self.items: list[Span] = []
+        self._indexed = 0
+        # For each power of four, the spans just shorter than it: (start, place in `items`).
+        self._by_length: dict[int, list[tuple[int, int]]] | None = None
+
+    def overlapping(self, start: int, end: int) -> Iterator[Use]:
+        items = self.items
+        if len(items) <= _FEW:
+            for first, last, use in items:
+                if first <= end and start <= last:
+                    yield use
+            return
+        for limit, entries in self._index().items():
+            # Nearest first, since that is the likeliest conflict and the clearest to show.
+            at = bisect_left(entries, (end + 1, 0)) - 1
+            while at >= 0 and entries[at][0] > start - limit:
+                _, last, use = items[entries[at][1]]
+                if start <= last:
+                    yield use
+                at -= 1
+
+    def joined(self, other: Spans) -> Spans:
+        larger, smaller = (self, other) if len(self.items) >= len(other.items) else (other, self)
+        larger.items += smaller.items
+        return larger
+
+    def _index(self) -> dict[int, list[tuple[int, int]]]:
+        index = self._by_length = self._by_length or {}
+        for number in range(self._indexed, len(self.items)):
+            first, last, _ = self.items[number]
+            limit = 1 << ((last - first).bit_length() + 1 & ~1)
+            insort(index.setdefault(limit, []), (first, number))
+        self._indexed = len(self.items)
+        return index
+
+
+class AliasSet:
+    __slots__ = ("is_read", "merged_into", "read_only", "reads", "shared_write", "size", "writes")
+
+    def __init__(self) -> None:
+        self.merged_into: AliasSet | None = None
+        self.size = 1
+        self.reads = Spans()  # Of defined contents.
+        self.writes = Spans()  # Those that are in place.
+        self.is_read = False
+        self.read_only: Tensor | None = None
+        self.shared_write: Use | None = None  # By several threads, to a buffer from outside.
+
+    def find(self) -> AliasSet:
+        found = self
+        while found.merged_into is not None:
+            found = found.merged_into
+        return found
+
+    def join(self, other: AliasSet) -> AliasSet:
+        """Both must be what `find` returns."""
+        if other is self:
+            return self
+        kept, gone = (self, other) if self.size >= other.size else (other, self)
+        gone.merged_into = kept
+        kept.size += gone.size
+        kept.reads = kept.reads.joined(gone.reads)
+        kept.writes = kept.writes.joined(gone.writes)
+        kept.is_read |= gone.is_read
+        kept.read_only = kept.read_only or gone.read_only
+        kept.shared_write = kept.shared_write or gone.shared_write
+        return kept
+
+
+def first_conflict(
+    writes: Spans, reads: Spans, spoils: Callable[[Use, Use], bool]
+) -> tuple[Use, Use] | None:
+    """A write and a read that it spoils, at a cost that follows the smaller side."""
+    if len(writes.items) <= len(reads.items):
+        for start, end, write in writes.items:
+            for read in reads.overlapping(start, end):
+                if spoils(write, read):
+                    return write, read
+    else:
+        for start, end, read in reads.items:
+            for write in writes.overlapping(start, end):
+                if spoils(write, read):
+                    return write, read
+    return None

@@ -1,0 +1,92 @@
+"""What the functions that one function calls do with their tensors."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from mlir_analysis.ir.attributes import StringAttr
+from mlir_analysis.ir.core import Op
+from mlir_analysis.passes.bufferize.model import Summary, argument_attr, callee_name, is_tensor
+from mlir_analysis.passes.framework import PassContext
+
+if TYPE_CHECKING:
+    from mlir_analysis.passes.bufferize.facts import Facts
+
+_NOTHING = Summary(frozenset(), frozenset(), frozenset(), frozenset())
+
+
+class Callee(NamedTuple):
+    declaration: Op | None  # None if the text lacks it, as a dump of one function does.
+    facts: Facts | None  # None if it is external or recursive.
+
+    @property
+    def is_external(self) -> bool:
+        return self.declaration is not None and not has_body(self.declaration)
+
+
+class Callees:
+    def __init__(self, ctx: PassContext) -> None:
+        self._ctx = ctx
+        self._found: dict[str | None, Callee] = {}
+
+    def named(self, name: str | None) -> Callee:
+        if name not in self._found:
+            declaration = self._ctx.symbols.symbol(name) if name else None
+            if declaration is not None and declaration.kind != "func.func":
+                declaration = None
+            defined = name and declaration is not None and has_body(declaration)
+            facts = self._ctx.callee_facts(name) if name and defined else None
+            self._found[name] = Callee(declaration, facts)
+        return self._found[name]
+
+    def of(self, call: Op) -> Callee:
+        return self.named(callee_name(call))
+
+    def is_in_doubt(self, call: Op) -> bool:
+        callee = self.of(call)
+        return callee.declaration is None or bool(callee.facts and callee.facts.is_in_doubt)
+
+    def is_recursive(self, call: Op) -> bool:
+        """Whether the callee is in a cycle of calls, or leads to one."""
+        callee = self.of(call)
+        if callee.declaration is None or callee.is_external:
+            return False
+        facts = callee.facts
+        return facts is None or (facts.unknown_op is None and facts.summary is None)
+
+    def upstream(self, call: Op) -> Summary | None:
+        """A callee that we can't read does nothing, so that it is never the cause of a finding."""
+        callee = self.of(call)
+        if callee.declaration is None or (callee.facts and callee.facts.unknown_op):
+            return _NOTHING
+        if not callee.is_external:
+            return callee.facts and callee.facts.summary
+        results = [result.index for result in call.results if is_tensor(result)]
+        pairs = frozenset((i, r) for i in range(len(call.operands)) for r in results)
+        return _declared(callee.declaration, call)._replace(returns=pairs)
+
+    def lowered(self, call: Op) -> Summary | None:
+        callee = self.of(call)
+        if callee.declaration is not None and callee.is_external:
+            return _declared(callee.declaration, call)
+        return callee.facts and callee.facts.lowered.summary
+
+
+def has_body(function: Op) -> bool:
+    return bool(function.regions and function.regions[0].blocks)
+
+
+def declared_access(function: Op, position: int) -> tuple[bool, bool] | None:
+    """Whether `bufferization.access` says that an argument is read, and that it is written."""
+    access = argument_attr(function, position, "bufferization.access")
+    if not isinstance(access, StringAttr):
+        return None
+    return "read" in access.value, "write" in access.value
+
+
+def _declared(function: Op, call: Op) -> Summary:
+    access = [declared_access(function, i) or (True, True) for i in range(len(call.operands))]
+    return _NOTHING._replace(
+        reads=frozenset(i for i, (reads, _) in enumerate(access) if reads),
+        writes=frozenset(i for i, (_, writes) in enumerate(access) if writes),
+    )

@@ -1,0 +1,253 @@
+"""The result of the analysis, as rules, hover, other passes and the rewrite read it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from enum import Enum
+from functools import cached_property
+from typing import NamedTuple
+
+from mlir_analysis.ir.core import Op, Value
+from mlir_analysis.passes.bufferize.calls import Callees, declared_access
+from mlir_analysis.passes.bufferize.graph import Tensor, TensorGraph, Use
+from mlir_analysis.passes.bufferize.in_place import Copy, InPlaceAnalysis
+from mlir_analysis.passes.bufferize.model import DISPATCH_LOADS, LOOPS, Model, Summary
+
+_MAY_ALLOCATE = ("tensor.collapse_shape", "tensor.reshape")
+
+
+class RejectedYield(NamedTuple):
+    """A loop hands on a tensor that is not in the buffer of the matching argument."""
+
+    op: Op
+    operand: int
+    argument: Value | None  # None if the block has no argument in that position.
+    root: Value  # The first value of the buffer that is handed on instead.
+    copy: Copy | None  # The out-of-place operand that made that buffer, if one did.
+
+
+class Storage(Enum):
+    ARGUMENT = "argument"
+    CONSTANT = "constant"
+    ALLOCATION = "allocation"  # The op that defines the value makes a new buffer.
+    COPY = "copy"  # It does so because an operand is out of place.
+    EXTERNAL = "external"  # A memref, a binding, or a value from outside the fragment.
+
+
+class Home(NamedTuple):
+    """A buffer, named by the first value that lives in it."""
+
+    root: Value
+    storage: Storage
+    whole: bool  # False if the tensor asked about may be only a part of it.
+
+
+class Facts:
+    """With `upstream`, what MLIR's one-shot analysis decides; without, what our rewrite does."""
+
+    def __init__(self, function: Op, callees: Callees, upstream: bool = True) -> None:
+        self.function = function
+        self.callees = callees
+        self.model = Model(callees.upstream if upstream else callees.lowered, upstream)
+        self.graph = TensorGraph(function, self.model)
+        self.unknown_op = self.graph.unknown_op  # If there is one, nothing was decided.
+        self._analysis = None if self.unknown_op else InPlaceAnalysis(self.graph)
+        self.copies: list[Copy] = self._analysis.copies if self._analysis else []
+        self._copy_at = {(copy.op, copy.operand): copy for copy in self.copies}
+        self._first: dict[Value, Value] = {}  # The first value of each value's whole buffer.
+        self._steady: set[Value] = set()
+        if self._analysis:
+            self._find_equivalents()
+
+    @property
+    def steps(self) -> int:
+        """How much work the search for conflicts took."""
+        return self._analysis.conflicts.steps if self._analysis else 0
+
+    def copy_at(self, op: Op, operand: int) -> Copy | None:
+        return self._copy_at.get((op, operand))
+
+    def is_in_place(self, op: Op, operand: int) -> bool:
+        return (op, operand) not in self._copy_at
+
+    def are_equivalent(self, a: Value, b: Value) -> bool:
+        """Whether both are always the whole of one buffer."""
+        return self._first.get(a, a) is self._first.get(b, b)
+
+    def may_alias(self, a: Value, b: Value) -> bool:
+        tensors, analysis = self.graph.tensors, self._analysis
+        return analysis is None or analysis.set_of(tensors[a]) is analysis.set_of(tensors[b])
+
+    def is_steady(self, result: Value) -> bool:
+        """Whether every iteration keeps this result of a loop in one buffer."""
+        return result in self._steady
+
+    @cached_property
+    def rejected_yields(self) -> list[RejectedYield]:
+        found = []
+        for op, _ in self.graph.ops if self._analysis else ():
+            for terminator, index, argument in _handed_on(op):
+                value = terminator.operands[index]
+                if value not in self.graph.tensors:
+                    continue
+                root = self._first.get(value, value)
+                if root is not argument and not self._is_in_doubt(value):
+                    sources = self.graph.tensors[root].sources
+                    copies = (self.copy_at(use.op, use.index) for use in sources)
+                    copy = next(filter(None, copies), None)
+                    found.append(RejectedYield(terminator, index, argument, root, copy))
+        return found
+
+    def homes(self, value: Value) -> list[Home]:
+        """The buffers that a tensor may live in; several if a branch chooses. Empty if unknown."""
+        if self._analysis is None or value not in self.graph.tensors:
+            return []
+        found: dict[Value, Home] = {}
+        pending, seen = [(self.graph.tensors[value], True)], {value}
+        while pending:
+            tensor, whole = pending.pop()
+            sources = self._suppliers(tensor)
+            if not sources or not all(use.in_place for use in sources):
+                storage = Storage.COPY if sources else self._storage(tensor.value)
+                found[tensor.value] = Home(tensor.value, storage, whole)
+            for use in reversed(sources):
+                if use.in_place and use.tensor.value not in seen:
+                    seen.add(use.tensor.value)
+                    is_part = use.op.kind == "tensor.extract_slice"
+                    pending.append((use.tensor, whole and not is_part))
+        return list(found.values())
+
+    @cached_property
+    def lowered(self) -> Facts:
+        """The decisions of our own rewrite."""
+        return Facts(self.function, self.callees, False) if self.model.upstream else self
+
+    @cached_property
+    def summary(self) -> Summary | None:
+        """What callers may rely on. None if the function is recursive or was not analysed."""
+        analysis, tensors = self._analysis, self.graph.tensors
+        if analysis is None or not self.function.regions or not self.function.regions[0].blocks:
+            return None
+        calls = (op for op, _ in self.graph.ops if op.kind == "func.call")
+        if any(map(self.callees.is_recursive, calls)):
+            return None
+        arguments = [tensors[a] for a in self.function.body.args if a in tensors]
+        reads, writes = set(), set()
+        for argument in arguments:
+            position = argument.value.index
+            actual = argument.is_read, bool(analysis.set_of(argument).writes.items)
+            declared = declared_access(self.function, position) if self.model.upstream else None
+            is_read, is_written = declared or actual
+            reads.update([position] * is_read)
+            writes.update([position] * is_written)
+        exits = [op for op, _ in self.graph.ops if op.kind == "func.return"]
+        returns, equivalent = set(), set()
+        for index, values in enumerate(zip(*(op.operands for op in exits), strict=False)):
+            if values[0] not in tensors:
+                continue
+            if self.model.upstream:
+                shared = [
+                    a.value for a in arguments if any(self.may_alias(a.value, v) for v in values)
+                ]
+            else:
+                shared = self._lenders(values)
+            returns.update((argument.index, index) for argument in shared)
+            equivalent.update(
+                (a.index, index) for a in shared if all(self.are_equivalent(a, v) for v in values)
+            )
+        return Summary(*map(frozenset, (reads, writes, returns, equivalent)))
+
+    @cached_property
+    def is_in_doubt(self) -> bool:
+        """Whether an op that we can't read may change what the function does to its arguments."""
+        calls = (op for op, _ in self.graph.ops if op.kind == "func.call")
+        return self.unknown_op is not None or any(map(self.callees.is_in_doubt, calls))
+
+    def _is_in_doubt(self, value: Value) -> bool:
+        if not self.is_in_doubt:
+            return False
+        makers = (home.root.defined_by("func.call") for home in self.homes(value))
+        return any(call and self.callees.is_in_doubt(call) for call in makers)
+
+    def _lenders(self, values: tuple[Value, ...]) -> list[Value]:
+        """The arguments that these values are views of; empty if one may be a new buffer."""
+        found, pending, seen = [], [self.graph.tensors[v] for v in values], set(values)
+        while pending:
+            tensor = pending.pop()
+            value, op = tensor.value, tensor.value.op
+            if value.owner_block is self.function.body:
+                found.append(value)
+                continue
+            allocates = op is not None and (
+                op.kind in _MAY_ALLOCATE
+                or (op.kind in LOOPS and value not in self._steady)
+                or any(len(region.blocks) > 1 for region in op.regions)
+            )
+            if allocates or not tensor.sources or not all(u.in_place for u in tensor.sources):
+                return []
+            for use in tensor.sources:
+                if use.tensor.value not in seen:
+                    seen.add(use.tensor.value)
+                    pending.append(use.tensor)
+        return found
+
+    def _suppliers(self, tensor: Tensor) -> list[Use]:
+        """Its sources; for a loop's argument, the operand that it starts as."""
+        block = tensor.value.owner_block
+        loop = block and block.parent
+        if block is None or loop is None or loop.kind not in LOOPS:
+            return tensor.sources
+        index = len(loop.operands) - len(block.args) + tensor.value.index
+        start = self.graph.tensors.get(loop.operands[index]) if index >= 0 else None
+        return [u for u in start.uses if u.op is loop and u.index == index] if start else []
+
+    def _storage(self, value: Value) -> Storage:
+        if value.op is None:
+            return Storage.ARGUMENT if value.owner_block else Storage.EXTERNAL
+        if value.op.kind in ("bufferization.to_tensor", *DISPATCH_LOADS):
+            return Storage.EXTERNAL
+        return Storage.CONSTANT if value.op.kind == "arith.constant" else Storage.ALLOCATION
+
+    def _find_equivalents(self) -> None:
+        first, tensors = self._first, self.graph.tensors
+        for op, _ in self.graph.ops:
+            is_loop = op.kind in LOOPS and self.model.covers(op)
+            if is_loop:
+                self._find_steady(op)
+            for result in op.results:
+                roots = set()
+                for use in tensors[result].sources if result in tensors else ():
+                    same = result in self._steady if is_loop else _is_equivalent(use, result)
+                    value = use.tensor.value
+                    roots.add(first.get(value, value) if same and use.in_place else result)
+                if len(roots) == 1:
+                    first[result] = roots.pop()
+
+    def _find_steady(self, loop: Op) -> None:
+        steady = {result.index for result in loop.results if result in self.graph.tensors}
+        for terminator, index, argument in _handed_on(loop):
+            position = index - (terminator.kind == "scf.condition")
+            if argument is None or not self.are_equivalent(terminator.operands[index], argument):
+                steady.discard(position)
+        if loop.kind == "scf.while":
+            inits = loop.operands
+            steady = {i for i in steady if i < len(inits) and inits[i].type is loop.results[i].type}
+        self._steady.update(loop.results[i] for i in steady)
+
+
+def _is_equivalent(use: Use, value: Value) -> bool:
+    return any(alias.value is value and alias.equivalent for alias in use.role.aliases)
+
+
+def _handed_on(loop: Op) -> Iterator[tuple[Op, int, Value | None]]:
+    """Each operand of a loop's terminators, with the argument whose buffer it should be in."""
+    if loop.kind not in LOOPS or loop.kind == "scf.forall":
+        return
+    for region in loop.regions:
+        block = region.blocks[0]
+        terminator = block.terminator
+        skipped = terminator.kind == "scf.condition"
+        arguments = block.args if loop.kind == "scf.while" else block.args[1:]
+        for position in range(len(terminator.operands) - skipped):
+            argument = arguments[position] if position < len(arguments) else None
+            yield terminator, position + skipped, argument
