@@ -1,7 +1,7 @@
 """The builtin dialect."""
 
 from mlir_analysis.assembly import kinds
-from mlir_analysis.assembly.declaration import define
+from mlir_analysis.assembly.declaration import define, old_spelling
 from mlir_analysis.ir.definition import Trait
 
 define(
@@ -24,3 +24,15 @@ define(
     format="[| $inputs : type($inputs) |] to type($outputs) @attrs",
     traits=Trait.PURE,
 )
+
+# Names from before the standard dialect was split. A bare name loads this module.
+for _old, _now in {
+    "func": "func.func",
+    "builtin.func": "func.func",
+    "select": "arith.select",
+    "assert": "cf.assert",
+    "br": "cf.br",
+    "cond_br": "cf.cond_br",
+    "switch": "cf.switch",
+}.items():
+    old_spelling(_old, _now, 15)

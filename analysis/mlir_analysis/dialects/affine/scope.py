@@ -1,0 +1,77 @@
+"""Which values may be an affine map's dims and symbols.
+
+A value is refused only if no release accepts it, and we understand all that it depends on.
+"""
+
+from collections.abc import Sequence
+
+from mlir_analysis.errors import Invalid
+from mlir_analysis.ir.core import Op, Value
+from mlir_analysis.ir.definition import Trait
+from mlir_analysis.ir.types import INDEX, UNKNOWN
+
+_SCOPE = Trait.FUNCTION | Trait.SYMBOL_TABLE | Trait.OPAQUE
+_LOOPS = ("affine.for", "affine.parallel")
+_MAP_LIKE = ("affine.apply", "affine.delinearize_index", "affine.linearize_index")
+_MAX_STEPS = 64
+
+
+def check_operands(op: Op, values: Sequence[Value], num_dims: int) -> None:
+    for position, value in enumerate(values):
+        is_dim = position < num_dims
+        if not _may_be_valid(value, is_dim, op):
+            role = "dim" if is_dim else "symbol"
+            origin = "an affine loop's variable, " if is_dim else ""
+            raise Invalid(
+                f"{value.name} can't be an affine {role}: it must come from {origin}a constant or "
+                "a value at the top level of the function"
+            )
+
+
+def _may_be_valid(value: Value, is_dim: bool, user: Op) -> bool:
+    pending = [(value, is_dim)]
+    for _ in range(_MAX_STEPS):
+        if not pending:
+            break
+        value, is_dim = pending.pop()
+        block, source = value.block, value.op
+        owner = block and block.parent
+        if value.type is UNKNOWN or owner is None:
+            continue
+        if value.type is not INDEX:
+            return False
+        if owner.definition.traits & _SCOPE or (is_dim and not source and owner.kind in _LOOPS):
+            continue
+        if source and source.has(Trait.OPAQUE | Trait.CONSTANT):
+            continue
+        if _is_outside_scope(owner, user):
+            continue
+        if source is None:
+            return False
+        if source.kind in ("memref.dim", "tensor.dim"):
+            if not _may_have_fixed_size(source.operands[0], user):
+                return False
+        elif source.has(Trait.PURE | Trait.RECURSIVE):
+            pending += [(v, is_dim and source.kind in _MAP_LIKE) for v in source.operands]
+        else:
+            return False
+    return True
+
+
+def _is_outside_scope(owner: Op, user: Op) -> bool:
+    """Whether what `owner` holds may lie outside the user's scope, or there is no scope."""
+    passed = False
+    for ancestor in user.ancestors():
+        if ancestor.definition.traits & _SCOPE:
+            # In a pasted fragment, the function and what it defines are out of sight.
+            return not passed
+        passed |= ancestor is owner
+    return True
+
+
+def _may_have_fixed_size(shaped: Value, user: Op) -> bool:
+    owner = shaped.block and shaped.block.parent
+    if owner is None or owner.has(_SCOPE) or _is_outside_scope(owner, user):
+        return True
+    source = shaped.op
+    return source is not None and (not source.kind or source.kind.startswith("memref."))

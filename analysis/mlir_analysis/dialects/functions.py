@@ -1,0 +1,177 @@
+"""The syntax and checks that all function-like ops share, with their calls and returns."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from mlir_analysis.assembly import kinds
+from mlir_analysis.assembly.declaration import require
+from mlir_analysis.assembly.parser import Argument, Parser
+from mlir_analysis.assembly.printer import Printer
+from mlir_analysis.dialects.flow_checks import (
+    counted,
+    has_known_arguments,
+    match_types,
+    types_of,
+)
+from mlir_analysis.errors import Invalid
+from mlir_analysis.ir.attributes import ArrayAttr, DictAttr, StringAttr, SymbolRefAttr, show_name
+from mlir_analysis.ir.base import Attribute
+from mlir_analysis.ir.core import Op
+from mlir_analysis.ir.definition import Trait
+from mlir_analysis.ir.types import FunctionType, Type
+
+Entries = Mapping[str, Attribute]
+VISIBILITIES = ("public", "private", "nested")
+
+VISIBILITY = kinds.Kind(
+    '"public", "private" or "nested"',
+    lambda a: isinstance(a, StringAttr) and a.value in VISIBILITIES,
+    required=False,
+)
+FLAT_SYMBOL = replace(
+    kinds.SYMBOL,
+    description="a symbol with no '::'",
+    holds=lambda a: isinstance(a, SymbolRefAttr) and len(a.path) == 1,
+)
+_DICTIONARIES = kinds.Kind(
+    "an array of dictionaries",
+    lambda a: isinstance(a, ArrayAttr) and all(isinstance(i, DictAttr) for i in a.items),
+    required=False,
+)
+SIGNATURE_ATTRS = {"arg_attrs": _DICTIONARIES, "res_attrs": _DICTIONARIES}
+_FUNCTION_ATTRS = {
+    "sym_name": kinds.SYMBOL_NAME,
+    "function_type": kinds.of_class("a function type", FunctionType),
+    "sym_visibility": VISIBILITY,
+    **SIGNATURE_ATTRS,
+}
+
+
+def function_like(**more_attrs: kinds.Kind) -> dict[str, Any]:
+    """The fields that declare a function."""
+    return {
+        "attrs": _FUNCTION_ATTRS | more_attrs,
+        "regions": ("body",),
+        "parse": parse_function,
+        "print": _print_function,
+        "verify": _verify_function,
+        "verify_context": _verify_body,
+        "traits": Trait.FUNCTION | Trait.ISOLATED,
+    }
+
+
+def parse_function(p: Parser) -> None:
+    if p.word in VISIBILITIES:
+        p.attrs["sym_visibility"] = StringAttr(p.advance())
+    p.attrs["sym_name"] = StringAttr(p.symbol())
+    named = p.peek() == "%"
+    args: list[Argument] = []
+
+    def parameter() -> tuple[Type, Entries]:
+        if named:
+            slot = p.operand()
+            p.expect(":")
+            args.append(Argument(slot, p.type()))
+        found = args[-1].type if named else p.type(), _entries(p)
+        p.location()
+        return found
+
+    inputs, results = p.enclosed("(", parameter), []
+    if p.accept("->"):
+        is_list = p.word == "("
+        results = p.enclosed("(", lambda: (p.type(), _entries(p))) if is_list else [(p.type(), {})]
+    p.attrs["function_type"] = FunctionType((t for t, _ in inputs), (t for t, _ in results))
+    for name, items in ("arg_attrs", inputs), ("res_attrs", results):
+        if any(entries for _, entries in items):
+            p.attrs[name] = ArrayAttr(DictAttr(entries) for _, entries in items)
+    if p.accept("attributes"):
+        for name, value in p.dictionary().items():
+            is_implied = name in ("sym_name", "sym_visibility", "function_type")
+            require(not is_implied, f"'{name}' comes from the signature, not from `attributes`")
+            p.attrs[name] = value
+    if p.at_region():
+        require(p.word != "{", "the body is empty; a declaration has no braces")
+        p.region(args or None)
+
+
+def _entries(p: Parser) -> Entries:
+    return p.dictionary() if p.word == "{" else {}
+
+
+def _dictionaries(op: Op, name: str) -> list[Entries]:
+    found = op.attrs.get(name)
+    items = found.items if isinstance(found, ArrayAttr) else ()
+    return [item.entries for item in items if isinstance(item, DictAttr)]
+
+
+def _annotated(out: Printer, types: Sequence[Type], dictionaries: Sequence[Entries]) -> list[str]:
+    texts = [out.text_of(type_) for type_ in types]
+    for index, entries in enumerate(dictionaries[: len(texts)]):
+        if entries:
+            texts[index] += f" {out.dictionary(entries)}"
+    return texts
+
+
+def _print_function(out: Printer, op: Op) -> None:
+    signature = op.attr("function_type", FunctionType)
+    has_body = bool(op.regions and op.regions[0].blocks)
+    inputs = _annotated(out, signature.inputs, _dictionaries(op, "arg_attrs"))
+    if has_body:
+        inputs = [f"{out.name(a)}: {text}" for a, text in zip(op.body.args, inputs, strict=False)]
+    out.word(op.str_attr("sym_visibility") or "")
+    out.word(f"@{show_name(op.str_attr('sym_name') or '')}({', '.join(inputs)})")
+    if any(dictionaries := _dictionaries(op, "res_attrs")):
+        out.word(f"-> ({', '.join(_annotated(out, signature.results, dictionaries))})")
+    else:
+        out.arrow_types(signature.results)
+    out.attr_dict(op, _FUNCTION_ATTRS, keyword=True)
+    if has_body:
+        out.region(op.regions[0], len(inputs))
+
+
+def _verify_function(op: Op) -> None:
+    signature = op.attr("function_type", FunctionType)
+    for name, noun, types in (
+        ("arg_attrs", "argument", signature.inputs),
+        ("res_attrs", "result", signature.results),
+    ):
+        dictionaries = _dictionaries(op, name)
+        if name in op.attrs and len(dictionaries) != len(types):
+            wanted = counted(len(types), noun)
+            raise Invalid(f"'{name}' has length {len(dictionaries)}, but there are {wanted}")
+        for key in (key for entries in dictionaries for key in entries):
+            require("." in key, f"the {noun} attribute '{key}' needs a dialect's prefix")
+
+
+def _verify_body(op: Op) -> None:
+    if not op.regions[0].blocks:
+        is_public = op.str_attr("sym_visibility") in (None, "public")
+        require(not is_public, "a function with no body can't be public: declare it `private`")
+    elif has_known_arguments(op.body):
+        inputs = op.attr("function_type", FunctionType).inputs
+        match_types(types_of(op.body.args), "the entry block takes", inputs, "the signature has")
+
+
+def verify_return(op: Op) -> None:
+    parent = op.parent
+    signature = parent and parent.attrs.get("function_type")
+    if parent and parent.kind and isinstance(signature, FunctionType):
+        taker = f"@{parent.str_attr('sym_name')} is declared to return"
+        match_types(types_of(op.operands), "returns", signature.results, taker)
+
+
+def signature_of(symbol: Op, kind: str) -> FunctionType | None:
+    """The type of a symbol that must be a `kind` of function; None if it is opaque."""
+    if not symbol.kind:
+        return None
+    name = symbol.str_attr("sym_name")
+    require(symbol.kind == kind, f"@{name} is a `{symbol.name}`, not a `{kind}`")
+    return symbol.attr("function_type", FunctionType)
+
+
+def verify_call(op: Op, callee: Op, kind: str) -> None:
+    if signature := signature_of(callee, kind):
+        name = op.attrs["callee"]
+        match_types(types_of(op.group("operands")), "passes", signature.inputs, f"{name} takes")
+        match_types(types_of(op.results), "expects", signature.results, f"{name} returns")
