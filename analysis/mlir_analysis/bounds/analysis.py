@@ -77,9 +77,10 @@ class Bounds:
             return Range(None, None)
         term = self.definitions.term(size)
         low, high = self._interval(term, at)
-        if max(-low, high) > NOMINAL and is_open(self.intervals, term):
-            return Range(low if low >= -NOMINAL else None, high if high <= NOMINAL else None)
-        return Range(low, high)
+        if low == high:
+            return Range(low, high)
+        unbounded = high >= 2**62 or (high > NOMINAL and is_open(self.intervals, term))
+        return Range(low if low >= -NOMINAL else None, None if unbounded else high)
 
     def compare(self, a: Size, relation: Relation, b: Size, at: Op | None = None) -> Truth:
         """Whether it always holds, never holds, or neither is proven."""

@@ -36,7 +36,7 @@ def trail(intervals: Intervals, term: Term, beyond: int = NOMINAL) -> list[Varia
                 culprit = term if len(came_from) > _MAX_VISITS else None
         elif term.kind in ("any", "carried", "vary") or _only_wraps(intervals, term, beyond):
             culprit = owner
-        elif not _is_capped(term):
+        elif not _is_capped(term, beyond):
             # The upper bound of a loop is the likeliest cause, and so is tried first.
             args = term.args[:2] if term.kind == "induction" else term.args[::-1]
             pending += ((arg, owner) for arg in args)
@@ -53,12 +53,15 @@ def _only_wraps(intervals: Intervals, term: Apply, beyond: int) -> bool:
     return small and term.kind not in ("sum", "mul")
 
 
-def _is_capped(term: Apply) -> bool:
+def _is_capped(term: Apply, beyond: int) -> bool:
+    """The program itself states a large limit."""
+    if term.kind == "min":
+        return any(isinstance(arg, int) and beyond < arg < 2**62 for arg in term.args)
     return term.kind == "within" and term.ints[1] < 2**62
 
 
 def is_open(intervals: Intervals, term: Term) -> bool:
-    """Whether a large bound on the term comes from the width of its type alone."""
+    """Whether a large bound on the term comes from the width of `index` alone."""
     return bool(trail(intervals, term))
 
 

@@ -90,12 +90,22 @@ _BINARY = {
     for arith, index, read, compute in _BINARY_TABLE
     for name in (f"arith.{arith}", f"index.{index}")
 }
+_ARITH_NAMES = {
+    name: arith
+    for arith, index, _, _ in _BINARY_TABLE
+    for name in (f"arith.{arith}", f"index.{index}")
+}
 _MAY_OVERFLOW = (add, subtract, multiply, _shift_left)
 _CASTS: dict[str, _Reader] = {
     "arith.index_cast": signed, "arith.extsi": signed, "arith.trunci": signed,
     "index.casts": signed, "arith.index_castui": unsigned, "arith.extui": unsigned,
     "index.castu": unsigned,
 }  # fmt: skip
+
+
+def arith_name(kind: str) -> str | None:
+    """`addi` for both `arith.addi` and `index.add`; None unless it is a binary integer op."""
+    return _ARITH_NAMES.get(kind)
 
 
 def _binary(op: Op, result: Value) -> Term | None:

@@ -1,0 +1,79 @@
+"""Fourier-Motzkin elimination: the method, and so the precision, of MLIR's own value bounds."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+from math import gcd
+from typing import NamedTuple
+
+_MAX_ROWS = 300
+
+
+class Linear(NamedTuple):
+    factors: dict[Hashable, int]
+    offset: int = 0
+
+    def plus(self, other: Linear | int, times: int = 1) -> Linear:
+        if isinstance(other, int):
+            return Linear(self.factors, self.offset + other * times)
+        factors = dict(self.factors)
+        for key, factor in other.factors.items():
+            factors[key] = factors.get(key, 0) + factor * times
+        kept = {key: factor for key, factor in factors.items() if factor}
+        return Linear(kept, self.offset + other.offset * times)
+
+    def minus(self, other: Linear | int) -> Linear:
+        return self.plus(other, -1)
+
+    def times(self, factor: int) -> Linear:
+        return ZERO.plus(self, factor)
+
+    @property
+    def constant(self) -> int | None:
+        return None if self.factors else self.offset
+
+
+ZERO = Linear({})
+
+
+class TooLarge(Exception):
+    """The system has grown past what is worth solving."""
+
+
+def greatest(rows: Iterable[Linear], key: Hashable) -> int | None:
+    """An upper bound on one unknown, where no row is negative."""
+    system = _tightest(rows)
+    while True:
+        signs: dict[Hashable, list[int]] = {}
+        for row in system:
+            for other, factor in row.factors.items():
+                signs.setdefault(other, [0, 0])[factor < 0] += 1
+        if not signs.pop(key, [0, 0])[1]:
+            return None
+        if not signs:
+            return min(row.offset for row in system if row.factors[key] < 0)
+        victim = min(signs, key=lambda other: signs[other][0] * signs[other][1])
+        if len(system) + signs[victim][0] * signs[victim][1] > _MAX_ROWS:
+            raise TooLarge
+        below = [row for row in system if row.factors.get(victim, 0) > 0]
+        above = [row for row in system if row.factors.get(victim, 0) < 0]
+        combined = [
+            low.times(-high.factors[victim]).plus(high, low.factors[victim])
+            for low in below
+            for high in above
+        ]
+        system = [row for row in system if victim not in row.factors]
+        system = _tightest(system + combined) if combined else system
+
+
+def _tightest(rows: Iterable[Linear]) -> list[Linear]:
+    """Each row in lowest terms, rounded as integers allow, and only the best of parallel ones."""
+    best: dict[frozenset[tuple[Hashable, int]], Linear] = {}
+    for row in rows:
+        if (divisor := gcd(*row.factors.values())) > 1:
+            factors = {key: factor // divisor for key, factor in row.factors.items()}
+            row = Linear(factors, row.offset // divisor)
+        direction = frozenset(row.factors.items())
+        if divisor and (direction not in best or row.offset < best[direction].offset):
+            best[direction] = row
+    return list(best.values())

@@ -1,0 +1,342 @@
+"""The bounds that IREE 3 finds, which are not always true ones: it ignores wrap-around.
+
+It gathers linear constraints breadth first from the size, with no case splits and no guards, and
+stops at the first bound. The rules below were found by comparing with `iree-opt`.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Hashable, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from mlir_analysis.bounds.analysis import Bounds
+from mlir_analysis.bounds.elimination import ZERO, Linear, TooLarge, greatest
+from mlir_analysis.bounds.scalar_ops import arith_name, assumed_range
+from mlir_analysis.bounds.stated import written_upper
+from mlir_analysis.bounds.terms import INDEX_MAX, Variable, variables
+from mlir_analysis.ir.affine import AffineMap, Binary, Const, Dim, Expr, Sym
+from mlir_analysis.ir.core import Op, Value
+from mlir_analysis.ir.definition import Trait
+from mlir_analysis.ir.interfaces import constant_int, kept_dims, mix, size_of, slice_of
+from mlir_analysis.ir.types import DYNAMIC, INDEX, ShapedType
+from mlir_analysis.ir.views import Computed, DimOf, Loop, Size
+
+_MAX_VALUES = 48
+_MAX_DEPTH = 4
+# Their result sizes are lost to it, unless canonicalization has resolved the `dim` beforehand.
+_SHAPE_HIDING = (
+    "memref.reinterpret_cast", "memref.view", "memref.transpose", "memref.realloc",
+    "bufferization.alloc_tensor", "bufferization.to_tensor", "bufferization.to_buffer",
+    "tensor.generate",
+)  # fmt: skip
+_DIVISIONS = ("divsi", "divui", "floordivsi", "ceildivsi")
+
+
+class Sight(NamedTuple):
+    upper: int | None
+    certain: bool = True  # False if it met something whose rules we don't know.
+    blind_at: Op | None = None  # The first op that told it no upper bound, though it has operands.
+
+
+class IreeView:
+    def __init__(self, bounds: Bounds) -> None:
+        self.bounds = bounds
+        self._sights: dict[tuple[Variable, bool], Sight] = {}
+
+    def upper(self, size: Variable, folded: bool = False) -> Sight:
+        """`folded` is for tensors, whose sizes are canonicalized before the check."""
+        if (size, folded) not in self._sights:
+            written = written_upper(size) if isinstance(size, Value) else None
+            if written is None:
+                system = _System(self, folded, 0)
+                found = system.greatest(system.read(size))
+                self._sights[size, folded] = Sight(found, system.certain, system.blind_at)
+            else:
+                self._sights[size, folded] = Sight(written)
+        return self._sights[size, folded]
+
+
+def _static_size(size: DimOf) -> int | None:
+    shape = size.value.type.shape if isinstance(size.value.type, ShapedType) else ()
+    return shape[size.dim] if 0 <= size.dim < len(shape) and shape[size.dim] != DYNAMIC else None
+
+
+class _System:
+    def __init__(self, view: IreeView, folded: bool, depth: int) -> None:
+        self.certain = True
+        self.blind_at: Op | None = None
+        self._view = view
+        self._folded = folded
+        self._depth = depth
+        self._dimensions = view.bounds.definitions.dimensions
+        self._rows: list[Linear] = []
+        self._seen: set[Variable] = set()
+        self._pending: deque[Variable] = deque()
+        self._quotients: dict[Hashable, Linear] = {}
+
+    def greatest(self, goal: Linear, enough: int | None = None) -> int | None:
+        """The first bound found, or with `enough`, the first that is no greater."""
+        if goal.constant is not None:
+            return goal.constant
+        self._equal(Linear({"goal": 1}), goal)
+        try:
+            while True:
+                found = greatest(self._rows, "goal")
+                if not self._pending or (found is not None and (enough is None or found <= enough)):
+                    return found
+                if len(self._seen) > _MAX_VALUES:
+                    raise TooLarge
+                self._define(self._pending.popleft())
+        except TooLarge:
+            self.certain = False
+            return None
+
+    def read(self, size: Size) -> Linear:
+        if isinstance(size, Computed):
+            inputs = [self.read(symbol) for symbol in size.symbols]
+            return self._flatten(size.expr, inputs, inputs) or Linear({object(): 1})
+        if isinstance(size, int):
+            return ZERO.plus(size)
+        number = _static_size(size) if isinstance(size, DimOf) else self._number(size)
+        if number is not None:
+            return ZERO.plus(number)
+        if size not in self._seen:
+            self._seen.add(size)
+            self._pending.append(size)
+            if isinstance(size, DimOf):
+                self._rows.append(Linear({size: 1}))
+        return Linear({size: 1})
+
+    def _number(self, index: int | Value) -> int | None:
+        number = constant_int(index)
+        if number is None and self._folded and isinstance(index, Value) and index.op is not None:
+            intervals = self._view.bounds.intervals
+            low, high = intervals.of(index)
+            inputs = map(intervals.of, variables(intervals.definitions[index]))
+            return low if low == high and all(a == b for a, b in inputs) else None
+        return number
+
+    def _at_most(self, a: Size, b: Size, slack: int = 0) -> bool:
+        """Whether it proves `a <= b + slack`."""
+        if self._depth >= _MAX_DEPTH:
+            self.certain = False
+            return False
+        system = _System(self._view, self._folded, self._depth + 1)
+        gap = system.greatest(system.read(a).minus(system.read(b)), slack)
+        holds = gap is not None and gap <= slack
+        self.certain &= holds or system.certain
+        return holds
+
+    def _order(self, *ascending: Linear | None) -> None:
+        for low, high in pairwise(ascending):
+            if low is not None and high is not None:
+                self._rows.append(high.minus(low))
+
+    def _equal(self, a: Linear, b: Linear | None) -> None:
+        self._order(a, b, a)
+
+    def _floor(self, dividend: Linear, divisor: int) -> Linear:
+        if dividend.constant is not None:
+            return ZERO.plus(dividend.constant // divisor)
+        key = frozenset(dividend.factors.items()), dividend.offset, divisor
+        if key not in self._quotients:
+            multiple = (quotient := Linear({key: 1})).times(divisor)
+            self._order(multiple, dividend, multiple.plus(divisor - 1))
+            self._quotients[key] = quotient
+        return self._quotients[key]
+
+    def _combine(self, kind: str, a: Linear | None, b: Linear | None) -> Linear | None:
+        """None for what is not affine."""
+        if a is None or b is None:
+            return None
+        if kind == "+":
+            return a.plus(b)
+        if kind == "*":
+            a, b = (a, b) if a.constant is None else (b, a)
+            return None if b.constant is None else a.times(b.constant)
+        if b.constant is None or b.constant <= 0:
+            return None
+        if kind == "ceildiv":
+            return self._floor(a.plus(b.constant - 1), b.constant)
+        quotient = self._floor(a, b.constant)
+        return quotient if kind == "floordiv" else a.plus(quotient, -b.constant)
+
+    def _flatten(self, e: Expr, dims: Sequence[Linear], symbols: Sequence[Linear]) -> Linear | None:
+        if isinstance(e, Const):
+            return ZERO.plus(e.value)
+        if isinstance(e, Dim | Sym):
+            return (dims if isinstance(e, Dim) else symbols)[e.position]
+        assert isinstance(e, Binary)
+        a, b = self._flatten(e.lhs, dims, symbols), self._flatten(e.rhs, dims, symbols)
+        return self._combine(e.kind, a, b)
+
+    def _define(self, variable: Variable) -> None:
+        value = variable if isinstance(variable, Value) else variable.value
+        op = value.op or (value.owner_block and value.owner_block.parent)
+        me, before = Linear({variable: 1}), len(self._rows)
+        if op is None or not op.kind:
+            self.certain = False
+        elif (carrier := self._dimensions.carrier(value)) is not None:
+            self._carried(variable, *carrier)
+        elif value.op is None:
+            self._induction(me, value, op)
+        elif op.kind in ("scf.if", "arith.select"):
+            self._choice(variable, op, value.index)
+        elif isinstance(variable, DimOf):
+            self._dimension(variable, op)
+        elif value.type is INDEX:
+            self._integer(me, value, op)
+        capped = any(row.factors.get(variable, 0) < 0 for row in self._rows[before:])
+        if self.blind_at is None and not capped and op and not op.has(Trait.FUNCTION):
+            self.blind_at = op
+
+    def _integer(self, me: Linear, value: Value, op: Op) -> None:
+        kind, name = op.kind, arith_name(op.kind)
+        if name is not None and len(op.operands) == 2:
+            self._arithmetic(me, name, *op.operands)
+        elif kind in ("affine.apply", "affine.min", "affine.max"):
+            self._affine(me, op)
+        elif kind in ("affine.delinearize_index", "affine.linearize_index"):
+            self._mixed_radix(me, value, op)
+        elif kind in ("tensor.dim", "memref.dim") and len(op.operands) == 2:
+            self._order(ZERO, me)
+            if (dim := self._number(op.operands[1])) is not None:
+                self._equal(me, self.read(DimOf(op.operands[0], dim)))
+        elif kind == "util.assume.int":
+            least, most, _ = assumed_range(value)
+            capped = most is not None and most <= INDEX_MAX
+            self._order(ZERO.plus(least), me, ZERO.plus(most or 0) if capped else None)
+        elif kind.startswith("hal.interface.workgroup.") or kind.endswith(".rank"):
+            low, high = self._view.bounds.range(value)
+            self._order(ZERO.plus(low or 0), me, None if high is None else ZERO.plus(high))
+        elif kind == "vector.vscale":
+            self._equal(me, ZERO.plus(1))  # Where no target says otherwise.
+
+    def _arithmetic(self, me: Linear, name: str, lhs: Value, rhs: Value) -> None:
+        if name in ("addi", "subi", "muli"):
+            a, b = self.read(lhs), self.read(rhs).times(-1 if name == "subi" else 1)
+            self._equal(me, self._combine("*" if name == "muli" else "+", a, b))
+        elif name in ("minsi", "maxsi"):
+            for side in map(self.read, (lhs, rhs)):
+                self._order(*((me, side) if name == "minsi" else (side, me)))
+        elif name in ("minui", "maxui"):
+            natural = [side for side in (lhs, rhs) if self._at_most(0, side)]
+            if natural if name == "minui" else len(natural) == 2:
+                for side in map(self.read, natural):
+                    self._order(*((ZERO, me, side) if name == "minui" else (side, me)))
+        elif name in _DIVISIONS:
+            self._quotient(me, name, lhs, rhs)
+        elif name == "remui":
+            if self._at_most(1, rhs):
+                self._order(ZERO, me, self.read(rhs).minus(1))
+        elif name == "remsi":
+            sign = 1 if self._at_most(1, rhs) else -1 if self._at_most(rhs, -1) else 0
+            largest = self.read(rhs).times(sign).minus(1) if sign else None
+            if self._at_most(0, lhs):
+                self._order(ZERO, me, largest)
+            elif self._at_most(lhs, 0):
+                self._order(largest and largest.times(-1), me, ZERO)
+
+    def _quotient(self, me: Linear, name: str, lhs: Value, rhs: Value) -> None:
+        natural = name in ("divui", "divsi") and self._at_most(0, lhs)
+        if name == "divui" and not (natural and self._at_most(1, rhs)):
+            return
+        a, b = self.read(lhs), self.read(rhs)
+        if name == "divsi" and not natural:
+            self._order(self._combine("floordiv", a, b), me, self._combine("ceildiv", a, b))
+        else:
+            self._equal(me, self._combine("ceildiv" if name == "ceildivsi" else "floordiv", a, b))
+        if name == "divui":
+            self._order(ZERO, me)
+
+    def _affine(self, me: Linear, op: Op) -> None:
+        affine_map = op.attrs.get("map")
+        if not isinstance(affine_map, AffineMap) or affine_map.num_inputs != len(op.operands):
+            self.certain = False
+            return
+        inputs = [self.read(value) for value in op.operands]
+        for expr in affine_map.results:
+            result = self._flatten(expr, inputs, inputs[affine_map.num_dims :])
+            if op.kind != "affine.max":
+                self._order(me, result)
+            if op.kind != "affine.min":
+                self._order(result, me)
+
+    def _mixed_radix(self, me: Linear, value: Value, op: Op) -> None:
+        basis = [self.read(n) for n in mix(op.ints("static_basis"), op.group("dynamic_basis"))]
+        if op.kind == "affine.linearize_index":
+            indices = [self.read(index) for index in op.group("multi_index")]
+            total: Linear | None = indices[0] if indices else None
+            for index, size in zip(
+                indices[1:], basis[len(basis) - len(indices) + 1 :], strict=False
+            ):
+                total = self._combine("+", self._combine("*", total, size), index)
+            self._equal(me, total)
+            if "disjoint" in op.attrs and len(basis) == len(indices):
+                self._order(me.plus(1), self._product(basis))
+            return
+        inner_count = len(op.results) - 1 - value.index
+        inner = self._product(basis[len(basis) - inner_count :])
+        quotient = self._combine("floordiv", self.read(op.operands[0]), inner)
+        own = basis[-inner_count - 1] if len(basis) > inner_count else None
+        self._equal(me, self._combine("mod", quotient, own) if value.index else quotient)
+        if not value.index:
+            self._order(me.plus(1), own)
+
+    def _product(self, factors: Sequence[Linear]) -> Linear | None:
+        total: Linear | None = ZERO.plus(1)
+        for factor in factors:
+            total = self._combine("*", total, factor)
+        return total
+
+    def _induction(self, me: Linear, value: Value, op: Op) -> None:
+        loop = self._dimensions.loop(op)
+        if loop is None or value not in loop.variables or op.kind.endswith(".parallel"):
+            return
+        position = loop.variables.index(value)
+        lower = [self.read(size) for size in loop.lower[position]]
+        upper = [self.read(size) for size in loop.upper[position]]
+        self._rows += [me.minus(low) for low in lower] + [high.minus(me).minus(1) for high in upper]
+        step = self.read(loop.steps[position])
+        if len(lower) == len(upper) == 1 and step.constant is not None:
+            trips = self._combine("ceildiv", upper[0].minus(lower[0]), step)
+            self._order(me, trips and lower[0].plus(trips.minus(1), step.constant))
+
+    def _like(self, variable: Variable, value: Value) -> Size:
+        return value if isinstance(variable, Value) else DimOf(value, variable.dim)
+
+    def _carried(self, variable: Variable, op: Op, loop: Loop, position: int) -> None:
+        me, first = Linear({variable: 1}), self._like(variable, loop.inits[position])
+        if isinstance(variable, DimOf) and self._dimensions.root(variable) != variable:
+            self._equal(me, self.read(first))
+        elif op.kind == "scf.for" and position < len(loop.yielded):
+            previous = self._like(variable, loop.iter_args[position])
+            following = self._like(variable, loop.yielded[position])
+            if previous == following:
+                self._equal(me, self.read(first))
+            elif variable != previous:
+                span = self.read(loop.upper[0][0]).minus(self.read(loop.lower[0][0]))
+                trips = self._combine("ceildiv", span, self.read(loop.steps[0]))
+                gain = self._combine("*", self.read(following).minus(self.read(previous)), trips)
+                self._equal(me, self._combine("+", self.read(first), gain))
+
+    def _choice(self, variable: Variable, op: Op, position: int) -> None:
+        """It bounds a choice only by an arm that it can prove to be the greater."""
+        ends = [block.last for region in op.regions for block in region.blocks]
+        values = [end.operands[position] for end in ends if end and position < len(end.operands)]
+        arms = [self._like(variable, value) for value in values or op.operands[1:]]
+        for low, high in (arms, arms[::-1]) if len(arms) == 2 else ():
+            if self._at_most(low, high):
+                self._order(self.read(low), Linear({variable: 1}), self.read(high))
+
+    def _dimension(self, size: DimOf, op: Op) -> None:
+        me, step = Linear({size: 1}), size_of(*size)
+        hidden = op.kind in _SHAPE_HIDING or op.has(Trait.ELEMENTWISE)
+        if step is not None and (self._folded or not hidden):
+            self._equal(me, self.read(step))
+        window = slice_of(op) if op.kind == "tensor.extract_slice" else None
+        kept = window and kept_dims(window.sizes, size.value.shaped.shape)
+        if kept and size.dim < len(kept):
+            self._order(me, self.read(DimOf(op.operands[0], kept[size.dim])))

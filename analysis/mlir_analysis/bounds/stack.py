@@ -1,0 +1,204 @@
+"""What each toolchain makes of the size of a stack buffer."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cached_property
+from math import prod
+
+from mlir_analysis.bounds.analysis import Bounds
+from mlir_analysis.bounds.causes import trail
+from mlir_analysis.bounds.definitions import value_of
+from mlir_analysis.bounds.iree_view import IreeView, Sight
+from mlir_analysis.bounds.relations import Slice
+from mlir_analysis.bounds.stated import stated_upper, written_upper
+from mlir_analysis.bounds.terms import Variable
+from mlir_analysis.ir.core import Op, Value
+from mlir_analysis.ir.definition import Trait
+from mlir_analysis.ir.types import DYNAMIC, ShapedType, VectorType, bit_width
+from mlir_analysis.ir.views import DimOf
+from mlir_analysis.settings import Target
+
+# Past this, a bound that only the width of some integer sets is no use for a stack buffer.
+TYPE_WIDE = 2**24
+_TENSOR_ALIGNMENT = 64
+_VIEW_FRIENDLY = ("memref.store", "memref.dealloc", "memref.subview")
+
+
+class Fault(Enum):
+    UNBOUNDED = auto()
+    HIDDEN = auto()
+    NOT_HOISTED = auto()
+
+
+@dataclass(slots=True)
+class Extent:
+    """One dynamic dimension of a buffer."""
+
+    size: Variable
+    upper: int | None  # What we prove.
+    sight: Sight  # What IREE 3 finds.
+    is_stated: bool  # Older compilers find no other bounds.
+
+
+@dataclass(slots=True)
+class Verdict:
+    fault: Fault
+    blamed: list[Extent]
+
+
+def dynamic_sizes(op: Op) -> list[Variable]:
+    type_ = op.results[0].type if len(op.results) == 1 else None
+    if not isinstance(type_, ShapedType) or DYNAMIC not in type_.shape:
+        return []
+    count = type_.shape.count(DYNAMIC)
+    if op.segments and op.segments[0] == count:
+        return list(op.operands[:count])
+    return [DimOf(op.result, dim) for dim in type_.dynamic_dims]
+
+
+def unhoistable_users(op: Op) -> list[Op]:
+    """IREE hoists a dynamic alloca only if all its users take a subview in its place."""
+    parent = op.parent
+    if op.kind != "memref.alloca" or parent is None:
+        return []
+    if parent.has(Trait.FUNCTION) and parent.body is op.block:
+        return []
+    return [
+        user
+        for user in op.result.users
+        if user.name not in _VIEW_FRIENDLY
+        and not (user.name.startswith("linalg.") and (user.definition.structured or not user.kind))
+    ]
+
+
+def has_known_frame(op: Op) -> bool:
+    """False inside an op that we don't model, which may well have a stack of its own."""
+    parent = op.parent
+    while parent is not None and not parent.has(Trait.FUNCTION | Trait.SYMBOL_TABLE):
+        if not parent.kind and parent.parent is not None:
+            return False
+        parent = parent.parent
+    return True
+
+
+def counted_bytes(op: Op, elements: int) -> int:
+    """As IREE's check counts them: bits are packed, and each buffer fills its alignment."""
+    element = op.result.type.element
+    if isinstance(element, VectorType):
+        element = VectorType(element.shape, element.element)
+    bits = elements * (bit_width(element) or 0)
+    is_alloca = op.kind == "memref.alloca"
+    alignment = op.int_attr("alignment") if is_alloca else _TENSOR_ALIGNMENT
+    return (bits + -bits % (8 * alignment)) // 8 if alignment > 0 else bits // 8
+
+
+def static_elements(op: Op) -> int:
+    return prod(n for n in op.result.shaped.shape if n != DYNAMIC)
+
+
+class StackModel:
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self.checks_stack = target in (Target.ANY, Target.IREE_3)
+
+    @cached_property
+    def bounds(self) -> Bounds:
+        return Bounds()
+
+    @cached_property
+    def _ideal_bounds(self) -> Bounds:
+        return Bounds(wraps=False)
+
+    @cached_property
+    def _iree(self) -> IreeView:
+        return IreeView(self.bounds)
+
+    def is_plainly_fine(self, op: Op) -> bool:
+        """The common case, which needs no analysis."""
+        sizes = dynamic_sizes(op)
+        for size in sizes:
+            if not isinstance(size, Value) or written_upper(size) is None:
+                return False
+        return not (sizes and self.checks_stack and unhoistable_users(op))
+
+    def judge(self, op: Op) -> Verdict | None:
+        """For a buffer that is known to be on the stack."""
+        gave_up = self.bounds.gave_up
+        doubtful = [self.extent(op, s) for s in dynamic_sizes(op) if not self._is_seen(op, s)]
+        unbounded = [extent for extent in doubtful if extent.upper is None]
+        if blamed := [extent for extent in unbounded if self._is_unbounded(extent, op, gave_up)]:
+            return Verdict(Fault.UNBOUNDED, blamed)
+        if not self.checks_stack:
+            return None
+        blamed = [e for e in doubtful if e.upper is not None and self.blind_targets([e])]
+        if blamed and all(extent.sight.upper is not None for extent in unbounded):
+            return Verdict(Fault.HIDDEN, blamed)
+        if unhoistable_users(op) and has_known_frame(op) and self.seen_elements(op) is not None:
+            return Verdict(Fault.NOT_HOISTED, [self.extent(op, s) for s in dynamic_sizes(op)])
+        return None
+
+    def extent(self, op: Op, size: Variable) -> Extent:
+        upper = self.bounds.range(size, op).upper
+        if upper is not None and upper > TYPE_WIDE and upper == self.bounds.range(size).upper:
+            upper = None if self.chain(size) else upper
+        stated = stated_upper(size, self.bounds.definitions.dimensions)
+        return Extent(size, upper, self._sight(op, size), stated is not None)
+
+    def blind_targets(self, extents: list[Extent]) -> list[str]:
+        on_iree = any(e.sight.upper is None and e.sight.certain for e in extents)
+        on_older = self.target is Target.ANY and not all(e.is_stated for e in extents)
+        return ["iree-3"] * on_iree + ["iree-2022"] * on_older
+
+    def chain(self, size: Variable) -> list[Variable]:
+        """From the size back to the value that nothing limits."""
+        return trail(self.bounds.intervals, self.bounds.definitions.term(size), TYPE_WIDE)
+
+    def upper_without_overflow(self, size: Variable, at: Op) -> int | None:
+        upper = self._ideal_bounds.range(size, at).upper
+        return upper if upper is not None and upper <= TYPE_WIDE else None
+
+    def seen_upper(self, op: Op, size: Variable) -> int | None:
+        written = written_upper(size) if isinstance(size, Value) else None
+        return self._sight(op, size).upper if written is None else written
+
+    def seen_elements(self, op: Op) -> int | None:
+        """IREE multiplies the maxima of the dimensions."""
+        count = static_elements(op)
+        for size in dynamic_sizes(op):
+            upper = self.seen_upper(op, size)
+            if upper is None:
+                return None
+            count *= max(upper, 0)
+        return count
+
+    def _sight(self, op: Op, size: Variable) -> Sight:
+        return self._iree.upper(size, folded=op.kind != "memref.alloca")
+
+    def _is_seen(self, op: Op, size: Variable) -> bool:
+        dimensions = self.bounds.definitions.dimensions
+        if self.target is Target.ANY and stated_upper(size, dimensions) is None:
+            return False
+        return self.seen_upper(op, size) is not None
+
+    def _is_unbounded(self, extent: Extent, op: Op, gave_up: int) -> bool:
+        """Failing to find a bound is not enough: something must be sure to go wrong."""
+        if extent.sight.upper is not None or not extent.sight.certain:
+            return False
+        if self.checks_stack:
+            return True
+        if self.upper_without_overflow(extent.size, op) is not None:
+            return False
+        definitions = self.bounds.definitions
+        inputs = Slice(self.bounds.intervals, [definitions.term(extent.size)]).variables
+        return self.bounds.gave_up == gave_up and all(map(self._is_understood, inputs))
+
+    def _is_understood(self, variable: Variable) -> bool:
+        value = value_of(variable)
+        owner = value.op or (value.owner_block and value.owner_block.parent)
+        if owner is None or not owner.kind or variable in self.bounds.definitions.approximate:
+            return False
+        if value.op is None and owner.has(Trait.FUNCTION):
+            return owner.body is value.owner_block
+        return not owner.regions or owner.kind not in ("scf.while", "scf.execute_region")

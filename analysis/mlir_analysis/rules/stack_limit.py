@@ -1,0 +1,179 @@
+"""A function whose stack buffers add up to more than the target allows."""
+
+from __future__ import annotations
+
+from math import prod
+from typing import NamedTuple
+
+from mlir_analysis.bounds.stack import (
+    StackModel,
+    counted_bytes,
+    dynamic_sizes,
+    has_known_frame,
+    static_elements,
+)
+from mlir_analysis.cancellation import checkpoint
+from mlir_analysis.findings import Fix, TextEdit
+from mlir_analysis.ir.core import Op
+from mlir_analysis.ir.definition import Trait
+from mlir_analysis.ir.types import MemRefType
+from mlir_analysis.passes.lifetimes import Lifetime, entry_block, lifetime
+from mlir_analysis.passes.stack_placement import STACK_ALLOCATIONS
+from mlir_analysis.rules.framework import MAX_RELATED, Context, Phase, rule, show
+from mlir_analysis.rules.support.stack import Stack, show_size
+from mlir_analysis.rules.support.stack_fixes import (
+    can_be_a_view,
+    can_move_to_entry,
+    clamp,
+    move_to_heap,
+    views_of_storage,
+)
+from mlir_analysis.settings import Severity
+
+
+class Share(NamedTuple):
+    op: Op
+    size: int  # In bytes, as IREE counts them.
+
+
+@rule("stack-limit", Severity.WARNING, Phase.FUNCTION)
+def check(ctx: Context, function: Op) -> None:
+    """A function's stack buffers take more than `stack-limit` bytes, 32,768 by default.
+
+    IREE's error names only the function. It gives each buffer the product of the greatest sizes
+    that it can find for its dimensions, and adds up all buffers, even those of branches that
+    exclude each other. The related locations give each buffer and its share.
+
+    ```mlir
+    func.func @panels(%x: f32) {
+      %left = memref.alloca() : memref<80x64xf32>
+      %right = memref.alloca() : memref<80x64xf32>
+      linalg.fill ins(%x : f32) outs(%left : memref<80x64xf32>)
+      linalg.copy ins(%left : memref<80x64xf32>) outs(%right : memref<80x64xf32>)
+      return
+    }
+    ```
+
+    Where the function needs less than IREE counts, a safe fix states the tighter bounds, and lets
+    buffers that are never in use together share one alloca. Otherwise use smaller tiles, or take
+    the unsafe fix, which moves the largest buffer to the heap.
+    """
+    stack, limit = ctx.shared(Stack), ctx.settings.stack_limit
+    model = stack.model
+    if not model.checks_stack:
+        return
+    shares = []
+    for op in function.walk(skip=Trait.FUNCTION):
+        if op.kind in STACK_ALLOCATIONS and stack.placement.would_be_on_stack(op):
+            checkpoint()
+            shares.append(Share(op, counted_bytes(op, model.seen_elements(op) or 0)))
+    if sum(share.size for share in shares) <= limit:
+        return
+    shares = [
+        share
+        for share in shares
+        if share.size and stack.placement.is_on_stack(share.op) and has_known_frame(share.op)
+    ]
+    total = sum(share.size for share in shares)
+    if total <= limit:
+        return
+    shares.sort(key=lambda share: -share.size)
+    largest, listed = shares[0], shares[:MAX_RELATED]
+    message = (
+        f"stack buffers take {total:,} bytes on IREE, {total - limit:,} over the limit of "
+        f"{limit:,}: {_describe(model, largest)}"
+    )
+    if len(shares) > 1:
+        message += f", the largest of {len(shares):,}"
+    related = [(s.op, f"{_describe(model, s)}: {s.size / total:.0%} of the total") for s in listed]
+    fixes = []
+    if ctx.is_source:
+        fixes = _tighten(ctx, model, listed, total - limit) or move_to_heap(ctx, largest.op)
+    data = {"value": largest.op.result.name, "bytes": total, "limit": limit, "targets": ["iree-3"]}
+    place = function if function.has(Trait.FUNCTION) else largest.op
+    ctx.report(place, message, related, fixes, data, stack.severity)
+
+
+def _describe(model: StackModel, share: Share) -> str:
+    op = share.op
+    text = f"{show(op.result)} counts for {share.size:,} bytes"
+    sizes = dict.fromkeys(dynamic_sizes(op))
+    if not sizes:
+        return text
+    peaks = " and ".join(f"{show_size(s)} up to {model.seen_upper(op, s):,}" for s in sizes)
+    elements = model.bounds.max_elements(op.result)
+    needed = share.size if elements is None else counted_bytes(op, elements)
+    return f"{text} (with {peaks}{f'; it needs only {needed:,}' * (needed < share.size)})"
+
+
+def _tighten(ctx: Context, model: StackModel, shares: list[Share], excess: int) -> list[Fix]:
+    """A safe fix, if one saves enough."""
+    needs = {
+        share.op: elements
+        for share in shares
+        if (elements := model.bounds.max_elements(share.op.result)) is not None
+    }
+    counted = {share.op: share.size for share in shares}
+
+    def saving(group: list[Op]) -> int:
+        return sum(counted[op] for op in group) - max(counted_bytes(op, needs[op]) for op in group)
+
+    def enough(groups: list[list[Op]]) -> list[list[Op]]:
+        chosen, saved = [], 0
+        for group in sorted(groups, key=saving, reverse=True):
+            if saved < excess and saving(group) > 0:
+                chosen.append(group)
+                saved += saving(group)
+        return chosen if saved >= excess else []
+
+    ops = [op for op in needs if can_be_a_view(op) or _clamps_fully(model, op, needs[op])]
+    groups = enough([[op] for op in ops]) or enough(_never_live_together(ops))
+    edits: list[TextEdit] = []
+    for group in groups:
+        op, elements = group[0], max(needs[op] for op in group)
+        if len(group) == 1 and _clamps_fully(model, op, elements):
+            extents = [model.extent(op, size) for size in dynamic_sizes(op)]
+            loose = [e for e in extents if e.upper != e.sight.upper]
+            edits += clamp(ctx, op, {e.size: max(e.upper or 0, 0) for e in loose})
+        else:
+            edits += views_of_storage(ctx, group, elements, can_move_to_entry(op))
+    titles = [
+        f"give {show(group[0].result)} only the size that it needs"
+        if len(group) == 1
+        else f"let {' and '.join(show(op.result) for op in group)} share one alloca"
+        for group in groups
+    ]
+    title = ", and ".join(titles)
+    return [Fix(title[0].upper() + title[1:], tuple(edits))] if groups else []
+
+
+def _clamps_fully(model: StackModel, op: Op, elements: int) -> bool:
+    """Whether bounding each dimension by itself gives the least size."""
+    sizes = dynamic_sizes(op)
+    uppers = [model.extent(op, size).upper for size in sizes]
+    if sizes != op.operands[: len(sizes)] or None in uppers:
+        return False
+    return static_elements(op) * prod(max(upper or 0, 0) for upper in uppers) == elements
+
+
+def _never_live_together(ops: list[Op]) -> list[list[Op]]:
+    alone: list[list[Op]] = []
+    groups: list[list[Lifetime]] = []
+    for op in ops:
+        life = lifetime(op) if can_be_a_view(op) and entry_block(op) else None
+        if life is None:
+            alone.append([op])
+            continue
+        for group in groups:
+            if _stores_alike(op, group[0].allocation) and not any(map(life.overlaps, group)):
+                group.append(life)
+                break
+        else:
+            groups.append([life])
+    return alone + [[life.allocation for life in group] for group in groups]
+
+
+def _stores_alike(a: Op, b: Op) -> bool:
+    x, y = a.result.type, b.result.type
+    assert isinstance(x, MemRefType) and isinstance(y, MemRefType)
+    return x.element is y.element and x.space == y.space

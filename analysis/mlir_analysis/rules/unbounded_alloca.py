@@ -1,0 +1,119 @@
+"""A stack buffer whose size nothing limits."""
+
+from itertools import pairwise
+
+from mlir_analysis.bounds.causes import origin_of
+from mlir_analysis.bounds.definitions import value_of
+from mlir_analysis.bounds.stack import (
+    Extent,
+    Fault,
+    StackModel,
+    counted_bytes,
+    dynamic_sizes,
+    static_elements,
+)
+from mlir_analysis.bounds.terms import Variable
+from mlir_analysis.findings import Fix
+from mlir_analysis.ir.core import Op, Value
+from mlir_analysis.passes.stack_placement import STACK_ALLOCATIONS
+from mlir_analysis.rules.framework import Context, Phase, rule, show
+from mlir_analysis.rules.support.stack import Stack, show_size
+from mlir_analysis.rules.support.stack_fixes import clamp, move_to_heap
+from mlir_analysis.settings import Severity, Target
+
+_MAX_LINKS = 12
+
+
+@rule("unbounded-alloca", Severity.WARNING, Phase.OP, on=STACK_ALLOCATIONS)
+def check(ctx: Context, op: Op) -> None:
+    """A stack buffer has a size with no upper bound.
+
+    IREE rejects such a buffer, often as "need to be hoisted to the entry block", and far from
+    its cause. Upstream MLIR accepts it, and the program overflows its stack on a large input.
+
+    A stack buffer is a `memref.alloca`. On `any` and `iree-3` it is also a `tensor.empty` or
+    `bufferization.alloc_tensor` that survives elimination, in a loop or in a dispatch function.
+    The related locations lead from the size back to the value that nothing limits. Nothing is
+    reported if the size depends on an op that is not modelled.
+
+    ```mlir
+    func.func @scratch(%count: index, %x: f32) {
+      %line = memref.alloca(%count) : memref<?xf32>
+      linalg.fill ins(%x : f32) outs(%line : memref<?xf32>)
+      return
+    }
+    ```
+
+    Both fixes are unsafe. One moves the buffer to the heap, which some targets lack. The other
+    clamps the size to what fits the stack limit, which is right only if it is never larger:
+    write your own limit in its place.
+    """
+    stack = ctx.shared(Stack)
+    verdict = stack.verdict(op, Fault.UNBOUNDED)
+    if verdict is None:
+        return
+    model, size = stack.model, verdict.blamed[0].size
+    chain = model.chain(size) or [size]
+    culprit = chain[-1]
+    each = counted_bytes(op, static_elements(op) * 512) // 512
+    message = (
+        f"alloca without upper bound: {_cause(model, op, size, culprit)}; "
+        f"{show(op.result)} takes {max(each, 1):,} byte{'s' * (each > 1)} of stack for each unit, "
+        f"{_consequence(model.target, op)}"
+    )
+    related: list[tuple[Op | Value, str]] = [
+        (value_of(link), f"{show_size(link)} depends on {show_size(earlier)}")
+        for link, earlier in pairwise(chain)
+    ][:_MAX_LINKS]
+    related.append((value_of(culprit), f"{show_size(culprit)} {origin_of(culprit)}"))
+    related += (
+        (value_of(other.size), f"{show_size(other.size)} has no upper bound either")
+        for other in verdict.blamed[1:]
+    )
+    fixes = _fixes(ctx, model, op, verdict.blamed) if ctx.is_source else []
+    data = {"value": value_of(culprit).name, "max_bytes": None, "targets": _targets(model, op)}
+    ctx.report(op, message, related, fixes, data, stack.severity)
+
+
+def _cause(model: StackModel, op: Op, size: Variable, culprit: Variable) -> str:
+    name = show_size(size)
+    if (ideal := model.upper_without_overflow(size, op)) is not None:
+        return (
+            f"the size {name} is at most {ideal:,} only if computing it does not overflow, "
+            f"and {show_size(culprit)} may be any number"
+        )
+    subject = f"the size {name}"
+    if culprit != size:
+        subject += f" depends on {show_size(culprit)}, which"
+    if isinstance(culprit, Value) and model.bounds.range(size, op).upper is not None:
+        return f"{subject} is limited only by the width of its type"
+    return f"{subject} {origin_of(culprit)} with no known limit"
+
+
+def _targets(model: StackModel, op: Op) -> list[str]:
+    if model.target is not Target.ANY:
+        return [str(model.target)]
+    return ["mlir-19", "mlir-22"] * (op.kind == "memref.alloca") + ["iree-3"]
+
+
+def _consequence(target: Target, op: Op) -> str:
+    if target not in (Target.ANY, Target.IREE_3):
+        return "so it can overflow the stack"
+    if op.kind != "memref.alloca":
+        return "and IREE, which puts it on the stack, rejects it"
+    return "so IREE rejects it" + " and MLIR can overflow the stack" * (target is Target.ANY)
+
+
+def _fixes(ctx: Context, model: StackModel, op: Op, blamed: list[Extent]) -> list[Fix]:
+    fixes = move_to_heap(ctx, op)
+    open_sizes, elements, open_count = [e.size for e in blamed], static_elements(op), 0
+    for size in dynamic_sizes(op):
+        open_count += size in open_sizes
+        elements *= 1 if size in open_sizes else max(model.extent(op, size).upper or 1, 1)
+    limit, room = 1, ctx.settings.stack_limit
+    while 0 < counted_bytes(op, max(elements, 1) * (2 * limit) ** open_count * 8) <= room * 8:
+        limit *= 2
+    if edits := clamp(ctx, op, dict.fromkeys(open_sizes, limit)):
+        names = " and ".join(dict.fromkeys(map(show_size, open_sizes)))
+        fixes.append(Fix(f"Clamp {names} to at most {limit:,}", tuple(edits), safe=False))
+    return fixes
