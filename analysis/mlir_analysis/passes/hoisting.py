@@ -137,7 +137,8 @@ def surely_runs(op: Op) -> bool:
 def _has_precondition(op: Op) -> bool:
     if op.kind in ("tensor.dim", "tensor.rank") or op.has(Trait.TERMINATOR):
         return False
-    if op.kind == "util.assume.int" or op.definition.view_of:
+    is_view = op.definition.view_of and not isinstance(op.result.type, TensorType)
+    if op.kind == "util.assume.int" or is_view:
         return True
     tensors = [v.type for v in (*op.operands, *op.results) if isinstance(v.type, TensorType)]
     indexed = any(op.group(g) for g in ("indices", "offsets") if g in op.definition.group_index)
@@ -176,7 +177,7 @@ def _hazard(op: Op, anchor: Op, moving: set[Op]) -> Obstacle | None:
     outermost = holders[-1] if holders else op
     guard = next((holder for holder in holders if not surely_runs(holder)), None)
     if outermost.block is not anchor.block:
-        guard = guard or (anchor.block and anchor.block.last)
+        guard = guard or (anchor.block.last if anchor.block else None)
     if guard is not None or (holders and own.allocates):
         harmless = can_leave_guard(op)
         return None if harmless else Obstacle(Reason.GUARDED, value, guard or outermost)

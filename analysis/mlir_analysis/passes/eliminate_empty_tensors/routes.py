@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
+from mlir_analysis.ir.types import UNKNOWN
 from mlir_analysis.passes.bufferize.model import (
     DISPATCH_STORES,
     LOOPS,
@@ -17,7 +18,6 @@ from mlir_analysis.passes.bufferize.model import (
     Alias,
     Model,
     is_tensor,
-    may_hold_tensor,
 )
 from mlir_analysis.passes.hoisting import position
 
@@ -109,7 +109,7 @@ def _may_hide_an_insert(op: Op) -> bool:
     if op.kind and op.kind != "func.call":
         return False
     stores = op.name.startswith("iree") or "store" in op.name
-    return stores or any(map(may_hold_tensor, op.results))
+    return stores or any(is_tensor(result) or result.type is UNKNOWN for result in op.results)
 
 
 def _successor(op: Op, index: int) -> Alias | None:

@@ -116,10 +116,11 @@ def common_anchor(empty: Op, ops: Iterable[Op]) -> Op:
     anchor, *others = ops
     for other in others:
         while not dominates(anchor, other):
-            assert anchor.block is not None
-            if peer := ancestor_in(anchor.block, other):
+            block = anchor.block
+            assert block is not None
+            if peer := ancestor_in(block, other):
                 anchor = peer
-            elif anchor.block.region is not empty.block.region and anchor.parent:
+            elif block.region is not empty.block.region and anchor.parent:
                 anchor = anchor.parent
             elif dominates(other, anchor):
                 anchor = other
