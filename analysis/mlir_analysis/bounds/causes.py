@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from mlir_analysis.bounds.definitions import value_of
 from mlir_analysis.bounds.intervals import Intervals, fits
-from mlir_analysis.bounds.terms import Apply, Interval, Term, Variable, width_of
+from mlir_analysis.bounds.terms import Apply, Interval, Term, Variable, owner_of, value_of, width_of
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.views import DimOf
@@ -78,7 +77,7 @@ def origin_of(variable: Variable) -> str:
     value = value_of(variable)
     if value.op is not None:
         return f"comes from `{value.op.name}`"
-    owner = value.owner_block and value.owner_block.parent
+    owner = owner_of(value)
     if owner is None:
         return "is defined elsewhere"
     if owner.has(Trait.FUNCTION) and owner.body is value.owner_block:

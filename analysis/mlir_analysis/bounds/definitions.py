@@ -22,9 +22,11 @@ from mlir_analysis.bounds.terms import (
     full_range,
     index_result,
     multiply,
+    owner_of,
     subterms,
     subtract,
     type_range,
+    value_of,
     wrap,
 )
 from mlir_analysis.ir.affine import IntegerSet
@@ -39,10 +41,6 @@ _INLINED_VALUES = 32
 _INLINED_NODES = 400
 _MAX_NESTING = 12
 _BRANCHES = ("scf.if", "affine.if", "scf.index_switch", "scf.execute_region", "memref.alloca_scope")
-
-
-def value_of(variable: Variable) -> Value:
-    return variable if isinstance(variable, Value) else variable.value
 
 
 class Definitions:
@@ -150,7 +148,7 @@ class Definitions:
         return Apply("any", (), (0, INDEX_MAX))
 
     def _induction(self, value: Value) -> Term | None:
-        owner = value.owner_block and value.owner_block.parent
+        owner = owner_of(value)
         loop = self.dimensions.loop(owner) if owner and owner.definition.loop else None
         if loop is None or value not in loop.variables:
             return None

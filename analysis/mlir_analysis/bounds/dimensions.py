@@ -1,5 +1,6 @@
 """Follows a dimension back through the ops and loops that leave it as it is."""
 
+from mlir_analysis.bounds.terms import owner_of
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.interfaces import as_loop, size_of
 from mlir_analysis.ir.views import DimOf, Loop
@@ -20,8 +21,7 @@ class Dimensions:
 
     def carrier(self, value: Value) -> tuple[Op, Loop, int] | None:
         """The loop of which this is an iter_arg or a result, and its position among them."""
-        block = value.owner_block
-        op = value.op or (block and block.parent)
+        op = owner_of(value)
         loop = self.loop(op) if op is not None and op.definition.loop else None
         if op is None or loop is None or not loop.iter_args:
             return None

@@ -114,10 +114,8 @@ def _induction(lower: Interval, upper: Interval, step: Interval) -> Interval:
     return lower[0], max(lower[0], last)
 
 
-_OPERATIONS: dict[str, Callable[..., Interval]] = {
+_OF_TWO: dict[str, Callable[[Interval, Interval], Interval]] = {
     "mul": _multiply,
-    "min": lambda *parts: (min(p[0] for p in parts), min(p[1] for p in parts)),
-    "max": lambda *parts: (max(p[0] for p in parts), max(p[1] for p in parts)),
     "floordiv": lambda a, b: _divide(int.__floordiv__, a, b),
     "truncdiv": lambda a, b: _divide(_truncate, a, b),
     "mod": _modulo,
@@ -125,13 +123,17 @@ _OPERATIONS: dict[str, Callable[..., Interval]] = {
     "and": _and,
     "or": _or,
     "xor": _xor,
-    "power": lambda a: (1 << a[0], 1 << a[1]) if fits(a, (0, 256)) else ANYTHING,
     "le": lambda a, b: (int(a[1] <= b[0]), int(a[0] <= b[1])),
     "eq": _equal,
-    "either": lambda *parts: hull(parts),
-    "induction": _induction,
     "remaining": lambda a, b: (max(a[0] - b[1], 1), max(a[1] - b[0], 1)),
-    "vary": lambda a: a,
+}
+_OF_SEVERAL: dict[str, Callable[[list[Interval]], Interval]] = {
+    "min": lambda parts: (min(p[0] for p in parts), min(p[1] for p in parts)),
+    "max": lambda parts: (max(p[0] for p in parts), max(p[1] for p in parts)),
+    "either": hull,
+    "vary": hull,
+    "induction": lambda parts: _induction(*parts),
+    "power": lambda p: (1 << p[0][0], 1 << p[0][1]) if fits(p[0], (0, 256)) else ANYTHING,
 }
 
 
@@ -149,7 +151,7 @@ class Intervals:
         if variable in known:
             return known[variable]
         # Chains may be thousands long, so the operands are done first, without recursion.
-        pending, opened = [variable], set()
+        pending, opened = [variable], set[Variable]()
         while pending:
             current = pending[-1]
             if current in opened:
@@ -196,7 +198,8 @@ class Intervals:
         if kind == "mul" and args[0] is args[1]:
             a, b = self.of(args[0])
             return 0 if a <= 0 <= b else min(a * a, b * b), max(a * a, b * b)
-        return _OPERATIONS[kind](*map(self.of, args))
+        parts = [self.of(arg) for arg in args]
+        return _OF_TWO[kind](*parts) if kind in _OF_TWO else _OF_SEVERAL[kind](parts)
 
     def _carried(self, term: Apply) -> Interval:
         first, full, outer = self.of(term.args[0]), (term.ints[0], term.ints[1]), self._previous

@@ -15,7 +15,7 @@ from mlir_analysis.bounds.analysis import Bounds
 from mlir_analysis.bounds.elimination import ZERO, Linear, TooLarge, greatest
 from mlir_analysis.bounds.scalar_ops import arith_name, assumed_range
 from mlir_analysis.bounds.stated import written_upper
-from mlir_analysis.bounds.terms import INDEX_MAX, Variable, variables
+from mlir_analysis.bounds.terms import INDEX_MAX, Variable, owner_of, value_of, variables
 from mlir_analysis.ir.affine import AffineMap, Binary, Const, Dim, Expr, Sym
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
@@ -173,8 +173,8 @@ class _System:
         return self._combine(e.kind, a, b)
 
     def _define(self, variable: Variable) -> None:
-        value = variable if isinstance(variable, Value) else variable.value
-        op = value.op or (value.owner_block and value.owner_block.parent)
+        value = value_of(variable)
+        op = owner_of(value)
         me, before = Linear({variable: 1}), len(self._rows)
         if op is None or not op.kind:
             self.certain = False

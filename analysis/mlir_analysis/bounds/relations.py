@@ -87,7 +87,7 @@ class Slice:
         sides = [side for side in test.args if not isinstance(side, int)]
         if len(sides) != 1:
             return False
-        side = sides[0]
+        side: Term = sides[0]
         while isinstance(side, Apply) and side.kind in ("sum", "wrap") and len(side.args) == 1:
             if side.kind == "sum" and abs(side.ints[0]) != 1:
                 return False

@@ -9,11 +9,10 @@ from math import prod
 
 from mlir_analysis.bounds.analysis import Bounds
 from mlir_analysis.bounds.causes import trail
-from mlir_analysis.bounds.definitions import value_of
 from mlir_analysis.bounds.iree_view import IreeView, Sight
 from mlir_analysis.bounds.relations import Slice
 from mlir_analysis.bounds.stated import stated_upper, written_upper
-from mlir_analysis.bounds.terms import Variable
+from mlir_analysis.bounds.terms import Variable, owner_of, value_of
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.types import DYNAMIC, ShapedType, VectorType, bit_width
@@ -196,7 +195,7 @@ class StackModel:
 
     def _is_understood(self, variable: Variable) -> bool:
         value = value_of(variable)
-        owner = value.op or (value.owner_block and value.owner_block.parent)
+        owner = owner_of(value)
         if owner is None or not owner.kind or variable in self.bounds.definitions.approximate:
             return False
         if value.op is None and owner.has(Trait.FUNCTION):

@@ -24,7 +24,7 @@ from collections.abc import Iterable, Sequence
 from typing import TypeAlias
 
 from mlir_analysis.ir.affine import Binary, Const, Dim, Expr, Sym
-from mlir_analysis.ir.core import Value
+from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.types import IntegerType, Type
 from mlir_analysis.ir.views import DimOf
 
@@ -53,6 +53,15 @@ class Apply:
 Term: TypeAlias = int | Value | DimOf | Apply
 
 PREVIOUS = Apply("previous")
+
+
+def value_of(variable: Variable) -> Value:
+    return variable if isinstance(variable, Value) else variable.value
+
+
+def owner_of(value: Value) -> Op | None:
+    """The op that has it as a result or a block argument; None if it is defined elsewhere."""
+    return value.op if value.owner_block is None else value.owner_block.parent
 
 
 def width_of(type_: Type) -> int:

@@ -1,8 +1,8 @@
 """A bounded alloca that IREE can't hoist out of its region."""
 
 from mlir_analysis.bounds.analysis import element_bytes
-from mlir_analysis.bounds.definitions import value_of
 from mlir_analysis.bounds.stack import Fault, unhoistable_users
+from mlir_analysis.bounds.terms import value_of
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.rules.framework import Context, Phase, rule, show

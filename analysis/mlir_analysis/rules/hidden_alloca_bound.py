@@ -2,7 +2,6 @@
 
 from math import prod
 
-from mlir_analysis.bounds.definitions import value_of
 from mlir_analysis.bounds.stack import (
     Extent,
     Fault,
@@ -12,6 +11,7 @@ from mlir_analysis.bounds.stack import (
     static_elements,
     unhoistable_users,
 )
+from mlir_analysis.bounds.terms import value_of
 from mlir_analysis.findings import Fix
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.passes.stack_placement import STACK_ALLOCATIONS

@@ -3,7 +3,6 @@
 from itertools import pairwise
 
 from mlir_analysis.bounds.causes import origin_of
-from mlir_analysis.bounds.definitions import value_of
 from mlir_analysis.bounds.stack import (
     Extent,
     Fault,
@@ -12,7 +11,7 @@ from mlir_analysis.bounds.stack import (
     dynamic_sizes,
     static_elements,
 )
-from mlir_analysis.bounds.terms import Variable
+from mlir_analysis.bounds.terms import Variable, value_of
 from mlir_analysis.findings import Fix
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.passes.stack_placement import STACK_ALLOCATIONS
@@ -63,8 +62,8 @@ def check(ctx: Context, op: Op) -> None:
     )
     related: list[tuple[Op | Value, str]] = [
         (value_of(link), f"{show_size(link)} depends on {show_size(earlier)}")
-        for link, earlier in pairwise(chain)
-    ][:_MAX_LINKS]
+        for link, earlier in pairwise(chain[:_MAX_LINKS])
+    ]
     related.append((value_of(culprit), f"{show_size(culprit)} {origin_of(culprit)}"))
     related += (
         (value_of(other.size), f"{show_size(other.size)} has no upper bound either")

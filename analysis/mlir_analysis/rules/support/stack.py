@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from mlir_analysis.bounds.definitions import value_of
 from mlir_analysis.bounds.stack import Fault, StackModel, Verdict
-from mlir_analysis.bounds.terms import Variable
+from mlir_analysis.bounds.terms import Variable, value_of
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.views import DimOf
 from mlir_analysis.passes.stack_placement import Placement
