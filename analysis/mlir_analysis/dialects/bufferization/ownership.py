@@ -31,7 +31,7 @@ define(
     attrs={"memory_space": kinds.optional(kinds.ANY)},
     types={"copy": "result"},
     format="~( $dynamic_sizes ) [| copy ~( $copy ) |] [| size_hint ~= ~$size_hint |] "
-    "@attrs : type($result)",
+    "@spelt_out(memory_space) @attrs : type($result)",
     traits=Trait.ALLOCATES,
     verify=_verify_alloc_tensor,
     result_sizes=_allocated_sizes,

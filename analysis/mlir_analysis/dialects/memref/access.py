@@ -14,6 +14,9 @@ from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.types import I32, INDEX, MemRefType, Type, show_types
 
 _HINTS = {"nontemporal": kinds.optional(kinds.BOOL, FALSE), "alignment": ALIGNMENT}
+_ELEMENT = (
+    "$memref ~[ $indices ] @spelt_out(alignment,nontemporal,invariant) @attrs : type($memref)"
+)
 
 define(
     "memref.load",
@@ -22,7 +25,7 @@ define(
     "result",
     attrs=_HINTS,
     types={"result": checks.element_of("memref")},
-    format="$memref ~[ $indices ] @attrs : type($memref)",
+    format=_ELEMENT,
     verify=lambda op: checks.require_indices(op, "memref"),
     reads=("memref",),
 )
@@ -32,7 +35,7 @@ define(
     "value memref:memref indices:index*",
     attrs=_HINTS,
     types={"value": checks.element_of("memref")},
-    format="$value , $memref ~[ $indices ] @attrs : type($memref)",
+    format=f"$value , {_ELEMENT}",
     verify=lambda op: checks.require_indices(op, "memref"),
     writes=("memref",),
 )

@@ -39,7 +39,8 @@ _ALLOCATION: dict[str, Any] = {
     "operands": "dynamicSizes:index* symbolOperands:index*",
     "results": "memref:memref",
     "attrs": {"alignment": ALIGNMENT},
-    "format": "~( $dynamicSizes ) [| ~[ $symbolOperands ] |] @attrs : type($memref)",
+    "format": "~( $dynamicSizes ) [| ~[ $symbolOperands ] |] @spelt_out(alignment) @attrs "
+    ": type($memref)",
     "traits": Trait.ALLOCATES,
     "verify": _verify_allocation,
     "result_sizes": checks.sized_by("dynamicSizes"),
@@ -75,7 +76,8 @@ define(
     "source:memref dynamicResultSize:index?",
     "result:memref",
     attrs={"alignment": ALIGNMENT},
-    format="$source [| ~( $dynamicResultSize ) |] @attrs : type($source) to type($result)",
+    format="$source [| ~( $dynamicResultSize ) |] @spelt_out(alignment) @attrs "
+    ": type($source) to type($result)",
     traits=Trait.ALLOCATES,
     verify=_verify_realloc,
     reads=("source",),

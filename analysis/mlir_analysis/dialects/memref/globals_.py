@@ -82,7 +82,7 @@ define(
         "alignment": ALIGNMENT,
     },
     format="[| $sym_visibility |] [| constant $constant |] $sym_name : "
-    "@global_contents($type,$initial_value) @attrs",
+    "@global_contents($type,$initial_value) @spelt_out(alignment) @attrs",
     verify=_verify_global,
 )
 

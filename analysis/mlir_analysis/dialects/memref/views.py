@@ -4,7 +4,6 @@ from mlir_analysis.assembly import kinds
 from mlir_analysis.assembly.declaration import define, old_spelling, require
 from mlir_analysis.assembly.format import Element, directive, parse_with
 from mlir_analysis.assembly.parser import Parser
-from mlir_analysis.assembly.printer import Printer
 from mlir_analysis.dialects.memref import layouts
 from mlir_analysis.dialects.memref.checks import (
     memref_type,
