@@ -48,6 +48,10 @@ class Declaration(OpDef):
     implied_region: bool = False
     # Adjusts what the generic form gave, before it is checked.
     normalize: Callable[[Parser], None] | None = None
+    # Its generic form splits the operands equally among the groups.
+    even_groups: bool = False
+    # Adds to the newly linked op what its text implies. An edit inside it reads it all anew.
+    complete: Callable[[Op], None] | None = None
     # Sees only types and attributes, and so runs once for each shape of statement. The op it
     # is given has no regions, parent or producers. An op that fails becomes opaque.
     verify: Callable[[Op], None] | None = None

@@ -29,11 +29,9 @@ class Printer:
         self,
         root: Op,
         aliases: Mapping[Attribute, str] | None = None,
-        substitutes: Mapping[Op, Sequence[Op]] | None = None,
         taken: Collection[str] = (),
     ) -> None:
         self._aliases = aliases or {}
-        self._substitutes = substitutes or {}
         self._names = assign_names(root, taken)
         self._labels: dict[Block, str] = {}
         self._parts: list[str] = []
@@ -142,19 +140,16 @@ class Printer:
     def statements(self, ops: Iterable[Op]) -> None:
         checkpoint()
         for op in ops:
-            for shown in self._substitutes.get(op, (op,)):
-                if shown is not op:
-                    self._names.update(assign_names(shown))
-                if self._parts:
-                    self.newline()
-                self.op(shown, op.parent)
+            if self._parts:
+                self.newline()
+            self.op(op)
 
-    def op(self, op: Op, parent: Op | None = None) -> None:
-        if op.results:
+    def op(self, op: Op, named: bool = True) -> None:
+        if op.results and named:
             self.word(f"{self._result_names(op)} =")
         declaration, template = op.definition, op.template
         if isinstance(declaration, Declaration):
-            in_function = parent is not None and parent.kind == "func.func"
+            in_function = (parent := op.parent) is not None and parent.kind == "func.func"
             short = _SHORT_NAMES_IN_FUNCTIONS if in_function else _SHORT_NAMES
             self.word(short.get(op.name, op.name))
             (declaration.print or compile_format(declaration, declaration.format).print)(self, op)
@@ -202,7 +197,7 @@ class Printer:
             values.update(zip(slots, region.blocks[0].args, strict=False))
         regions = zip(template.regions, op.regions, strict=True)
         slot = template.text.count("%", 0, template.name_offset)
-        for part in _OPAQUE_PART.split(template.text[template.name_offset :]):
+        for part in _OPAQUE_PART.split(template.text[template.name_offset : template.split].rstrip()):
             if part == "%":
                 self.word(self.name(values[slot]))
                 slot += 1
@@ -224,5 +219,5 @@ def _says_nothing(terminator: Op) -> bool:
 
 def print_op(op: Op, aliases: Mapping[Attribute, str] | None = None) -> str:
     printer = Printer(op, aliases)
-    printer.op(op, op.parent)
+    printer.op(op)
     return printer.text()

@@ -28,7 +28,7 @@ from mlir_analysis.assembly.template import (
     Template,
     opaque_definition,
 )
-from mlir_analysis.errors import Invalid, ParseError
+from mlir_analysis.errors import Invalid, ParseError, Unmodelled
 from mlir_analysis.ir.attributes import DictAttr, as_ints
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Group, lookup
@@ -62,6 +62,8 @@ def parse_statement(text: str, aliases: Aliases, default_dialects: bool = True) 
         if template.undotted and default_dialects:
             name = next((n for d in ("builtin", "func") if lookup(n := f"{d}.{name}")), name)
         return _op(parser, template, name, first, default_dialects or not template.undotted)
+    except Unmodelled:
+        return guess(parser, replace(template, generic=False), name, first)
     except ParseError as error:
         problem = Problem(error.code, error.message, error.offset)
     except Invalid as error:
@@ -267,6 +269,8 @@ def _segments(declaration: Declaration, parser: Parser, count: int) -> tuple[int
     listed = parser.attrs.pop("operand_segment_sizes", listed)
     groups = len(declaration.operands)
     sizes = declaration.segments_for(count) if listed is None else as_ints(listed)
+    if declaration.even_groups:
+        sizes = (count // groups,) * groups
     if sizes is None and listed is None and len(declaration.variable_groups) > 1:
         raise Invalid("needs the attribute 'operandSegmentSizes'")
     if sizes is None or sum(sizes) != count or min(sizes, default=0) < 0 or any(sizes[groups:]):

@@ -10,7 +10,7 @@ from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.types import DYNAMIC, I32, ShapedType, show_size
 
 # The size of an output tile and of the filter, for each variant of the algorithm.
-_WINOGRAD_SIZES = {"F_2_3": (2, 3), "F_4_3": (4, 3), "F_2_5": (2, 5)}
+WINOGRAD_SIZES = {"F_2_3": (2, 3), "F_4_3": (4, 3), "F_2_5": (2, 5)}
 
 
 def _operand_types(op: Op) -> tuple[ShapedType, ShapedType]:
@@ -78,11 +78,16 @@ def _output_shape(shape: Sequence[int], tile: int, window: int) -> list[int]:
     return [shape[4], *sizes, shape[5]]
 
 
+def winograd_operands(operand: str) -> str:
+    output = "outs ~( $output : type($output) ) -> type($result)"
+    return f"ins ~( ${operand} : type(${operand}) ) {output}"
+
+
 def _define_winograd(part: str, operand: str, rank: int, summary: str) -> None:
     def verify(op: Op) -> None:
         source, output = _operand_types(op)
         require(source.rank == rank, f"'{operand}' must have rank {rank}", "type-mismatch")
-        sizes = list(_WINOGRAD_SIZES.values())[op.int_attr("fmr")]
+        sizes = list(WINOGRAD_SIZES.values())[op.int_attr("fmr")]
         if part == "input":
             _require_compatible(output, _input_shape(source.shape, output.shape, *sizes))
         else:
@@ -94,9 +99,8 @@ def _define_winograd(part: str, operand: str, rank: int, summary: str) -> None:
         summary,
         f"{operand}:tensor output:tensor",
         "result:tensor",
-        attrs={"fmr": kinds.int_enum(*_WINOGRAD_SIZES, type_=I32)},
-        format=f"""@attrs fmr ~( $fmr ) ins ~( ${operand} : type(${operand}) )
-            outs ~( $output : type($output) ) -> type($result)""",
+        attrs={"fmr": kinds.int_enum(*WINOGRAD_SIZES, type_=I32)},
+        format=f"@attrs fmr ~( $fmr ) {winograd_operands(operand)}",
         verify=verify,
         reads=(operand, "output"),
         writes=("output",),

@@ -37,10 +37,13 @@ def read_nest(
 
 
 @lru_cache(maxsize=256)
-def pointwise_nest(rank: int, operands: int, scalars: int = 0) -> Nest:
-    """The first `scalars` operands have no dimensions, and the others have all."""
-    maps = (AffineMap(rank, 0, ()),) * scalars + (AffineMap.identity(rank),) * (operands - scalars)
-    return maps, (PARALLEL,) * rank
+def broadcasting_nest(rank: int, has_dims: tuple[bool, ...]) -> Nest:
+    """Each operand has all the dimensions, or none."""
+    return tuple(AffineMap.of_dims(rank, range(rank * has)) for has in has_dims), (PARALLEL,) * rank
+
+
+def pointwise_nest(rank: int, operands: int) -> Nest:
+    return broadcasting_nest(rank, (True,) * operands)
 
 
 @lru_cache(maxsize=256)

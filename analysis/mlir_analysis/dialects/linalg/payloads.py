@@ -15,12 +15,14 @@ from mlir_analysis.ir.core import NO_ATTRS, Block, Op, Value
 from mlir_analysis.ir.definition import lookup
 from mlir_analysis.ir.types import Type
 
-UNARY = {
+_IN_MATH = (
+    "exp", "log", "ceil", "floor", "round", "sqrt", "rsqrt", "tanh", "erf",
+    # Only releases after 22 have these.
+    "sin", "cos", "tan", "acos", "acosh", "asin", "asinh", "atan", "atanh",
+    "log10", "log1p", "log2",
+)  # fmt: skip
+UNARY = {name: f"math.{name}" for name in _IN_MATH} | {
     "abs": "math.absf", "negf": "arith.negf", "reciprocal": "arith.divf", "square": "arith.mulf",
-} | {
-    name: f"math.{name}"
-    for name in """exp log ceil floor round sqrt rsqrt tanh erf
-        sin cos tan acos acosh asin asinh atan atanh log10 log1p log2""".split()
 }  # fmt: skip
 # The op for floats, for integers, for booleans and for complex numbers.
 BINARY = {
@@ -213,10 +215,12 @@ _RECIPES: dict[str, Callable[[Payload], Scalar]] = {
 
 @lru_cache(maxsize=1024)
 def payload_for(recipe: str, types: tuple[Type, ...], unsigned: bool) -> Payload:
-    """`recipe` is a key of `_RECIPES` or `ARITY`, or `pool:` before a binary function."""
+    """`recipe` is a key of `_RECIPES` or `ARITY`, or `pool:` or `cast:` before a function."""
     payload = Payload(types, unsigned)
     if recipe.startswith("pool:"):
         result = payload.apply(recipe[5:], payload.args[-1], payload.cast(payload.args[0]))
+    elif recipe.startswith("cast:"):
+        result = payload.apply(recipe[5:], *map(payload.cast, payload.args[:-1]))
     elif recipe in ARITY:
         result = payload.apply(recipe, *payload.args[:-1])
     else:

@@ -18,7 +18,13 @@ from mlir_analysis.dialects.linalg.implied import (
     parse_with_maps,
     print_with_maps,
 )
-from mlir_analysis.dialects.linalg.notation import Nest, map_without, pointwise_nest, read_nest
+from mlir_analysis.dialects.linalg.notation import (
+    Nest,
+    broadcasting_nest,
+    map_without,
+    pointwise_nest,
+    read_nest,
+)
 from mlir_analysis.dialects.linalg.payloads import ARITY
 from mlir_analysis.errors import Invalid
 from mlir_analysis.ir.affine import AffineMap
@@ -59,6 +65,11 @@ def _same_shape_nest(op: Op) -> Nest:
     return pointwise_nest(output_rank(op), len(op.operands))
 
 
+def scalar_broadcasting_nest(op: Op) -> Nest:
+    has_dims = tuple(bool(structure.operand_shape(value.type)) for value in op.operands)
+    return broadcasting_nest(output_rank(op), has_dims)
+
+
 def _check_fill(op: Op) -> None:
     value = op.operands[0].type
     is_scalar = not isinstance(value, TensorType | MemRefType)
@@ -67,12 +78,12 @@ def _check_fill(op: Op) -> None:
 
 for _function, _what in _FUNCTIONS.items():
     _name = _function.removesuffix("_signed")
-    define_implied(_name, f"Writes {_what}.", ARITY[_function], _same_shape_nest, _function)
+    define_implied(_name, f"Writes {_what}.", ARITY[_function], scalar_broadcasting_nest, _function)
 define_implied(
     "fill",
     "Writes one scalar to every element of its output.",
     1,
-    lambda op: pointwise_nest(output_rank(op), 2, 1),
+    scalar_broadcasting_nest,
     "convert",
     _check_fill,
 )
@@ -87,7 +98,7 @@ define_implied(
     "copy",
     "Copies its input to its output, converting each element to the output's type.",
     1,
-    _same_shape_nest,
+    scalar_broadcasting_nest,
     "convert",
     attrs={"cast": CAST},
 )

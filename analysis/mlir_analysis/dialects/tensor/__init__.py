@@ -1,8 +1,5 @@
 """The tensor dialect."""
 
-from mlir_analysis.assembly.declaration import unmodelled
 from mlir_analysis.dialects.tensor import creation, elements, reshapes, slices
 
 __all__ = ["creation", "elements", "reshapes", "slices"]
-
-unmodelled("tensor", "pack unpack")

@@ -5,6 +5,7 @@ from mlir_analysis.assembly.declaration import define, require
 from mlir_analysis.dialects.shaped import checks
 from mlir_analysis.dialects.shaped.checks import counted
 from mlir_analysis.dialects.shaped.slices import show_sizes
+from mlir_analysis.dialects.tensor.history import adopt_linalg_yield
 from mlir_analysis.ir.affine import Const, Expr, Sym
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
@@ -70,9 +71,7 @@ def _verify_element_body(op: Op) -> None:
     last = body.last
     if last is None or not last.kind or not last.has(Trait.TERMINATOR):
         return
-    # The yield of `linalg.pad_tensor` is upgraded by a fix of its own.
-    enders = ("tensor.yield", "linalg.yield") if op.kind == "tensor.pad" else ("tensor.yield",)
-    require(last.kind in enders, f"the body must end in `tensor.yield`, not `{last.name}`")
+    require(last.kind == "tensor.yield", f"the body must end in `tensor.yield`, not `{last.name}`")
     require(len(last.operands) == 1, "the body must yield one value")
     yielded = last.operands[0].type
     message = f"the body must yield {result.element}, the element of {result}, not {yielded}"
@@ -154,6 +153,7 @@ define(
     attrs={"static_low": kinds.DENSE_I64S, "static_high": kinds.DENSE_I64S, "nofold": kinds.FLAG},
     regions=("region",),
     format=PAD_FORMAT,
+    complete=adopt_linalg_yield,
     traits=Trait.PURE | Trait.REPEATS | Trait.SINGLE_BLOCK,
     verify=_verify_pad,
     verify_context=_verify_element_body,
