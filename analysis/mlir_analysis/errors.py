@@ -22,3 +22,16 @@ class Invalid(Exception):
         super().__init__(message)
         self.message = message
         self.code = code
+
+
+def describe_fault(fault: BaseException) -> str:
+    """A fault of ours in one line, with enough to find it from a bug report."""
+    frame = fault.__traceback__
+    while frame is not None and frame.tb_next is not None:
+        frame = frame.tb_next
+    place = f" in {frame.tb_frame.f_globals['__name__']}:{frame.tb_lineno}" if frame else ""
+    return f"mlir-analyzer failed here ({type(fault).__name__}{place}: {str(fault)[:200]})"
+
+
+class Unmodelled(Exception):
+    """A spelling of a known op that may be valid, but that we don't model. The op is opaque."""

@@ -290,4 +290,4 @@ define(
 old_spelling("arith.maxf", "arith.maximumf", 18)
 old_spelling("arith.minf", "arith.minimumf", 18)
 old_spelling("arith.addui_carry", "arith.addui_extended", 16)
-unmodelled("arith", "convertf flush_denormals subui_extended")
+unmodelled("arith", "convertf flush_denormals maximumnumf minimumnumf subui_extended")

@@ -41,7 +41,7 @@ define(
     "operands*",
     "results*",
     attrs={"callee": functions.FLAT_SYMBOL, "no_inline": kinds.FLAG, **functions.SIGNATURE_ATTRS},
-    format="$callee ~( $operands ) @attrs : @signature($operands,$results)",
+    format=functions.CALL_FORMAT,
     references={"callee": lambda op, callee: functions.verify_call(op, callee, "func.func")},
 )
 define(

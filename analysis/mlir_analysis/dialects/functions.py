@@ -22,6 +22,7 @@ from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.types import FunctionType, Type
 
 Entries = Mapping[str, Attribute]
+CALL_FORMAT = "$callee ~( $operands ) @attrs : @signature($operands,$results)"
 VISIBILITIES = ("public", "private", "nested")
 
 VISIBILITY = kinds.Kind(

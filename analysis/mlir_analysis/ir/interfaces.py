@@ -97,9 +97,11 @@ def tied_destination(result: Value) -> int | None:
     op = result.op
     if op is None:
         return None
-    tied = [
-        i for i in destination_indices(op) if isinstance(op.operands[i].type, TensorType)
-    ]
+    tied = destination_indices(op)
+    if len(tied) != len(op.results):
+        tied = [i for i in tied if isinstance(op.operands[i].type, TensorType)]
+    elif not isinstance(result.type, TensorType):
+        return None  # A loop may carry other values beside tensors.
     return tied[result.index] if result.index < len(tied) else None
 
 
