@@ -1,14 +1,14 @@
 """Format strings, which drive both parsing and printing. Spaces separate their elements:
 
-    $name            an operand group, attribute or region
-    type($name)      the types of an operand or result group
-    @attrs           the dictionary of the remaining attributes
-    @attributes      the same, after the keyword `attributes`
-    @name($a,$b)     a directive; see `directive`
-    [| a b |]        present if `a` comes next; printed if its first variable is set
-    [| a b || c |]   likewise, with `c` otherwise
-    ~x               `x`, printed with no space before it
-    anything else    that token
+$name            an operand group, attribute or region
+type($name)      the types of an operand or result group
+@attrs           the dictionary of the remaining attributes
+@attributes      the same, after the keyword `attributes`
+@name($a,$b)     a directive; see `directive`
+[| a b |]        present if `a` comes next; printed if its first variable is set
+[| a b || c |]   likewise, with `c` otherwise
+~x               `x`, printed with no space before it
+anything else    that token
 """
 
 from __future__ import annotations

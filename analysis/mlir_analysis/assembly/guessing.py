@@ -68,7 +68,9 @@ def _try(parser: Parser, position: int, read: Callable[[Parser], T]) -> T | None
         return None
 
 
-def bind_arguments(template: Template, parser: Parser, is_visible: Callable[[Slot], bool]) -> Template:
+def bind_arguments(
+    template: Template, parser: Parser, is_visible: Callable[[Slot], bool]
+) -> Template:
     """Decide which names in an opaque op's text are the arguments of the region after them:
     those being assigned to, a function's parameters, and those that nothing else defines."""
     is_function = bool(template.definition.traits & Trait.FUNCTION)

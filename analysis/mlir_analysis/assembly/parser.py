@@ -84,7 +84,10 @@ class Parser:
         """Take these tokens, in order, if they all come next."""
         if self.words[self.position] != words[0]:
             return False
-        if len(words) > 1 and tuple(self.words[self.position : self.position + len(words)]) != words:
+        if (
+            len(words) > 1
+            and tuple(self.words[self.position : self.position + len(words)]) != words
+        ):
             return False
         self.position += len(words)
         return True

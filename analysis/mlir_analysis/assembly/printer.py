@@ -197,7 +197,9 @@ class Printer:
             values.update(zip(slots, region.blocks[0].args, strict=False))
         regions = zip(template.regions, op.regions, strict=True)
         slot = template.text.count("%", 0, template.name_offset)
-        for part in _OPAQUE_PART.split(template.text[template.name_offset : template.split].rstrip()):
+        for part in _OPAQUE_PART.split(
+            template.text[template.name_offset : template.split].rstrip()
+        ):
             if part == "%":
                 self.word(self.name(values[slot]))
                 slot += 1

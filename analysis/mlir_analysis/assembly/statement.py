@@ -150,7 +150,9 @@ def _op(parser: Parser, template: Template, name: str, first: int, may_be_known:
     for old in spellings:
         parser.restart(first)
         try:
-            found = _custom(parser, replace(template) if old or len(spellings) > 1 else template, name, old)
+            found = _custom(
+                parser, replace(template) if old or len(spellings) > 1 else template, name, old
+            )
         except (ParseError, Invalid) as error:
             errors.append((parser.position, error, parser.missing_aliases))
             continue
@@ -189,7 +191,9 @@ def _infer_types(declaration: Declaration, parser: Parser) -> None:
         if group.name not in types
     ] + [(group, None) for group in declaration.results if group.name not in types]
     for _ in range(len(pending)):
-        group, count = next((p for p in pending if _infer(declaration, signature, parser, *p)), pending[0])
+        group, count = next(
+            (p for p in pending if _infer(declaration, signature, parser, *p)), pending[0]
+        )
         require(group.name in types, f"the type of '{group.name}' can't be inferred")
         pending.remove((group, count))
 

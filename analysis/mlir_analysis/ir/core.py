@@ -328,7 +328,7 @@ def _respace(op: Op) -> None:
 
 
 class Region:
-    __slots__ = ("blocks", "length", "names", "offset", "op")
+    __slots__ = ("blocks", "length", "names", "offset", "op", "outside", "redefines")
 
     def __init__(self, blocks: Iterable[Block] = ()) -> None:
         self.blocks: list[Block] = []
@@ -337,6 +337,8 @@ class Region:
         self.offset = 0
         self.length = 0
         self.names: dict[str, Value] | None = None  # What the text defines directly inside.
+        self.redefines = False  # It defines a name twice, so `names` holds only the last.
+        self.outside: dict[str, Value] | None = None  # If isolated: names used but not defined.
         for block in blocks:
             self.add_block(block)
 

@@ -167,7 +167,8 @@ def _buffers(op: Op, groups: Iterable[str]) -> list[Value]:
         for group in groups
         for value in op.group(group)
         if isinstance(value.type, ShapedType) != isinstance(value.type, TensorType | VectorType)
-        or not value.type.exact and not isinstance(value.type, ShapedType)
+        or not value.type.exact
+        and not isinstance(value.type, ShapedType)
     ]
 
 

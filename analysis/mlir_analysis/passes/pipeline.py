@@ -26,7 +26,9 @@ class Stage:
 
 
 class FunctionPipeline:
-    def __init__(self, source: Op, settings: Settings, symbols: Symbols, runs: Counter[str]) -> None:
+    def __init__(
+        self, source: Op, settings: Settings, symbols: Symbols, runs: Counter[str]
+    ) -> None:
         self.source = source
         self.steps: tuple[Step, ...] = ()
         self._settings = settings

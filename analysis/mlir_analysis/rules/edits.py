@@ -123,7 +123,9 @@ class SourceEdits:
 
     def _comments_above(self, offset: int) -> int:
         start = self._line_start(offset)
-        while start and self.text[(above := self._line_start(start - 1)) : start].lstrip()[:2] == "//":
+        while (
+            start and self.text[(above := self._line_start(start - 1)) : start].lstrip()[:2] == "//"
+        ):
             start = above
         return start
 

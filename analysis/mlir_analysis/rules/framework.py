@@ -6,6 +6,7 @@ import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from itertools import islice
 from typing import Any, TypeVar, cast
 
 from mlir_analysis.findings import Finding, Fix, Related, Span
@@ -35,6 +36,10 @@ class Rule:
     phase: Phase
     on: tuple[str, ...]
     check: Callable[[Context, Op], None] | None  # None if validation or the engine reports it.
+
+    @property
+    def summary(self) -> str:
+        return " ".join(self.page.partition("\n\n")[0].split())
 
 
 RULES: dict[str, Rule] = {}
@@ -95,21 +100,26 @@ class Context:
         fixes: Sequence[Fix] = (),
         data: Mapping[str, object] | None = None,
         severity: Severity | None = None,
+        span: Span | None = None,
+        code: str | None = None,
     ) -> None:
         """One rule reports one source op once; the first report stands."""
-        assert self.rule is not None
-        key = self.rule.name, op.source
+        reporter = RULES[code] if code else self.rule
+        assert reporter is not None
+        key = reporter.name, op.source
         if key in self.found:
             return
         notes = dict.fromkeys(
-            Related(span, note) for place, note in related if (span := self.span_of(place))
+            Related(at, note)
+            for place, note in islice(related, MAX_RELATED)
+            if (at := self.span_of(place))
         )
         self.found[key] = Finding(
-            self.rule.name,
-            severity or self.rule.severity,
-            head_span(self.text, op.source),
+            reporter.name,
+            severity or reporter.severity,
+            span or head_span(self.text, op.source),
             message,
-            tuple(notes)[:MAX_RELATED],
+            tuple(notes),
             tuple(fixes),
             data or {},
         )

@@ -29,8 +29,10 @@ _START = rf"""(?:
 _FLAGS = re.VERBOSE | re.MULTILINE
 STATEMENT_START = re.compile(_START, _FLAGS)
 _EVENT = re.compile(rf"[\n{{}}](?:(?<=[{{}}])|[ \t\r]*+(?P<start>){_START})", _FLAGS)
+_SURE_START = re.compile(rf"{RESULTS}\s*+\"?{_DOTTED}")
 _SPACE = re.compile(r"\s*+")
 _LONE_NAME = re.compile(rf"({NAME})\s*+\}}")
+_OP_AS_PAYLOAD = re.compile(rf"{_DOTTED}\s*+(?:\{{[^{{}}]*+\}}\s*+)?\}}\s*+(?:ins|outs)\s*+\(")
 _TERMINATOR = re.compile(r"(?:^|[._])(?:return|yield|terminator|reduce|end)$")
 _NOT_A_REGION = re.compile(rf"""(?:{NAME}|"[^"\n]*+")\s*+[=,}}:]|%{SUFFIX_NAME}(?:\#\d+)?\s*+[,}}]
                                |[-\d\[({{}}\#]|\Z""", re.VERBOSE)  # fmt: skip
@@ -70,6 +72,8 @@ def opens_region(text: str, brace: int) -> bool:
     """Whether this `{` starts a region with statements, and not a dictionary or a list."""
     first = _skip_space(text, brace + 1)
     on_next_line = text.find("\n", brace, first) >= 0
+    if _OP_AS_PAYLOAD.match(text, first):
+        return False
     if lone := _LONE_NAME.match(text, first):
         return bool(_TERMINATOR.search(lone[1])) or (on_next_line and "." in lone[1])
     if text.startswith("...", first) or (
@@ -86,6 +90,21 @@ def scan(text: str, depth: int = 0) -> Scan:
         found = _scan(text, depth, by_indentation=True)
         found.balanced = False
     return found
+
+
+def cut_statement(text: str, statement: Statement, at: int) -> list[Statement]:
+    """End a statement where its op's syntax ended, and return the statements that follow."""
+    regions = statement.regions or []
+    starts = [at]
+    # Cutting at every sure start at once keeps a line of many ops linear.
+    for match in _SURE_START.finditer(text, at + 1, regions[0].start if regions else statement.end):
+        if text[starts[-1] : match.start()].rstrip()[-1] not in ",%":
+            starts.append(match.start())
+    following = [Statement(start) for start in starts]
+    for each, end in zip([statement, *following], [*starts, statement.end], strict=True):
+        each.end = end
+        each.regions = [region for region in regions if each.start <= region.start < end] or None
+    return following
 
 
 def _skip_space(text: str, position: int) -> int:

@@ -1,0 +1,248 @@
+"""One file under analysis: edits go in, findings come out.
+
+A document is not thread-safe. `settle` and `findings` may be cancelled at any checkpoint and
+resumed later; an edit must not run while they do.
+"""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from dataclasses import replace
+
+from mlir_analysis.engine.comments import Comments, mentions_keyword
+from mlir_analysis.engine.unit import Unit
+from mlir_analysis.findings import Finding
+from mlir_analysis.ir.core import Op
+from mlir_analysis.ir.definition import Trait
+from mlir_analysis.ir.interfaces import symbol_name, symbols_used
+from mlir_analysis.passes.framework import BUFFERIZE, parse_pipeline, through_bufferization
+from mlir_analysis.reader.section import Section
+from mlir_analysis.reader.source import SourceFile, difference, lines_around
+from mlir_analysis.reader.splice import Splice
+from mlir_analysis.rules.catalog import all_rules
+from mlir_analysis.rules.framework import Phase, Rule
+from mlir_analysis.rules.validity import VALIDITY_RULES
+from mlir_analysis.settings import Settings
+from mlir_analysis.syntax.lines import LineIndex
+
+
+class ActiveRules:
+    def __init__(self, settings: Settings) -> None:
+        self.by_phase: dict[Phase, list[Rule]] = {phase: [] for phase in Phase}
+        self.by_kind: dict[str, list[Rule]] = {}
+        for rule in all_rules().values():
+            if rule.check is not None and settings.enables(rule.name):
+                self.by_phase[rule.phase].append(rule)
+                for kind in rule.on if rule.phase is Phase.OP else ():
+                    self.by_kind.setdefault(kind, []).append(rule)
+
+
+class Document:
+    def __init__(self, text: str, settings: Settings | None = None) -> None:
+        self.source = SourceFile(text)
+        self.comments = Comments(text)
+        self.runs: Counter[str] = Counter()  # How often each pass has run.
+        self.units: dict[Op, Unit] = {}  # By function, and by section root for what is left.
+        self._unseen: dict[Unit, None] = {}
+        self._unsettled: dict[Unit, None] = {}
+        self._users: dict[tuple[Section, str], set[Unit]] = defaultdict(set)
+        self._callees: dict[Unit, list[Unit]] = {}
+        self._given = settings or Settings()
+        self._adopt_settings()
+        for section in self.source.sections:
+            self._add_units(section, [section.root, *section.functions])
+
+    @property
+    def text(self) -> str:
+        return self.source.text
+
+    @property
+    def lines(self) -> LineIndex:
+        return self.source.lines
+
+    @property
+    def is_settled(self) -> bool:
+        return not self._unsettled
+
+    def functions(self) -> list[Unit]:
+        """Every unit in text order; a section's root comes before its functions."""
+        return sorted(
+            self.units.values(), key=lambda u: (u.function.start, bool(u.function.parent))
+        )
+
+    def unit_of(self, op: Op) -> Unit:
+        """The unit that an op of the text belongs to."""
+        return next(self.units[each] for each in (op, *op.ancestors()) if each in self.units)
+
+    # Settings
+
+    def configure(self, settings: Settings) -> None:
+        parse_pipeline(settings.pipeline)
+        self._given = settings
+        self._adopt_settings()
+
+    def _adopt_settings(self) -> None:
+        """`settings` are those given, overridden by the file's own comments."""
+        old: Settings | None = getattr(self, "settings", None)
+        new = self.comments.apply_to(self._given)
+        if new == old:
+            return
+        self.settings: Settings = new
+        self.steps = through_bufferization(parse_pipeline(new.pipeline))
+        self.bufferize_position = [step.name for step in self.steps].index(BUFFERIZE)
+        self.rules = ActiveRules(new)
+        for unit in self.units.values():
+            # A new pipeline alone keeps the stages that it shares with the old one.
+            if old is None or replace(old, pipeline=new.pipeline) != new:
+                unit.invalidate(None)
+                self._unseen[unit] = None
+            self._unsettled[unit] = None
+
+    # Edits
+
+    def replace_text(self, text: str) -> None:
+        if text != self.text:
+            self.edit(*difference(self.text, text))
+
+    def edit(self, start: int, end: int, replacement: str) -> None:
+        delta = len(replacement) - (end - start)
+        statement = self.source.statement_at(start)
+        for op in (statement, *statement.ancestors()):
+            if op in self.units:
+                self.units[op].follow_edit(start - op.start, end - op.start, delta)
+        change = self.source.edit(start, end, replacement)
+        self._callees.clear()
+        retired: list[Unit] = []
+        for section in change.removed_sections:
+            retired += self._remove_units(
+                [op for op, u in self.units.items() if u.section is section]
+            )
+        added = [
+            u for s in change.added_sections for u in self._add_units(s, [s.root, *s.functions])
+        ]
+        for splice in change.splices:
+            self._follow_splice(splice, retired, added)
+        predecessors = {symbol_name(unit.function): unit for unit in retired}
+        for unit in added:
+            if predecessor := predecessors.pop(symbol_name(unit.function), None):
+                unit.inherit(predecessor)
+        touched = lines_around(self.text, start, start + len(replacement))
+        if self.comments.exist or mentions_keyword(touched):
+            self.comments = Comments(self.text)
+            self._adopt_settings()
+
+    def _follow_splice(self, splice: Splice, retired: list[Unit], added: list[Unit]) -> None:
+        unit = self.unit_of(splice.holder)
+        gone, new = ([o for op in ops for o in op.walk()] for ops in (splice.removed, splice.added))
+        retired += self._remove_units([op for op in gone if op in self.units])
+        added += self._add_units(unit.section, [op for op in new if op.has(Trait.FUNCTION)])
+        is_root = unit.function is unit.section.root
+        self._invalidate(
+            unit,
+            None
+            if is_root
+            else splice.added or [splice.holder][: not splice.holder.has(Trait.FUNCTION)],
+        )
+        if is_root and any(
+            not op.kind for op in gone + new if op.parent is None or op in splice.added
+        ):
+            # What we can't read may have been any symbol.
+            names = [name for section, name in self._users if section is unit.section]
+        else:
+            holders = [splice.holder, *splice.holder.ancestors()]
+            names = [name for op in gone + new + holders if (name := symbol_name(op))]
+        self._invalidate_users(unit.section, names)
+
+    def _add_units(self, section: Section, functions: list[Op]) -> list[Unit]:
+        units = [Unit(self, section, function) for function in functions]
+        for unit in units:
+            self.units[unit.function] = unit
+            self._unseen[unit] = self._unsettled[unit] = None
+        return units
+
+    def _remove_units(self, functions: list[Op]) -> list[Unit]:
+        units = [self.units.pop(function) for function in functions]
+        for unit in units:
+            self._unseen.pop(unit, None)
+            self._unsettled.pop(unit, None)
+            self._forget_uses(unit)
+        return units
+
+    def _invalidate(self, unit: Unit, touched: list[Op] | None) -> None:
+        unit.invalidate(touched)
+        self._forget_uses(unit)
+        self._unseen[unit] = self._unsettled[unit] = None
+
+    # Which function depends on which
+
+    def record_use(self, unit: Unit, name: str) -> None:
+        unit.asked_for.add(name)
+        self._users[unit.section, name].add(unit)
+
+    def _forget_uses(self, unit: Unit) -> None:
+        for name in unit.asked_for:
+            users = self._users.get((unit.section, name), set())
+            users.discard(unit)
+            if not users:
+                self._users.pop((unit.section, name), None)
+        unit.asked_for = set()
+
+    def _invalidate_users(self, section: Section, names: list[str]) -> None:
+        for name in names:
+            for user in list(self._users.get((section, name), ())):
+                self._invalidate(user, [])
+                names += filter(None, [symbol_name(user.function)])
+
+    def may_reach(self, caller: Unit, callee: Unit) -> bool:
+        """Whether some chain of symbol uses leads from one function to the other."""
+        seen, pending = {caller}, [caller]
+        while pending:
+            unit = pending.pop()
+            if unit is callee:
+                return True
+            if unit not in self._callees:
+                ops = unit.function.walk(skip=Trait.FUNCTION)
+                names = {ref.path[0] for op in ops if op.attrs for ref in symbols_used(op)}
+                targets = (unit.symbol(name) for name in names)
+                self._callees[unit] = [self.units[op] for op in targets if op in self.units]
+            fresh = set(self._callees[unit]) - seen
+            seen |= fresh
+            pending += fresh
+        return False
+
+    # Findings
+
+    def quick_findings(self) -> list[Finding]:
+        """Local rules on what the edits touched, with the last results for everything else."""
+        for unit in list(self._unseen):
+            unit.look(exact=False)
+            del self._unseen[unit]
+        return self._collect()
+
+    def settle(self, only: Unit | None = None) -> None:
+        """Bring every function, or one, to what a cold run gives."""
+        for unit in list(self._unsettled):
+            if only is None or unit is only:
+                unit.settle()
+                del self._unsettled[unit]
+                self._unseen.pop(unit, None)
+
+    def findings(self) -> list[Finding]:
+        self.settle()
+        return self._collect()
+
+    def errors(self) -> list[Finding]:
+        """What makes the IR invalid, whatever is selected, suppressed or announced."""
+        for unit in self.units.values():
+            unit.look(exact=True)
+        found = (f for unit in self.units.values() for f in unit.findings())
+        errors = (f for f in found if f.code in VALIDITY_RULES and f.code != "internal-error")
+        return sorted(errors, key=lambda finding: finding.span)
+
+    def _collect(self) -> list[Finding]:
+        settings = self.settings
+        found = [f for unit in self.units.values() for f in unit.findings()] + self.comments.faults
+        found = self.comments.filter(self.source, [f for f in found if settings.enables(f.code)])
+        if settings.severity:
+            found = [replace(f, severity=settings.severity.get(f.code, f.severity)) for f in found]
+        return sorted(found, key=lambda f: (f.span.start, f.code))

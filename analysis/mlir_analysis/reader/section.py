@@ -1,0 +1,99 @@
+"""One independent piece of a file: a `// -----` chunk, or one dump of a log."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+from mlir_analysis.assembly.attribute_reader import Aliases
+from mlir_analysis.assembly.parser import RegionShape
+from mlir_analysis.assembly.template import ALIAS, Template
+from mlir_analysis.errors import ParseError
+from mlir_analysis.ir.attributes import SymbolRefAttr
+from mlir_analysis.ir.base import Attribute
+from mlir_analysis.ir.core import Op, Region
+from mlir_analysis.ir.definition import Trait, lookup
+from mlir_analysis.ir.interfaces import symbol_name
+from mlir_analysis.reader.linker import Linker, adopt_type
+from mlir_analysis.reader.templates import Templates
+from mlir_analysis.syntax.masking import clean
+from mlir_analysis.syntax.scanner import RegionText, scan
+from mlir_analysis.syntax.sections import SectionText
+from mlir_analysis.syntax.tokens import SUFFIX_NAME
+
+_ALIAS_HEAD = re.compile(rf"([#!]{SUFFIX_NAME})\s*=")
+
+
+class Section:
+    """`root` is an implied module over the section's statements, alias definitions included."""
+
+    def __init__(self, text: str, place: SectionText) -> None:
+        self.dump, self.in_log = place.dump, place.in_log
+        self.marker_offset = place.marker - place.start  # Relative to `root`.
+        self.refusal: ParseError | None = None  # Why it was not read; its offset is relative too.
+        self._symbols: dict[Op, dict[str, Op]] = {}
+        module = lookup("builtin.module")
+        assert module is not None
+        self.root = Op(module)
+        self.root.template = Template(module, "")
+        self.root.offset, self.root.length = place.start, place.end - place.start
+        cleaned = clean(text[place.start : place.end])
+        body = RegionText(0)
+        body.end, self.balanced = len(cleaned), False
+        try:
+            found = scan(cleaned)
+            body.statements, self.balanced = found.statements, found.balanced
+        except ParseError as error:
+            self.refusal = error
+        definitions = (
+            cleaned[s.start : s.end] for s in body.statements if cleaned[s.start] in "#!"
+        )
+        self.templates = Templates(Aliases(alias_texts(definitions)))
+        linker = Linker(cleaned, self.templates)
+        linker.link_region(self.root, self.root.add_region(), RegionShape(0, None), body, [], 0)
+        for value in linker.untyped:
+            adopt_type(value)
+        self.functions = dict.fromkeys(linker.functions)  # In no particular order after edits.
+
+    @property
+    def aliases(self) -> Aliases:
+        return self.templates.aliases
+
+    @property
+    def region(self) -> Region:
+        return self.root.regions[0]
+
+    def alias_ops(self) -> list[Op]:
+        return [op for block in self.region.blocks for op in block.ops if op.name == ALIAS]
+
+    def alias_names(self) -> dict[Attribute, str]:
+        """The first alias for each value, for printing."""
+        values = ((self.aliases.value(name), name) for name in reversed(self.aliases.texts))
+        return {value: name for value, name in values if value is not None}
+
+    def symbols_in(self, table: Op) -> dict[str, Op]:
+        """The first op of each name directly inside an op."""
+        if table not in self._symbols:
+            ops = [op for region in table.regions for block in region.blocks for op in block.ops]
+            self._symbols[table] = {name: op for op in reversed(ops) if (name := symbol_name(op))}
+        return self._symbols[table]
+
+    def forget_symbols(self) -> None:
+        self._symbols.clear()
+
+    def resolve(self, reference: SymbolRefAttr, user: Op) -> Op | None:
+        """An op that we don't know may be a symbol table, so it is searched and then passed."""
+        for table in user.ancestors():
+            is_table = table.has(Trait.SYMBOL_TABLE)
+            if is_table or not (table.kind or table.has(Trait.FUNCTION)):
+                found: Op | None = table
+                for name in reference.path:
+                    found = found and self.symbols_in(found).get(name)
+                if found is not None or is_table:
+                    return found
+        return None
+
+
+def alias_texts(definitions: Iterable[str]) -> dict[str, str]:
+    heads = ((_ALIAS_HEAD.match(text), text) for text in definitions)
+    return {head[1]: text[head.end() :].strip() for head, text in heads if head}

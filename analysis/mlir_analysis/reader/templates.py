@@ -1,0 +1,48 @@
+"""Parses each shape of statement once."""
+
+from collections.abc import Callable
+
+from mlir_analysis.assembly.attribute_reader import Aliases, remember
+from mlir_analysis.assembly.guessing import bind_arguments
+from mlir_analysis.assembly.parser import Parser
+from mlir_analysis.assembly.statement import parse_statement
+from mlir_analysis.assembly.template import Problem, Template, opaque_definition
+from mlir_analysis.errors import describe_fault
+from mlir_analysis.syntax.masking import REGION
+
+_alias_free: dict[str, Template] = {}
+
+
+class Templates:
+    """The shapes met in one section, where aliases have one meaning."""
+
+    def __init__(self, aliases: Aliases) -> None:
+        self.aliases = aliases
+        self.known: dict[str, Template] = {}
+
+    def get(self, masked: str) -> Template:
+        found = self.known.get(masked) or _alias_free.get(masked)
+        if found is None:
+            found = self.parse(masked)
+            if "#" not in masked and "!" not in masked:
+                remember(_alias_free, masked, found)
+        remember(self.known, masked, found)
+        return found
+
+    def parse(self, masked: str, default_dialects: bool = True) -> Template:
+        try:
+            return parse_statement(masked, self.aliases, default_dialects)
+        except Exception as fault:
+            return self._contain(masked, fault)
+
+    def bind(self, template: Template, is_visible: Callable[[int], bool]) -> Template:
+        return bind_arguments(template, Parser(template.text, self.aliases), is_visible)
+
+    def _contain(self, masked: str, fault: Exception) -> Template:
+        """A fault of ours costs one statement, whose results and regions are still read."""
+        results, equals, rest = masked.partition("=") if masked[:1] == "%" else ("", "", masked)
+        skeleton = "".join(c if c in ("%", REGION) else " " for c in rest[2:])
+        found = parse_statement(f"{results}{equals}??{skeleton}", self.aliases)
+        found.definition = opaque_definition("")
+        found.problems = (Problem("internal-error", describe_fault(fault)),)
+        return found

@@ -1,0 +1,1 @@
+"""The commands. Each module offers `configure(parser)` and `execute(args)`."""

@@ -1,0 +1,55 @@
+"""Re-indent files and normalise their spacing, keeping names, comments and line breaks.
+
+examples:
+  mlir-analyzer format kernels/
+  mlir-analyzer format --check .
+"""
+
+import argparse
+import sys
+
+from mlir_analysis.errors import UserError
+from mlir_analysis.ide.formatting import format_text
+from mlir_analyzer.cli.diffs import unified_diff
+from mlir_analyzer.cli.discovery import Discovery
+from mlir_analyzer.cli.terminal import complain, plural, printable
+from mlir_analyzer.configuration import Configurations
+from mlir_analyzer.files import STDIN, read_file
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("paths", metavar="PATH", nargs="*", default=["."], help="files, folders, or - for stdin")
+    add("--check", action="store_true", help="write nothing; exit 1 if a file would change")
+    add("--diff", action="store_true", help="like --check, and print the changes")
+    add("--force-exclude", action="store_true", help="apply `exclude` to named files too")
+
+
+def execute(args: argparse.Namespace) -> int:
+    errors: list[str] = []
+
+    def fail(message: str) -> None:
+        errors.append(message)
+        complain(message)
+
+    names = Discovery(Configurations(), fail).files(args.paths, args.force_exclude)
+    only_checks, changed = args.check or args.diff, 0
+    for name in names:
+        try:
+            file = read_file(name)
+            formatted = format_text(file.text)
+            if args.diff:
+                sys.stdout.buffer.write(unified_diff(name, file.text, formatted))
+            elif args.check:
+                print(f"Would reformat {printable(name)}\n" * (formatted != file.text), end="")
+            elif name == STDIN:
+                sys.stdout.buffer.write(file.encode(formatted))
+            elif formatted != file.text:
+                file.write(formatted)
+            changed += formatted != file.text
+        except UserError as error:
+            fail(str(error))
+    if STDIN not in names:
+        verb = "would be reformatted" if only_checks else "reformatted"
+        print(f"{changed:,} of {plural(len(names), 'file')} {verb}.", file=sys.stderr)
+    return 2 if errors else int(only_checks and changed > 0)

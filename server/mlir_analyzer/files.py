@@ -1,0 +1,119 @@
+"""Reads files as people save them, and writes them back in the same form."""
+
+from __future__ import annotations
+
+import codecs
+import io
+import os
+import stat
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from mlir_analysis.errors import UserError
+
+STDIN = "-"
+MAX_BYTES = 256 << 20
+_BYTECODE = b"ML\xefR"
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32-le", codecs.BOM_UTF32_BE: "utf-32-be", codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be",
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class TextFile:
+    """Bytes that aren't UTF-8, such as Latin-1 in a comment, pass through unchanged."""
+
+    name: str
+    text: str  # With its own line ends, and without a byte order mark.
+    mark: bytes = b""
+    encoding: str = "utf-8"
+
+    @property
+    def path(self) -> Path | None:
+        return None if self.name == STDIN else Path(self.name)
+
+    def encode(self, text: str) -> bytes:
+        return self.mark + text.encode(self.encoding, "surrogateescape")
+
+    def write(self, text: str) -> None:
+        """Replace the file in one step, keeping its mode, its owner and any link to it."""
+        import tempfile  # Slow to import, and only fixes need it.
+
+        target = Path(self.name).resolve()
+        try:
+            if target.read_bytes() != self.encode(self.text):
+                raise UserError(f"{self.name}: changed while it was being checked; not written")
+            status = target.stat()
+            if not os.access(target, os.W_OK):
+                raise UserError(f"{self.name}: is read-only; not written")
+            handle, scratch = tempfile.mkstemp(dir=target.parent, prefix=".mlir-analyzer-")
+            try:
+                with os.fdopen(handle, "wb") as stream:
+                    stream.write(self.encode(text))
+                    stream.flush()
+                    os.fsync(handle)
+                    if os.geteuid() == 0:
+                        os.fchown(handle, status.st_uid, status.st_gid)
+                    os.fchmod(handle, stat.S_IMODE(status.st_mode))
+                os.replace(scratch, target)
+            finally:
+                Path(scratch).unlink(missing_ok=True)
+        except OSError as error:
+            raise UserError(f"{self.name}: can't write: {error.strerror}") from None
+
+
+def detect_encoding(name: str, head: bytes) -> tuple[bytes, str]:
+    """The byte order mark and encoding of a file that starts with these bytes."""
+    if head.startswith(_BYTECODE):
+        raise UserError(f"{name}: is MLIR bytecode; convert it with: mlir-opt {name} -o text.mlir")
+    mark = next((mark for mark in _MARKS if head.startswith(mark)), b"")
+    if not mark and b"\0" in head[:1024]:
+        raise UserError(
+            f"{name}: holds NUL bytes, so it is binary, or UTF-16 with no byte order mark"
+        )
+    return mark, _MARKS.get(mark, "utf-8")
+
+
+def read_file(name: str) -> TextFile:
+    try:
+        if name == STDIN:
+            data = sys.stdin.buffer.read(MAX_BYTES + 1)
+        else:
+            with open(name, "rb") as stream:
+                _check_size(name, os.fstat(stream.fileno()).st_size)
+                data = stream.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise UserError(f"{name}: {error.strerror}") from None
+    _check_size(name, len(data))
+    mark, encoding = detect_encoding(name, data)
+    try:
+        text = data[len(mark) :].decode(
+            encoding, "surrogateescape" if encoding == "utf-8" else "strict"
+        )
+    except UnicodeDecodeError as error:
+        raise UserError(f"{name}: is not valid {encoding} at byte {error.start:,}") from None
+    if "\r" in text and "\n" not in text:
+        raise UserError(f"{name}: its lines end in CR alone; save it with LF or CRLF")
+    return TextFile(name, text, mark, encoding)
+
+
+def _check_size(name: str, size: int) -> None:
+    if size > MAX_BYTES:
+        raise UserError(
+            f"{name}: is larger than {MAX_BYTES >> 20} MiB; "
+            "print it with --mlir-elide-elementsattrs-if-larger=64, or use `blame` for a log"
+        )
+
+
+def stream_lines(name: str) -> Iterator[str]:
+    """The lines of a file of any size, with their ends."""
+    try:
+        with open(sys.stdin.fileno() if name == STDIN else name, "rb") as stream:
+            mark, encoding = detect_encoding(name, stream.peek(1024))
+            stream.read(len(mark))
+            yield from io.TextIOWrapper(stream, encoding, errors="replace", newline="\n")
+    except OSError as error:
+        raise UserError(f"{name}: {error.strerror}") from None

@@ -1,0 +1,1 @@
+"""Findings with lines and columns, and the formats that they are printed in."""
