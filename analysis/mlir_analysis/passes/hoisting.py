@@ -88,7 +88,7 @@ def plan_chain(values: Iterable[Value], anchor: Op, given: Container[Value] = ()
             assert value.owner_block is not None
             owner = value.owner_block.parent
             return Plan(anchor, obstacle=Obstacle(Reason.BLOCK_ARGUMENT, value, owner))
-        if op in entered or op.contains(anchor) or anchor.contains(op):
+        if op in entered or op.contains(anchor):
             return Plan(anchor, obstacle=Obstacle(Reason.DEPENDS_ON_ANCHOR, value, op))
         if not dominates(anchor, op):
             return Plan(anchor, obstacle=Obstacle(Reason.OUT_OF_SCOPE, value, op.parent))
@@ -171,7 +171,7 @@ def _hazard(op: Op, anchor: Op, moving: set[Op]) -> Obstacle | None:
     own, value = effects(op), op.result
     if own.writes or own.unknown:
         return Obstacle(Reason.SIDE_EFFECT, value)
-    holders = [holder for holder in op.ancestors() if not holder.contains(anchor)]
+    holders = [h for h in op.ancestors() if h is anchor or not h.contains(anchor)]
     if sealed := next((h for h in holders if h.has(Trait.ISOLATED | Trait.OPAQUE)), None):
         return Obstacle(Reason.OUT_OF_SCOPE, value, sealed)
     outermost = holders[-1] if holders else op

@@ -60,7 +60,8 @@ def check(ctx: Context, function: Op) -> None:
     ```
 
     The fixes take the slice by hand and expand it, give each use an empty of its own, or move
-    the read above the computation.
+    the read above the computation. An expanded slice saves the buffer only if the destination's
+    strides are static, which a function argument's are not under MLIR's default layout.
     """
     for empty in function.walk(Trait.FUNCTION):
         if empty.kind != "tensor.empty":

@@ -11,15 +11,15 @@ from mlir_analysis.rules.support.moves import move_title
 from mlir_analysis.settings import Severity
 
 _CAUSES = {
-    Reason.MEMORY_EFFECT: "its index {value} comes from a {op}, which has memory effects",
-    Reason.REGION: "its index {value} comes from a {op}, which has a region",
-    Reason.NON_INDEX_OPERAND: "its index math has a {op}, for {value}, with a non-index operand",
+    Reason.MEMORY_EFFECT: "its index {value} comes from {op}, which has memory effects",
+    Reason.REGION: "its index {value} comes from {op}, which has a region",
+    Reason.NON_INDEX_OPERAND: "its index {value} comes from {op}, which has a non-index operand",
     Reason.LOOP_CARRIED_INDEX: "its index {value} is carried from one step to the next",
     Reason.NON_CONSTANT_VALUE: "its padding value {value} is not a constant",
     Reason.NOT_A_SLICE: "what it pads, {value}, is not a `tensor.extract_slice`",
     Reason.SOURCE_IN_LOOP: "it pads a slice of {value}, which is defined in the loop",
     Reason.EMPTY_BACKWARD_SLICE: "it uses nothing from the loop, so there is nothing to pack",
-    Reason.NO_LOOP: "it stands directly in a {op}, not in an `scf.for`",
+    Reason.NO_LOOP: "it stands directly in {op}, not in `scf.for`",
 }
 _CURED_BY_MOVING = (
     Reason.MEMORY_EFFECT, Reason.REGION, Reason.NON_INDEX_OPERAND, Reason.EMPTY_BACKWARD_SLICE,

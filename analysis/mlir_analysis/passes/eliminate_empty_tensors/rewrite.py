@@ -104,7 +104,8 @@ def _safe_point(empty: Op, tried: Attempt) -> Op | None:
         return tried.anchor
     if not all(is_available(value, latest) for value in needed):
         return tried.anchor
-    if empty.block is latest.block and all(is_available(value, empty) for value in needed):
+    runs_with_insert = empty.block is latest.block or latest.contains(empty)
+    if runs_with_insert and all(is_available(value, empty) for value in needed):
         return empty
     return latest
 

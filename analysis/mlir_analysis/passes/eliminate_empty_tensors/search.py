@@ -111,7 +111,7 @@ def statement_of(op: Op) -> Op:
 
 
 def common_anchor(empty: Op, ops: Iterable[Op]) -> Op:
-    """The latest op that comes before all these ops, which the empty dominates, or holds them."""
+    """The latest op that comes before all these ops, or holds them."""
     assert empty.block is not None
     anchor, *others = ops
     for other in others:
@@ -120,12 +120,17 @@ def common_anchor(empty: Op, ops: Iterable[Op]) -> Op:
             assert block is not None
             if peer := ancestor_in(block, other):
                 anchor = peer
-            elif block.region is not empty.block.region and anchor.parent:
-                anchor = anchor.parent
             elif dominates(other, anchor):
                 anchor = other
-            else:
-                return empty.block.terminator
+            elif block.region is None or not any(
+                ancestor_in(b, other) for b in block.region.blocks
+            ):
+                assert anchor.parent is not None
+                anchor = anchor.parent
+            else:  # Neither of two blocks dominates the other.
+                is_home = empty.block.region is block.region
+                anchor = (empty.block if is_home else block.region.blocks[0]).terminator
+                break
     return statement_of(anchor)
 
 
