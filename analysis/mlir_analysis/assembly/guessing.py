@@ -85,7 +85,9 @@ def bind_arguments(
                 alone = following == ":" and parser.words[position - 2] != "%"
                 type_ = _try(parser, position + 2, Parser.type) if alone else None
                 used.discard(slot)
-                if region < len(arguments):
+                # In `-> %arg`, a result is tied to a parameter that is already named.
+                is_tied = is_function and following != ":" and "->" in parser.words[:position]
+                if region < len(arguments) and not is_tied:
                     arguments[region].append(Argument(slot, type_ or UNKNOWN))
         slot += word.count("%")
         region += word == REGION

@@ -183,6 +183,7 @@ class Parser:
 
         def pair() -> tuple[Slot, Slot]:
             defined = self.operand()
+            self.location()
             self.expect("=")
             return defined, self.operand()
 

@@ -17,8 +17,12 @@ from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.types import FunctionType, Type
 from mlir_analysis.syntax.masking import REGION, STRING, reveal
 
-_SHORT_NAMES = {"builtin.module": "module"}
-_SHORT_NAMES_IN_FUNCTIONS = {"func.return": "return", "func.call": "call", **_SHORT_NAMES}
+# By the op's name and its parent's: a dialect's prefix is optional only directly inside its ops.
+_SHORT_NAMES = {
+    ("builtin.module", "builtin.module"): "module",
+    ("func.return", "func.func"): "return",
+    ("func.call", "func.func"): "call",
+}
 _OPAQUE_PART = re.compile(rf"(%|{REGION}|{STRING}|\s+)")
 
 
@@ -115,7 +119,7 @@ class Printer:
         if entries:
             self.word("attributes " * keyword + self.dictionary(entries))
 
-    def region(self, region: Region, named_args: int | None = None) -> None:
+    def region(self, region: Region, named_args: int | None = None, elide: bool = True) -> None:
         """`named_args` counts the entry block's arguments that the op's own text has named."""
         self.word("{")
         self._depth += 1
@@ -130,7 +134,7 @@ class Printer:
                 listed = ", ".join(f"{self.name(a)}: {self.text_of(a.type)}" for a in args)
                 self.word(self.label(block) + (f"({listed}):" if args else ":"))
             ops = block.ops
-            if ops and ops[-1].name == implied and _says_nothing(ops[-1]):
+            if elide and ops and ops[-1].name == implied and _says_nothing(ops[-1]):
                 ops.pop()
             self.statements(ops)
         self._depth -= 1
@@ -149,9 +153,8 @@ class Printer:
             self.word(f"{self._result_names(op)} =")
         declaration, template = op.definition, op.template
         if isinstance(declaration, Declaration):
-            in_function = (parent := op.parent) is not None and parent.kind == "func.func"
-            short = _SHORT_NAMES_IN_FUNCTIONS if in_function else _SHORT_NAMES
-            self.word(short.get(op.name, op.name))
+            around = "builtin.module" if (parent := op.parent) is None else parent.kind
+            self.word(_SHORT_NAMES.get((op.name, around), op.name))
             (declaration.print or compile_format(declaration, declaration.format).print)(self, op)
         elif template.generic:
             self._generic(op)
@@ -201,7 +204,7 @@ class Printer:
             template.text[template.name_offset : template.split].rstrip()
         ):
             if part == "%":
-                self.word(self.name(values[slot]))
+                self.word(self.name(values[slot]) if slot in values else template.names[slot])
                 slot += 1
             elif part == REGION:
                 shape, region = next(regions)

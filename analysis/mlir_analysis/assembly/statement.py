@@ -60,7 +60,8 @@ def parse_statement(text: str, aliases: Aliases, default_dialects: bool = True) 
         first += 1
         template.undotted = "." not in name and not template.generic
         if template.undotted and default_dialects:
-            name = next((n for d in ("builtin", "func") if lookup(n := f"{d}.{name}")), name)
+            full = next((n for d in ("builtin", "func") if lookup(n := f"{d}.{name}")), name)
+            name = name if name in OLD_SPELLINGS else full
         return _op(parser, template, name, first, default_dialects or not template.undotted)
     except Unmodelled:
         return guess(parser, replace(template, generic=False), name, first)

@@ -50,6 +50,7 @@ class Template:
     generic: bool = False
     # Read without knowing the syntax: slots may be uses or definitions, and types are guesses.
     guessed: bool = False
+    names: tuple[str, ...] = ()  # Each slot as written, where some stand for no value.
     broken: bool = False  # An error, not ignorance, made it opaque.
     undotted: bool = False  # Its name depends on the default dialect.
     split: int | None = None  # Where another statement starts in the same text.

@@ -8,7 +8,7 @@ from mlir_analysis.assembly.printer import Printer
 from mlir_analysis.errors import Invalid
 from mlir_analysis.ir.core import Block, Op, Region, Value
 from mlir_analysis.ir.definition import Trait
-from mlir_analysis.ir.types import Type
+from mlir_analysis.ir.types import INDEX, Type
 
 YIELD_FORMAT = "@attrs [| $operands : type($operands) |]"
 
@@ -72,6 +72,17 @@ def check_yield(block: Block, name: str, op: Op) -> None:
     if terminator := ending(block, "scf.yield", name):
         yielded = types_of(terminator.operands)
         match_types(yielded, f"{name} yields", types_of(op.results), "the op returns")
+
+
+def parse_variable(p: Parser) -> Argument:
+    """An induction variable, with an optional location."""
+    variable = Argument(p.operand(), INDEX)
+    p.location()
+    return variable
+
+
+def parse_variables(p: Parser) -> list[Argument]:
+    return p.enclosed("(", lambda: parse_variable(p))
 
 
 def parse_carried(p: Parser, group: str) -> list[Argument]:

@@ -15,7 +15,13 @@ from mlir_analysis.dialects.flow_checks import (
     types_of,
 )
 from mlir_analysis.errors import Invalid
-from mlir_analysis.ir.attributes import ArrayAttr, DictAttr, StringAttr, SymbolRefAttr, show_name
+from mlir_analysis.ir.attributes import (
+    ArrayAttr,
+    DictAttr,
+    StringAttr,
+    SymbolRefAttr,
+    show_name,
+)
 from mlir_analysis.ir.base import Attribute
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
@@ -24,6 +30,7 @@ from mlir_analysis.ir.types import FunctionType, Type
 Entries = Mapping[str, Attribute]
 CALL_FORMAT = "$callee ~( $operands ) @attrs : @signature($operands,$results)"
 VISIBILITIES = ("public", "private", "nested")
+
 
 VISIBILITY = kinds.Kind(
     '"public", "private" or "nested"',
@@ -145,7 +152,16 @@ def _verify_function(op: Op) -> None:
             require("." in key, f"the {noun} attribute '{key}' needs a dialect's prefix")
 
 
+def verify_symbol_place(op: Op) -> None:
+    parent = op.parent
+    # A parent with a problem may have swallowed it for want of a closing brace.
+    if parent and parent.kind and not parent.template.problems and "sym_name" in op.attrs:
+        message = f"has a name, and so belongs in a module, not in a `{parent.name}`"
+        require(parent.has(Trait.SYMBOL_TABLE), message)
+
+
 def _verify_body(op: Op) -> None:
+    verify_symbol_place(op)
     if not op.regions[0].blocks:
         is_public = op.str_attr("sym_visibility") in (None, "public")
         require(not is_public, "a function with no body can't be public: declare it `private`")

@@ -222,7 +222,7 @@ class Unit:
         for op in ops:
             for ctx.rule in by_kind.get(op.kind, ()):
                 self._check(ctx, op, tolerated)
-            if textual and op.template.outdated:
+            if textual and (op.template.outdated or op.template.undotted or op.regions):
                 for ctx.rule in textual:
                     self._check(ctx, op, tolerated)
 

@@ -40,7 +40,7 @@ class Linker:
         text, known, visible = self.text, self.templates.known, self.visible
         holder = block.parent
         assert holder is not None
-        is_foreign = not holder.kind and not holder.template.broken
+        is_foreign = not (holder.kind or holder.template.broken or holder.template.generic)
         remaining = statements[::-1]
         while remaining:
             statement = remaining.pop()
@@ -64,7 +64,7 @@ class Linker:
                 if definition.name == LABEL:
                     block = self._label(block, names, template, spelt, statement, origin, end)
                     continue
-                template = self._prepare_opaque(template, spelt)
+                template = self._prepare_opaque(template, spelt, holder)
             operands = [visible.get(spelt[slot]) for slot in template.operand_slots]
             if None in operands:
                 op = self._op_with_unbound_uses(template, spelt)
@@ -86,13 +86,14 @@ class Linker:
             elif template.result_counts:
                 self._define_groups(op, spelt, names)
 
-    def _prepare_opaque(self, template: Template, spelt: list[str]) -> Template:
+    def _prepare_opaque(self, template: Template, spelt: list[str], holder: Op) -> Template:
         if template.definition.name == ALIAS:
-            if template.split is not None and not template.broken:
+            if template.split is not None and not template.broken and holder.block is None:
                 name, _, value = template.text[: template.split].partition("=")
                 self.templates.aliases.texts[name.strip()] = value.strip()
         elif template.guessed and (template.regions or template.definition.traits & Trait.FUNCTION):
-            return self.templates.bind(template, lambda i: bool(find(self.visible, spelt[i])))
+            bound = self.templates.bind(template, lambda i: bool(find(self.visible, spelt[i])))
+            return replace(bound, names=tuple(spelt))
         return template
 
     def _op_with_unbound_uses(self, template: Template, spelt: list[str]) -> Op:

@@ -3,6 +3,7 @@ from mlir_analysis.findings import Fix, TextEdit
 from mlir_analysis.ir.core import Op
 from mlir_analysis.reader.spans import real_span
 from mlir_analysis.rules.framework import Context, Phase, rule
+from mlir_analysis.rules.support.old_structure import old_structure
 from mlir_analysis.settings import Severity
 
 
@@ -24,22 +25,25 @@ def check(ctx: Context, op: Op) -> None:
     """
     old: Outdated | None = op.template.outdated
     version = ctx.settings.target.syntax_version
+    if old is None and (op.regions or op.template.undotted):
+        if (found := old_structure(ctx.text, op)) is not None:
+            _report(ctx, op, *found)
     if old is None or old.changed_in > version:
         return
     renamed = f"`{old.written}` is now `{op.name}`"
     change = old.advice or (renamed if old.written != op.name else f"`{op.name}` has a new syntax")
-    fixes = []
-    if old.rewrites:
 
-        def spelt(part: str | tuple[int, int]) -> str:
-            return (
-                part if isinstance(part, str) else ctx.text[slice(*real_span(ctx.text, op, *part))]
-            )
+    def spelt(part: str | tuple[int, int]) -> str:
+        return part if isinstance(part, str) else ctx.text[slice(*real_span(ctx.text, op, *part))]
 
-        edits = (
-            TextEdit(*real_span(ctx.text, op, start, end), "".join(map(spelt, parts)))
-            for start, end, parts in old.rewrites
-        )
-        fixes.append(Fix("Upgrade to today's syntax", tuple(edits)))
-    message = f"outdated syntax: {change} (since MLIR {old.changed_in})"
-    ctx.report(op, message, fixes=fixes, data={"changed_in": old.changed_in})
+    edits = [
+        TextEdit(*real_span(ctx.text, op, start, end), "".join(map(spelt, parts)))
+        for start, end, parts in old.rewrites or ()
+    ]
+    _report(ctx, op, change, old.changed_in, edits)
+
+
+def _report(ctx: Context, op: Op, change: str, changed_in: int, edits: list[TextEdit]) -> None:
+    fixes = [Fix("Upgrade to today's syntax", tuple(edits))] if edits else []
+    message = f"outdated syntax: {change} (since MLIR {changed_in})"
+    ctx.report(op, message, fixes=fixes, data={"changed_in": changed_in})

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from mlir_analysis.assembly import kinds
 from mlir_analysis.assembly.declaration import define, require
-from mlir_analysis.assembly.parser import Argument, Parser
+from mlir_analysis.assembly.parser import Parser
 from mlir_analysis.assembly.printer import Printer
 from mlir_analysis.dialects import flow_checks as flow
 from mlir_analysis.dialects.affine import maps, scope
@@ -38,7 +38,7 @@ def _parse_bound(p: Parser, side: str) -> None:
 
 
 def _parse_for(p: Parser) -> None:
-    variable = Argument(p.operand(), INDEX)
+    variable = flow.parse_variable(p)
     p.expect("=")
     _parse_bound(p, "lower")
     p.expect("to")

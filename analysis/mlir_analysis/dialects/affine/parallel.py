@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from mlir_analysis.assembly import kinds
 from mlir_analysis.assembly.declaration import define, old_spelling, require
-from mlir_analysis.assembly.parser import Argument, Parser, Slot
+from mlir_analysis.assembly.parser import Parser, Slot
 from mlir_analysis.assembly.printer import Printer
 from mlir_analysis.dialects import flow_checks as flow
 from mlir_analysis.dialects.affine import maps, scope
@@ -75,7 +75,7 @@ def _parse(p: Parser, renamed: dict[str, str] | None = None) -> None:
         p.string()
         return REDUCTIONS.index(name)
 
-    variables = [Argument(slot, INDEX) for slot in p.enclosed("(", p.operand)]
+    variables = flow.parse_variables(p)
     p.expect("=")
     lower = _parse_bounds(p, "lower")
     p.expect("to")

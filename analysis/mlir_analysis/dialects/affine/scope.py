@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from mlir_analysis.errors import Invalid
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
+from mlir_analysis.ir.interfaces import constant_int, size_of
 from mlir_analysis.ir.types import INDEX, UNKNOWN
 
 _SCOPE = Trait.FUNCTION | Trait.SYMBOL_TABLE | Trait.OPAQUE
@@ -49,8 +50,10 @@ def _may_be_valid(value: Value, is_dim: bool, user: Op) -> bool:
         if source is None:
             return False
         if source.kind in ("memref.dim", "tensor.dim"):
-            if not _may_have_fixed_size(source.operands[0], user):
+            sizes = _sizes_behind(source, user)
+            if sizes is None:
                 return False
+            pending += [(size, False) for size in sizes]
         elif source.has(Trait.PURE | Trait.RECURSIVE):
             pending += [(v, is_dim and source.kind in _MAP_LIKE) for v in source.operands]
         else:
@@ -69,9 +72,16 @@ def _is_outside_scope(owner: Op, user: Op) -> bool:
     return True
 
 
-def _may_have_fixed_size(shaped: Value, user: Op) -> bool:
+def _sizes_behind(dim: Op, user: Op) -> list[Value] | None:
+    """The values that must be symbols for this `dim` to be one; None if it can't be."""
+    shaped = dim.operands[0]
     owner = shaped.block and shaped.block.parent
     if owner is None or owner.has(_SCOPE) or _is_outside_scope(owner, user):
-        return True
-    source = shaped.op
-    return source is not None and (not source.kind or source.kind.startswith("memref."))
+        return []
+    source, index = shaped.op, constant_int(dim.operands[1])
+    if source is None or (source.kind and not source.kind.startswith("memref.")):
+        return None
+    if source.kind != "memref.alloc" or index is None:
+        return []
+    size = size_of(shaped, index)
+    return [size] if isinstance(size, Value) else []

@@ -20,7 +20,14 @@ define(
     "Ends a region, passing values to the next iteration or to the enclosing op's results.",
     "results*",
     format="@attrs [| $results : type($results) |]",
-    parents=("scf.execute_region", "scf.for", "scf.if", "scf.index_switch", "scf.while"),
+    parents=(
+        "scf.execute_region",
+        "scf.for",
+        "scf.if",
+        "scf.index_switch",
+        "scf.while",
+        "scf.parallel",
+    ),
     traits=Trait.PURE | Trait.TERMINATOR,
 )
 
@@ -96,7 +103,7 @@ def _print_switch(out: Printer, op: Op) -> None:
     for label, region in zip(labels, op.regions[1:] + op.regions[:1], strict=False):
         out.newline()
         out.word(label)
-        out.region(region)
+        out.region(region, elide=False)  # Only the default region implies its yield.
 
 
 def _verify_switch(op: Op) -> None:

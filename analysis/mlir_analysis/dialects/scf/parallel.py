@@ -3,11 +3,11 @@
 from mlir_analysis.assembly import kinds
 from mlir_analysis.assembly.declaration import define, old_spelling, require
 from mlir_analysis.assembly.format import parse_with, print_with
-from mlir_analysis.assembly.parser import Argument, Parser
+from mlir_analysis.assembly.parser import Parser
 from mlir_analysis.assembly.printer import Printer
 from mlir_analysis.dialects import flow_checks as flow
 from mlir_analysis.dialects.flow_checks import counted, match_types, types_of
-from mlir_analysis.errors import Invalid
+from mlir_analysis.errors import Unmodelled
 from mlir_analysis.ir.attributes import ArrayAttr, DenseArrayAttr
 from mlir_analysis.ir.base import DialectAttr
 from mlir_analysis.ir.core import Op
@@ -23,17 +23,13 @@ _FORALL_RANGE = f"= {_LOWER} to {_UPPER} step {_STEP}"
 _STATIC = [f"static{part}" for part in _PARTS]
 
 
-def _variables(p: Parser) -> list[Argument]:
-    return [Argument(slot, INDEX) for slot in p.enclosed("(", p.operand)]
-
-
 def _check_rank(rank: int, count: int, noun: str) -> None:
     message = f"has {counted(rank, 'induction variable')}, but {counted(count, noun)}"
     require(rank == count, message)
 
 
 def _parse_forall(p: Parser) -> None:
-    variables = _variables(p)
+    variables = flow.parse_variables(p)
     if p.accept("in"):
         parse_with(p, "scf.forall", _UPPER)
         p.attrs["staticLowerBound"] = DenseArrayAttr([0] * len(variables))
@@ -127,15 +123,10 @@ def _print_in_parallel(out: Printer, op: Op) -> None:
 
 
 def _verify_in_parallel(op: Op) -> None:
-    loop = op.parent
-    if loop is None or loop.kind != "scf.forall" or not (op.regions and op.regions[0].blocks):
-        return
-    shared = loop.body.args[len(loop.ints("staticStep")) :]
-    for inner in op.body.ops:
-        if inner.kind == "tensor.parallel_insert_slice":
-            dest = inner.operand("dest")
-            if dest not in shared and dest.block is not None:
-                raise Invalid(f"inserts into {dest.name}, which is not one of the `shared_outs`")
+    if block := flow.only_block(op.regions[0], "the region"):
+        for inner in block.ops:
+            message = f"can hold only parallel insertions, not `{inner.name}`"
+            require(inner.kind in ("", "tensor.parallel_insert_slice"), message)
 
 
 define(
@@ -155,7 +146,7 @@ _PARALLEL_RANGE = "= ( $lowerBound ) to ( $upperBound ) step ( $step ) [| init (
 
 
 def _parse_parallel(p: Parser) -> None:
-    variables = _variables(p)
+    variables = flow.parse_variables(p)
     parse_with(p, "scf.parallel", _PARALLEL_RANGE)
     _check_rank(len(variables), len(p.operands["step"]), "step")
     p.types["initVals"] = p.types["results"] = p.arrow_types()
@@ -185,7 +176,11 @@ def _verify_parallel_body(op: Op) -> None:
         require(number is None or number > 0, f"a step must be positive, not {number}")
     if body := flow.only_block(op.regions[0], "the body"):
         match_types(types_of(body.args), "the body takes", [INDEX] * len(steps), "the loop passes")
-        if reduce := flow.ending(body, "scf.reduce", "the body"):
+        if body.last and body.last.kind == "scf.yield":
+            # A bare yield is how MLIR 17 ended the body, which `outdated-syntax` reports.
+            is_old = any(inner.name == "scf.reduce" for inner in body.ops) or not op.results
+            require(is_old and not body.last.operands, "the body must end in `scf.reduce`")
+        elif reduce := flow.ending(body, "scf.reduce", "the body"):
             reduced, results = counted(len(reduce.operands), "value"), len(op.results)
             require(len(reduce.operands) == results, f"reduces {reduced}, but returns {results}")
 
@@ -266,6 +261,15 @@ define(
     verify_context=_verify_reduce,
     traits=Trait.RECURSIVE | Trait.TERMINATOR | Trait.SINGLE_BLOCK,
 )
+
+
+def _skip_old_reduce(p: Parser) -> None:
+    """It was no terminator, so it can't stand for today's op. Its loop is upgraded as a whole."""
+    p.expect("(", "%", ")", ":")
+    raise Unmodelled
+
+
+old_spelling("scf.reduce", "scf.reduce", 18, _skip_old_reduce)
 define(
     "scf.reduce.return",
     "Gives the combination of a reduction's two arguments.",

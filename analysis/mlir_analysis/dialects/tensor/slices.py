@@ -1,6 +1,6 @@
 """Ops that read or replace a strided box of a tensor."""
 
-from mlir_analysis.assembly.declaration import define
+from mlir_analysis.assembly.declaration import define, require
 from mlir_analysis.dialects.shaped import slices
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
@@ -38,6 +38,15 @@ define(
     destinations="dest",
     inserts=("source", "dest"),
 )
+
+
+def _verify_shared(op: Op) -> None:
+    loop, dest = op.parent and op.parent.parent, op.operand("dest")
+    if loop and loop.kind == "scf.forall" and dest.block is not None:
+        message = f"inserts into {dest.name}, which is not one of the loop's `shared_outs`"
+        require(dest.owner_block is loop.body, message)
+
+
 # It has no result, so declaring it free of effects would make it dead code.
 define(
     "tensor.parallel_insert_slice",
@@ -46,6 +55,7 @@ define(
     attrs=slices.ATTRS,
     format=_INSERT,
     verify=_verify_insert,
+    verify_context=_verify_shared,
     parents=("scf.forall.in_parallel",),
     inserts=("source", "dest"),
 )

@@ -10,6 +10,7 @@ from functools import cached_property
 from mlir_analysis.assembly.declaration import OLD_SPELLINGS, UNMODELLED, Declaration
 from mlir_analysis.assembly.template import ALIAS, ELIDED, Problem, Template
 from mlir_analysis.dialects import CORE_DIALECTS
+from mlir_analysis.dialects.bufferization.annotations import verify_annotations
 from mlir_analysis.errors import Invalid
 from mlir_analysis.findings import Fix, Span, TextEdit
 from mlir_analysis.ir.attributes import SymbolRefAttr
@@ -55,6 +56,8 @@ class Validator:
                 self._in_context(op, definition)
             if definition.references:
                 self._references(op, definition)
+            if "bufferization." in template.text:
+                verify_annotations(op)
         except Invalid as error:
             self.ctx.report(op, f"`{op.name}`: {error.message}", code=error.code)
 
@@ -136,7 +139,7 @@ class Validator:
             ):
                 return
             names = ["return", "call", "module", *(d.name for d in all_definitions())]
-        elif name.partition(".")[0] in CORE_DIALECTS:
+        elif "." in name and name.partition(".")[0] in CORE_DIALECTS:
             names = [definition.name for definition in all_definitions()]
         else:
             return
@@ -270,7 +273,9 @@ class Validator:
 
     def _placement(self, op: Op, definition: Declaration) -> bool:
         parent, following = op.parent, op.next
-        if parent is None or not parent.kind:
+        # An unknown op in generic form is surely not the op that a terminator belongs to.
+        is_stray = definition.parents and op.has(Trait.TERMINATOR)
+        if parent is None or not (parent.kind or (is_stray and _is_foreign_generic(parent))):
             return False
         if parent is self.section.root and (self._uses_outside_values or self._has_ellipsis):
             return False
@@ -315,6 +320,10 @@ class Validator:
     def _invalid(self, op: Op, message: str) -> bool:
         self.ctx.report(op, f"`{op.name}`: {message}", code="invalid-op")
         return False
+
+
+def _is_foreign_generic(op: Op) -> bool:
+    return op.template.generic and op.name.partition(".")[0] not in CORE_DIALECTS
 
 
 def _names_in_scope(op: Op) -> list[str]:
