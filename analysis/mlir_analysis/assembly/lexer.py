@@ -30,17 +30,31 @@ _NEXT = re.compile(
 )
 _NEXT_AFFINE = re.compile(
     rf"""\s*+(?:
-        (?P<MULTIPLIER>\*|(?:mod|floordiv|ceildiv)(?![\w$.])) | (?P<NAME>{NAME})
+        (?P<MULTIPLIER>\*) | (?P<NAME>{NAME})
       | (?P<NUMBER>{NUMBER}) | (?P<COMPARISON>[<>=]\s*+=) | (?P<mark>->|\S)
     )""",
     re.VERBOSE,
 )
+_BRACKET = re.compile(rf"{STRING}|[][(){{}}]")
+_CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _SPACE_OUTSIDE_STRINGS = re.compile(rf"({STRING})|\s+")
 
 
 def squeeze(text: str) -> str:
     """Cleaned text on one line, with its strings restored."""
     return reveal(_SPACE_OUTSIDE_STRINGS.sub(lambda m: m[1] or " ", text).strip())
+
+
+def _check_balanced(text: str, start: int, end: int) -> None:
+    """Whatever a dialect's body says, its brackets must pair up."""
+    opened: list[re.Match[str]] = []
+    for match in _BRACKET.finditer(text, start, end):
+        if match[0] in _CLOSERS:
+            opened.append(match)
+        elif match[0][0] != '"' and (not opened or _CLOSERS[opened.pop()[0]] != match[0]):
+            raise ParseError(f"this '{match[0]}' closes no bracket of its kind", match.start())
+    if opened:
+        raise ParseError(f"this '{opened[-1][0]}' is never closed", opened[-1].start())
 
 
 def lex(text: str, resolve: Callable[[str], Attribute]) -> Iterator[Lexeme]:
@@ -71,7 +85,12 @@ def lex(text: str, resolve: Callable[[str], Attribute]) -> Iterator[Lexeme]:
             body = None
             if text.startswith("<", position):
                 position = body_end(text, position + 1)
+                _check_balanced(text, match.end() + 1, position - 1)
                 body = squeeze(text[match.end() + 1 : position - 1])
+            if word.startswith((".", "builtin."), 1):
+                raise ParseError(
+                    f"'{word}' doesn't start with a dialect that could define it", start
+                )
             if body is None and "." not in word:
                 yield "RESOLVED_TYPE" if word[0] == "!" else "RESOLVED_ATTR", resolve(word), start
             elif word[0] == "!":
@@ -88,9 +107,14 @@ def _lex_affine(text: str, position: int) -> Iterator[Lexeme]:
     """Through the closing `>`. Each name carries the dim or symbol that it stands for."""
     names: dict[str, Expr] = {}
     declaring: type[Dim | Sym] | None = Dim
+    after_operand = False
     while match := _NEXT_AFFINE.match(text, position):
         kind, position = match.lastgroup or "", match.end()
         word, start = match[kind], match.start(kind)
+        # Anywhere else, these words are ordinary names.
+        if after_operand and word in ("mod", "floordiv", "ceildiv"):
+            kind = "MULTIPLIER"
+        after_operand = kind in ("NAME", "NUMBER") or word == ")"
         if kind == "mark":
             declaring = None if word in ("->", ":") else Sym if word == "[" else declaring
             yield word, None, start

@@ -31,7 +31,7 @@ MAX_CHECKED_LITERAL = 200_000
 _MAX_DIGITS = 4000
 _ESCAPE = re.compile(rb"\\(?:([0-9a-fA-F]{2})|(.))", re.DOTALL)
 _ESCAPED = {b"n": b"\n", b"t": b"\t", b'"': b'"', b"\\": b"\\"}
-_LITERAL_TOKEN = re.compile(rf"{ELEMENT.pattern}|{STRING}|\S")
+_LITERAL_TOKEN = re.compile(rf"(?=\S)(?:{ELEMENT.pattern}|{STRING}|[A-Za-z_]\w*|\S)")
 _HEX_STRING = re.compile(r'"0x[0-9a-fA-F]*+"')
 
 
@@ -73,6 +73,8 @@ def number_attribute(spelling: str, type_: Type | None) -> IntegerAttr | FloatAt
         raise ParseError(f"a number can't have type {type_}")
     value, width = read_integer(spelling), bit_width(type_) or 0
     sign = type_.sign if isinstance(type_, IntegerType) else "s"
+    if not value and spelling.startswith("-"):
+        raise ParseError("an integer can't be -0")
     magnitude = (~value if value < 0 else value).bit_length()
     if value and (magnitude + (value < 0 or sign == "s") > width or (value < 0 and sign == "u")):
         raise ParseError(f"{spelling} is out of range for {type_}")
@@ -127,15 +129,23 @@ def elements_type(type_: Type) -> ShapedType:
     return type_
 
 
+def _data_sizes(element: Type, count: int) -> set[int]:
+    """How many bytes a hex literal may have: one element's, or all of them."""
+    parts, scalar = (2, element.part) if isinstance(element, ComplexType) else (1, element)
+    each = parts * (((bit_width(scalar) or 0) + 7) // 8)
+    widths = {each, 4} if element.text == "tf32" else {each}  # MLIR 19 stores it in 32 bits.
+    packed = {(count + 7) // 8} if element is I1 else set()
+    return widths | {width * count for width in widths} | packed
+
+
 def dense_attribute(literal: str, type_: Type) -> DenseElementsAttr:
     shaped, literal = elements_type(type_), literal.strip()
     count, width = prod(shaped.shape), bit_width(shaped.element)
     if literal.startswith('"') and width is not None:
         if not _HEX_STRING.fullmatch(literal) or len(literal) % 2:
             raise ParseError('expected hexadecimal data: "0x" and pairs of digits')
-        size, each = len(literal) // 2 - 2, (width + 7) // 8
-        packed = (count + 7) // 8 if shaped.element is I1 else each
-        if size not in (each, each * count, packed) and width % 8 in (0, width):
+        size = len(literal) // 2 - 2
+        if size not in _data_sizes(shaped.element, count):
             raise ParseError(f"{size:,} bytes of data don't fill {shaped}")
     elif not literal:
         if count:
@@ -155,12 +165,20 @@ def check_sparse(body: str, type_: Type) -> None:
     shaped, words = elements_type(type_), literal_words(body)
     if not words[0] or len(body) > MAX_CHECKED_LITERAL:
         return
-    _, end = literal_shape(words, 0, I64)
+    listed, end = literal_shape(words, 0, I64)
     if words[end] != ",":
         raise ParseError("expected ',' between the indices and the values")
-    if not words[end + 1].startswith('"'):
-        literal_shape(words, end + 1, shaped.element)
     indices = [read_integer(word) for word in words[:end] if word[-1].isdigit()]
+    if not listed:  # One number stands for every coordinate of one position.
+        listed, indices = [1, shaped.rank], indices * shaped.rank
+    if listed[1:] != [shaped.rank] and (len(listed), shaped.rank) != (1, 1):
+        raise ParseError(f"each sparse index of {shaped} needs {shaped.rank} coordinates")
+    is_hex = words[end + 1].startswith('"')
+    values, end = ([], end + 2) if is_hex else literal_shape(words, end + 1, shaped.element)
+    if values not in ([], listed[:1]):
+        raise ParseError("a sparse literal needs a flat list with one value for each index")
+    if words[end]:
+        raise ParseError(f"expected '>' after the values, found '{words[end]}'")
     for position, index in enumerate(indices if shaped.shape else ()):
         if not 0 <= index < shaped.shape[position % shaped.rank]:
             raise ParseError(f"sparse index {index} lies outside {shaped}")

@@ -44,6 +44,8 @@ def symbol_text(word: str) -> str:
 
 def combine(kind: str, lhs: Expr, rhs: Expr) -> Expr:
     if rhs.dims() and (kind != "*" or lhs.dims()):
+        lhs, rhs = lhs.simplified(), rhs.simplified()  # The dims may cancel out.
+    if rhs.dims() and (kind != "*" or lhs.dims()):
         side = "one side" if kind == "*" else "the right side"
         raise ParseError(f"not affine: {side} of '{kind}' must be a constant or a symbol")
     return binary(kind, lhs, rhs)
@@ -74,7 +76,11 @@ def _element(attribute: Attribute, keyword: str, *also: type[ty.Type]) -> ty.Typ
 
 
 def _size(token: Any) -> int:
-    return ty.DYNAMIC if token.value == "?" else int64(token.value)
+    if token.value == "?":
+        return ty.DYNAMIC
+    if int64(token.value) == ty.DYNAMIC:
+        raise ParseError(f"{token.value} is out of range for a stride or offset")
+    return int64(token.value)
 
 
 def _location(text: str) -> attrs.LocationAttr:
@@ -111,6 +117,8 @@ class Semantics:
 
     def entry(self, parts: Parts) -> tuple[str, Attribute]:
         key: str = parts[0].value
+        if key == '""':
+            raise ParseError("an attribute's name can't be empty", parts[0].start_pos)
         return literals.read_string(key) if key[0] == '"' else key, parts[1] or attrs.UNIT
 
     def dictionary(self, parts: Parts) -> Attribute:
@@ -138,6 +146,8 @@ class Semantics:
         if element.width % 8 and element is not ty.I1:
             raise ParseError(f"an array's elements fill whole bytes, and {element} does not")
         for word in words:
+            if element is ty.I1 and word not in ("true", "false"):
+                raise ParseError(f"an array of i1 holds true and false, not {word}")
             literals.check_element(word, element)
         if isinstance(element, ty.FloatType):
             return attrs.VerbatimAttr(f"array<{element}{': ' * bool(words)}{', '.join(words)}>")
@@ -249,6 +259,11 @@ class Semantics:
 
     def file_location(self, parts: Parts) -> Attribute:
         file, line, column, last_line, last_column = (t and squeeze(t.value) for t in parts)
+        for token in filter(None, parts[1:]):
+            if not 0 <= literals.read_integer(token.value) < 2**32:
+                raise ParseError(f"{token.value} can't be a line or column", token.start_pos)
+        if last_column and not column:
+            raise ParseError("a range needs the column at which it starts")
         text = f"{file}:{line}" + (f":{column}" if column else "")
         return _location(text + (f" to {last_line or ''}:{last_column}" if last_column else ""))
 

@@ -94,6 +94,8 @@ def _verify_scope(op: Op) -> None:
     last = body.last
     if last is None or not last.kind or not last.has(Trait.TERMINATOR):
         return
+    if not last.length and last.prev is not None and not last.prev.kind:
+        return  # It is implied, and the unknown op before it may be the real terminator.
     message = f"the body must end in `memref.alloca_scope.return`, not `{last.name}`"
     require(last.kind == "memref.alloca_scope.return", message)
     wanted, given = [v.type for v in op.results], [v.type for v in last.operands]

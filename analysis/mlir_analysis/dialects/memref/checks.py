@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from mlir_analysis.assembly import kinds
 from mlir_analysis.assembly.declaration import require
-from mlir_analysis.dialects.memref.layouts import is_understood, strides_of
+from mlir_analysis.dialects.memref.layouts import has_identity_layout, is_understood, strides_of
 from mlir_analysis.ir.attributes import IntegerAttr
 from mlir_analysis.ir.core import Value
 from mlir_analysis.ir.types import MemRefType
@@ -29,7 +29,7 @@ def require_same_space(a: MemRefType, b: MemRefType) -> None:
 
 def require_identity_layout(*types: MemRefType) -> None:
     for type_ in types:
-        is_plain = type_.layout is None or not is_understood(type_)
+        is_plain = has_identity_layout(type_) or not is_understood(type_)
         require(is_plain, f"{type_} must have the identity layout", "type-mismatch")
 
 

@@ -28,6 +28,11 @@ def strides_of(type_: MemRefType) -> StridedLayout | None:
     return type_.strided()
 
 
+def has_identity_layout(type_: MemRefType) -> bool:
+    """MLIR counts `strided<[1]>` as the identity, although it makes a different type."""
+    return type_.layout is None or type_.layout == StridedLayout([1])
+
+
 def is_understood(*types: MemRefType) -> bool:
     """False where another dialect's attribute is, or for all we know may be, a layout."""
     for type_ in types:
@@ -64,7 +69,7 @@ def subview_dims(op: Op) -> list[int]:
 def collapsed_type(source: MemRefType, groups: Groups, strict: bool = False) -> MemRefType | None:
     """None if a group is not contiguous; with `strict`, also if the type can't prove it is."""
     shape = collapsed_shape(source.shape, groups)
-    if source.layout is None:
+    if has_identity_layout(source):
         return MemRefType(shape, source.element, None, source.space)
     layout = strides_of(source)
     if layout is None or not all(groups):
@@ -87,7 +92,7 @@ def collapsed_type(source: MemRefType, groups: Groups, strict: bool = False) -> 
 
 def expanded_type(source: MemRefType, shape: Sequence[int], groups: Groups) -> MemRefType | None:
     """None if the source is not strided."""
-    if source.layout is None:
+    if has_identity_layout(source):
         return MemRefType(shape, source.element, None, source.space)
     layout = strides_of(source)
     if layout is None:

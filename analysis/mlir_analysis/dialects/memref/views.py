@@ -17,7 +17,7 @@ from mlir_analysis.ir.affine import AffineMap
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import mixed, slice_of
-from mlir_analysis.ir.types import MemRefType, show_size
+from mlir_analysis.ir.types import DYNAMIC, MemRefType, show_size
 from mlir_analysis.ir.views import DimOf, Size
 
 _CAST = "$source @attrs : type($source) to type($dest)"
@@ -169,6 +169,12 @@ def _verify_collapse(op: Op) -> None:
 
 def _verify_expand(op: Op) -> None:
     source, result = _types(op)
+    listed = op.ints("static_output_shape")
+    require(
+        all(size in (DYNAMIC, given) for size, given in zip(result.shape, listed, strict=True)),
+        f"the output shape {slices.show_sizes(listed)} doesn't match {result}",
+        "type-mismatch",
+    )
     inferred = layouts.expanded_type(source, result.shape, reshapes.reassociation(op))
     _verify_regrouped(source, result, inferred)
 

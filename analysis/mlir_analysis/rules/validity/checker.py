@@ -25,6 +25,7 @@ from mlir_analysis.reader.spans import name_span, op_span, operand_spans, real_s
 from mlir_analysis.rules.framework import Context
 from mlir_analysis.rules.validity.late_definition import hoisting_fix
 
+_DISTINCT = re.compile(r"distinct\[\w+\]")
 _WORD = re.compile(r"[\w$.#!@^-]*")
 
 
@@ -257,12 +258,17 @@ class Validator:
 
     def _unique_symbols(self, table: Op) -> None:
         aliases: dict[str, Op] = {}
+        distinct: dict[str, str] = {}
         for op in (op for block in table.regions[0].blocks for op in block.ops):
             if op.name == ALIAS:
                 name = op.template.text[: op.template.name_end]
                 first = aliases.setdefault(name, op)
                 if table is not self.section.root:
                     self._invalid(op, "an alias can be defined only at the top level")
+                elif found := _DISTINCT.match(str(op.attrs.get("value"))):
+                    if distinct.setdefault(found[0], found.string) != found.string:
+                        message = f"{found[0]} already stands for another attribute"
+                        self.ctx.report(op, message, code="redefined-value")
             elif op.kind and (symbol := symbol_name(op)):
                 name, first = f"@{symbol}", self.section.symbols_in(table)[symbol]
             else:
