@@ -1,0 +1,1 @@
+"""Bufferized IR to LLVM IR. `module.lower_module` is the way in."""

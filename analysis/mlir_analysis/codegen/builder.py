@@ -1,0 +1,391 @@
+"""Writes LLVM IR as text, which is faster than llvmlite's builder and reaches all of LLVM."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+
+from mlir_analysis.codegen.program import TRAP_VALUE_COUNT, Event, Machine, Trap
+from mlir_analysis.codegen.values import (
+    POINTER,
+    Int,
+    Val,
+    as_val,
+    constant,
+    constant_like,
+    integers,
+    scalar_bytes,
+    signed,
+    spell,
+    stored_as,
+    width_of,
+)
+from mlir_analysis.ir.core import Op
+from mlir_analysis.ir.types import I1, I32, I64, Type
+
+_COMPARISONS: dict[str, Callable[[int, int], bool]] = {
+    "eq": operator.eq, "ne": operator.ne, "lt": operator.lt,
+    "le": operator.le, "gt": operator.gt, "ge": operator.ge,
+}  # fmt: skip
+
+
+class ModuleBuilder:
+    def __init__(self, machine: Machine, checks: bool) -> None:
+        self.machine = machine
+        self.checks = checks
+        self.definitions: list[str] = []
+        self.declarations: dict[str, str] = {}
+        self.events: dict[Event, int] = {}
+        self.traps: dict[Trap, int] = {}
+
+    def data(self, content: bytes | int, name: str = "", writable: bool = False) -> Val:
+        """A global with these bytes, or with this many zeros."""
+        ref = f'@"{name or "data"}.{len(self.definitions)}"'
+        if isinstance(content, int) or not content:
+            value = f"[{content or 0} x i8] zeroinitializer"
+        else:
+            escaped = content.hex("\\")
+            value = f'[{len(content)} x i8] c"\\{escaped}"'
+        kind = "global" if writable else "constant"
+        self.definitions.append(f"{ref} = internal {kind} {value}, align 64")
+        return Val(ref, POINTER)
+
+    def text(self) -> str:
+        return "\n".join([*self.declarations.values(), *self.definitions, ""])
+
+
+class Code:
+    """The body of one function. Values that cross blocks go through `Variable`s, not phis."""
+
+    def __init__(self, module: ModuleBuilder, op: Op) -> None:
+        self.module = module
+        self.op = op  # The one being lowered, which traps blame.
+        self._allocas: list[str] = []
+        self._lines: list[str] = []
+        self._count = 0
+
+    def finish(self, header: str) -> None:
+        body = "\n".join([*self._allocas, *self._lines])
+        self.module.definitions.append(f'define {header} "probe-stack"="inline-asm" {{\n{body}\n}}')
+
+    def fresh(self, prefix: str = "%v") -> str:
+        self._count += 1
+        return f"{prefix}{self._count}"
+
+    def do(self, instruction: str) -> None:
+        self._lines.append(f"  {instruction}")
+
+    def emit(self, element: Type, lanes: int, instruction: str) -> Val:
+        name = self.fresh()
+        self._lines.append(f"  {name} = {instruction}")
+        return Val(name, element, lanes)
+
+    def call(self, name: str, result: Val | None, *args: Val | str, traits: str = "") -> Val:
+        """Call an external function that returns a value like `result`, or nothing."""
+        returns = "void" if result is None else result.type
+        types = ", ".join(a.type if isinstance(a, Val) else a.split()[0] for a in args)
+        self.module.declarations.setdefault(name, f"declare {returns} @{name}({types}) {traits}")
+        instruction = f"call {returns} @{name}({', '.join(map(str, args))})"
+        if result is None:
+            self.do(instruction)
+            return constant(0)
+        return self.emit(result.element, result.lanes, instruction)
+
+    def intrinsic(self, name: str, *args: Val) -> Val:
+        """One that is overloaded on its first argument's type, and returns that type."""
+        return self.call(f"llvm.{name}.{args[0].suffix}", args[0], *args)
+
+    # Arithmetic. A Python number takes the other operand's type, and a scalar its lanes.
+
+    def pair(self, a: Int | float, b: Int | float) -> tuple[Val, Val]:
+        like = a if isinstance(a, Val) else b if isinstance(b, Val) else constant(0)
+        x = a if isinstance(a, Val) else constant_like(a, like)
+        y = b if isinstance(b, Val) else constant_like(b, like)
+        lanes = x.lanes or y.lanes
+        return self.splat(x, lanes), self.splat(y, lanes)
+
+    def binary(self, opcode: str, a: Int | float, b: Int | float) -> Val:
+        x, y = self.pair(a, b)
+        return self.emit(x.element, x.lanes, f"{opcode} {x}, {y.ref}")
+
+    def add(self, a: Int, b: Int) -> Int:
+        if isinstance(a, int) and isinstance(b, int):
+            return signed(a + b, 64)
+        return b if a == 0 else a if b == 0 else self.binary("add", a, b)
+
+    def sub(self, a: Int, b: Int) -> Int:
+        return self.add(a, -b) if isinstance(b, int) else self.binary("sub", a, b)
+
+    def mul(self, a: Int, b: Int) -> Int:
+        if isinstance(a, int) and isinstance(b, int):
+            return signed(a * b, 64)
+        if a == 0 or b == 0:
+            return 0
+        return b if a == 1 else a if b == 1 else self.binary("mul", a, b)
+
+    def product(self, factors: Iterable[Int]) -> Int:
+        total: Int = 1
+        for factor in factors:
+            total = self.mul(total, factor)
+        return total
+
+    def dot(self, left: Iterable[Int], right: Iterable[Int], start: Int = 0) -> Int:
+        for a, b in zip(left, right, strict=True):
+            start = self.add(start, self.mul(a, b))
+        return start
+
+    def least(self, a: Int, b: Int) -> Int:
+        if isinstance(a, int) and isinstance(b, int):
+            return min(a, b)
+        return self.intrinsic("smin", *self.pair(a, b))
+
+    def greatest(self, a: Int, b: Int) -> Int:
+        if isinstance(a, int) and isinstance(b, int):
+            return max(a, b)
+        return self.intrinsic("smax", *self.pair(a, b))
+
+    def test(self, predicate: str, a: Int | float, b: Int | float) -> Val:
+        x, y = self.pair(a, b)
+        opcode = "fcmp" if x.is_float else "icmp"
+        return self.emit(I1, x.lanes, f"{opcode} {predicate} {x}, {y.ref}")
+
+    def compare(self, predicate: str, a: Int, b: Int) -> Int:
+        """Of integers."""
+        if isinstance(a, int) and isinstance(b, int):
+            if predicate[0] == "u":
+                a, b = a % 2**64, b % 2**64
+            return _COMPARISONS[predicate[-2:]](a, b)
+        return _COMPARISONS[predicate[-2:]](0, 0) if a == b else self.test(predicate, a, b)
+
+    def all(self, conditions: Iterable[Int]) -> Int:
+        return self._connect("and", True, conditions)
+
+    def any(self, conditions: Iterable[Int]) -> Int:
+        return self._connect("or", False, conditions)
+
+    def _connect(self, opcode: str, neutral: bool, conditions: Iterable[Int]) -> Int:
+        total: Int = neutral
+        for condition in conditions:
+            if isinstance(condition, Val):
+                total = condition if total is neutral else self.binary(opcode, total, condition)
+            elif bool(condition) != neutral:
+                return not neutral
+        return total
+
+    def negate(self, condition: Int) -> Int:
+        return self.binary("xor", condition, 1) if isinstance(condition, Val) else not condition
+
+    def select(self, condition: Int, a: Int | float, b: Int | float) -> Val:
+        chooser = as_val(condition, I1)
+        x, y = (self.splat(v, chooser.lanes) for v in self.pair(a, b))
+        return self.emit(x.element, x.lanes, f"select {chooser}, {x}, {y}")
+
+    def cast(self, opcode: str, value: Val, element: Type) -> Val:
+        target = spell(element, value.lanes)
+        return self.emit(element, value.lanes, f"{opcode} {value} to {target}")
+
+    def resize(self, value: Val, element: Type, is_signed: bool = True) -> Val:
+        """An integer at another width."""
+        if value.element is element:
+            return value
+        if value.known is not None and is_signed and value.element is not I1:
+            return constant(value.known, element, value.lanes)
+        widen = "sext" if is_signed else "zext"
+        return self.cast(widen if value.width < width_of(element) else "trunc", value, element)
+
+    # Vectors.
+
+    def splat(self, value: Val, lanes: int) -> Val:
+        if value.lanes or not lanes:
+            return value
+        if value.known is not None:
+            return constant(value.known, value.element, lanes)
+        single = self.insert(Val("poison", value.element, 1), value, 0)
+        mask = f"<{lanes} x i32> zeroinitializer"
+        return self.emit(value.element, lanes, f"shufflevector {single}, {single}, {mask}")
+
+    def extract(self, vector: Val, lane: Int) -> Val:
+        return self.emit(vector.element, 0, f"extractelement {vector}, {as_val(lane)}")
+
+    def insert(self, vector: Val, value: Val, lane: Int) -> Val:
+        instruction = f"insertelement {vector}, {value}, {as_val(lane)}"
+        return self.emit(vector.element, vector.lanes, instruction)
+
+    def from_scalars(self, scalars: Sequence[Val]) -> Val:
+        vector = Val("poison", scalars[0].element, len(scalars))
+        for lane, scalar in enumerate(scalars):
+            vector = self.insert(vector, scalar, lane)
+        return vector
+
+    def shuffle(self, first: Val, lanes: Iterable[int], second: Val | None = None) -> Val:
+        """Pick lanes by number. Those of `second` follow those of `first`."""
+        picked = list(lanes)
+        if picked == list(range(first.lanes)):
+            return first
+        if second is not None and second.lanes != first.lanes:
+            count, common = first.lanes, max(first.lanes, second.lanes)
+            picked = [lane if lane < count else lane - count + common for lane in picked]
+            first, second = (
+                self.shuffle(v, (min(i, v.lanes - 1) for i in range(common)))
+                for v in (first, second)
+            )
+        instruction = f"shufflevector {first}, {second or first}, {integers(picked, I32)}"
+        return self.emit(first.element, len(picked), instruction)
+
+    def concatenate(self, parts: Sequence[Val]) -> Val:
+        if len(parts) == 1:
+            return parts[0]
+        middle = len(parts) // 2
+        left, right = self.concatenate(parts[:middle]), self.concatenate(parts[middle:])
+        return self.shuffle(left, range(left.lanes + right.lanes), right)
+
+    def reduce(self, kind: str, vector: Val) -> Val:
+        scalar = Val("", vector.element)
+        return self.call(f"llvm.vector.reduce.{kind}.{vector.suffix}", scalar, vector)
+
+    # Memory.
+
+    def scratch(self, size: int, alignment: int = 64) -> Val:
+        """Bytes in the function's frame."""
+        return self.local(f"[{size} x i8], align {alignment}")
+
+    def local(self, type_: str) -> Val:
+        name = self.fresh()
+        self._allocas.append(f"  {name} = alloca {type_}")
+        return Val(name, POINTER)
+
+    def advance(self, pointer: Val, count: Int, size: int) -> Val:
+        """The address `count` items of `size` bytes further on."""
+        if count == 0:
+            return pointer
+        steps = as_val(count)
+        return self.emit(POINTER, steps.lanes, f"getelementptr [{size} x i8], {pointer}, {steps}")
+
+    def load(self, pointer: Val, element: Type, lanes: int = 0) -> Val:
+        stored = stored_as(element)
+        instruction = f"load {spell(stored, lanes)}, {pointer}, align 1"
+        return self.resize(self.emit(stored, lanes, instruction), element)
+
+    def store(self, pointer: Val, value: Val) -> None:
+        self.do(f"store {self.for_memory(value)}, {pointer}, align 1")
+
+    def for_memory(self, value: Val) -> Val:
+        return self.resize(value, stored_as(value.element), is_signed=False)
+
+    def load_at_home(self, pointer: Val, element: Type, lanes: int) -> Val:
+        """From memory that belongs to this value. A huge vector may then never be loaded."""
+        return replace(self.load(pointer, element, lanes), home=pointer)
+
+    def spill(self, value: Val) -> Val:
+        """Memory that holds the value, for reading only."""
+        if value.home is not None:
+            return value.home
+        pointer = self.scratch(scalar_bytes(value.element) * (value.lanes or 1))
+        self.store(pointer, value)
+        return pointer
+
+    # Control flow.
+
+    def label(self) -> str:
+        return self.fresh("b")
+
+    def begin(self, label: str) -> None:
+        self._lines.append(f"{label}:")
+
+    def jump(self, label: str) -> None:
+        self.do(f"br label %{label}")
+
+    def branch(self, condition: Int, then: str, otherwise: str) -> None:
+        self.do(f"br {as_val(condition, I1)}, label %{then}, label %{otherwise}")
+
+    @contextmanager
+    def when(self, condition: Int) -> Iterator[None]:
+        if condition is True:
+            yield
+            return
+        then, after = self.label(), self.label()
+        self.branch(condition, then, after)
+        self.begin(then)
+        yield
+        self.jump(after)
+        self.begin(after)
+
+    def either(
+        self, condition: Int, then: Callable[[], object], otherwise: Callable[[], object]
+    ) -> None:
+        """Only the side that can run is emitted."""
+        if not isinstance(condition, Val):
+            (then if condition else otherwise)()
+            return
+        first, second, after = self.label(), self.label(), self.label()
+        self.branch(condition, first, second)
+        for label, side in ((first, then), (second, otherwise)):
+            self.begin(label)
+            side()
+            self.jump(after)
+        self.begin(after)
+
+    @contextmanager
+    def loop(self, start: Int, stop: Int, step: Int = 1, less: str = "slt") -> Iterator[Int]:
+        if isinstance(stop, int) and isinstance(step, int) and start == 0 and 0 < stop <= step:
+            yield 0
+            return
+        first, limit = self.pair(start, stop)
+        counter = Variable(self, first)
+        counter.set(first)
+        head, body, after = self.label(), self.label(), self.label()
+        self.jump(head)
+        self.begin(head)
+        index = counter.get()
+        self.branch(self.test(less, index, limit), body, after)
+        self.begin(body)
+        yield index
+        counter.set(self.binary("add", index, step))
+        self.jump(head)
+        self.begin(after)
+
+    @contextmanager
+    def loops(self, extents: Iterable[Int]) -> Iterator[list[Int]]:
+        with ExitStack() as stack:
+            yield [stack.enter_context(self.loop(0, extent)) for extent in extents]
+
+    # Traps.
+
+    def check(self, condition: Int, message: str, *values: Int) -> None:
+        """As `require`, unless checks are off."""
+        if self.module.checks:
+            self.require(condition, message, *values)
+
+    def require(self, condition: Int, message: str, *values: Int) -> None:
+        """Stop the program unless this holds in every lane. `message` formats the values."""
+        if isinstance(condition, Val) and condition.lanes:
+            condition = self.reduce("and", condition)
+        if not isinstance(condition, Val) and condition:
+            return
+        traps = self.module.traps
+        number = traps.setdefault(Trap(self.op.source.start, message), len(traps))
+        failed, passed = self.label(), self.label()
+        self.branch(condition, passed, failed)
+        self.begin(failed)
+        padded = [number, *values, *[0] * (TRAP_VALUE_COUNT - len(values))]
+        arguments = ", ".join(str(self.resize(as_val(value), I64)) for value in padded)
+        self.do(f"call void @mlir.trap({arguments})")
+        self.do("unreachable")
+        self.begin(passed)
+
+
+class Variable:
+    """A stack slot, which LLVM turns into registers and phis."""
+
+    def __init__(self, code: Code, like: Val) -> None:
+        self._code, self._like = code, like
+        self._slot = code.local(like.type)
+
+    def get(self) -> Val:
+        like = self._like
+        return self._code.emit(like.element, like.lanes, f"load {like.type}, {self._slot}")
+
+    def set(self, value: Val) -> None:
+        self._code.do(f"store {value}, {self._slot}")

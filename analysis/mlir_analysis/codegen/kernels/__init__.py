@@ -1,0 +1,1 @@
+"""Loop nests over buffers, tiled and vectorised for the host."""

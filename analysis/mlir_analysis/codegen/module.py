@@ -1,0 +1,208 @@
+"""Lowers what an entry function can reach, and wraps it for the host."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+
+import mlir_analysis.codegen.ops  # noqa: F401  (It fills the table of lowerings.)
+from mlir_analysis.codegen import heap
+from mlir_analysis.codegen.buffers import (
+    Lowered,
+    Unranked,
+    bytes_of,
+    flatten,
+    layout_of,
+    load_item,
+    part_types,
+    refine,
+    unflatten,
+    with_rank,
+)
+from mlir_analysis.codegen.builder import Code, ModuleBuilder
+from mlir_analysis.codegen.constants import contents, uniform
+from mlir_analysis.codegen.host_calls import external, notify, record_of
+from mlir_analysis.codegen.lowering import Lowering
+from mlir_analysis.codegen.ops.calls import call_function, return_type
+from mlir_analysis.codegen.program import (
+    MAX_RANK,
+    Action,
+    CannotLower,
+    Event,
+    Machine,
+    Program,
+    Record,
+)
+from mlir_analysis.codegen.values import NULL, POINTER, Val, scalar_bytes
+from mlir_analysis.ir.attributes import UNIT, SymbolRefAttr
+from mlir_analysis.ir.core import Op
+from mlir_analysis.ir.definition import Trait
+from mlir_analysis.ir.interfaces import symbol_name
+from mlir_analysis.ir.types import DYNAMIC, I64, FunctionType, MemRefType, Type
+
+_LARGEST_SPELLED_SPLAT = 4096  # Bytes. A larger one is filled in when the program starts.
+
+
+def signature(function: Op) -> FunctionType:
+    return function.attr("function_type", FunctionType)
+
+
+def has_body(function: Op) -> bool:
+    return bool(function.regions and function.regions[0].blocks)
+
+
+def functions_of(module: Op) -> list[Op]:
+    """With those of nested modules."""
+    found = []
+    for op in module.body.ops:
+        if op.has(Trait.FUNCTION):
+            found.append(op)
+        elif op.has(Trait.SYMBOL_TABLE) and has_body(op):
+            found += functions_of(op)
+    return found
+
+
+def lower_module(module: Op, entry: Op, machine: Machine, checks: bool = True) -> Program:
+    """Raises `CannotLower` for the first thing that has no translation."""
+    for function in functions_of(module):
+        if not has_body(function) and _can_bind_types(function):
+            try:
+                external(symbol_name(function) or "", signature(function))
+            except CannotLower as error:
+                raise CannotLower(str(error), function.source.start) from None
+    builder = ModuleBuilder(machine, checks)
+    linker = _Linker(builder, entry)
+    linker.address(entry)
+    linker.define_functions()
+    linker.define_run()
+    return Program(heap.SUPPORT + builder.text(), list(builder.events), list(builder.traps))
+
+
+def _can_bind_types(declaration: Op) -> bool:
+    """Bufferization may leave an unused `printMemrefF32` on tensors, which is no fault."""
+    is_runtime = (symbol_name(declaration) or "").startswith(("print", "verifyMemRef"))
+    return not (is_runtime and "tensor<" in signature(declaration).text)
+
+
+class _Linker:
+    def __init__(self, module: ModuleBuilder, entry: Op) -> None:
+        self._module = module
+        self._entry = entry
+        self._run = Lowering(module, self, entry)  # Starts with the filling of large globals.
+        self._tables: dict[Op, dict[str | None, Op]] = {}
+        self._addresses: dict[Op, Val] = {}
+        self._pending: list[Op] = []
+
+    def find(self, user: Op, attribute: str) -> Op:
+        reference = user.attr(attribute, SymbolRefAttr)
+        for scope in user.ancestors():
+            found: Op | None = scope if scope.has(Trait.SYMBOL_TABLE) else None
+            for name in reference.path:
+                found = found and self._table(found).get(name)
+            if found is not None:
+                if not found.kind:
+                    raise CannotLower(f"{reference} is a '{found.name}', which is not modelled")
+                return found
+        raise CannotLower(f"{reference} is not defined")
+
+    def _table(self, scope: Op) -> dict[str | None, Op]:
+        if scope not in self._tables:
+            self._tables[scope] = {symbol_name(op): op for op in scope.body.ops}
+        return self._tables[scope]
+
+    def address(self, symbol: Op) -> Val:
+        if symbol not in self._addresses:
+            # The dot keeps a user's `@free` or `@expf` apart from the C library's.
+            name = re.sub(r"[^A-Za-z0-9_]", "_", symbol_name(symbol) or "")
+            if symbol.has(Trait.FUNCTION):
+                self._addresses[symbol] = Val(f'@"{name}.f{len(self._addresses)}"', POINTER)
+                self._pending.append(symbol)
+            else:
+                self._addresses[symbol] = self._define_global(symbol, name)
+        return self._addresses[symbol]
+
+    def _define_global(self, op: Op, name: str) -> Val:
+        type_ = op.attr("type", MemRefType)
+        size = (type_.num_elements or 0) * bytes_of(type_.element)
+        initial = op.attrs.get("initial_value")
+        if initial is None:
+            raise CannotLower(f"the global @{symbol_name(op)} is external, so it has no value")
+        data = b"" if initial is UNIT or not size else contents(initial)
+        # Even a constant is writable, so that a stray store is no crash.
+        if not data.strip(b"\0"):
+            return self._module.data(size, name, writable=True)
+        if len(data) == size or size <= _LARGEST_SPELLED_SPLAT:
+            return self._module.data(data * (size // len(data)), name, writable=True)
+        code, pointer = self._run, self._module.data(size, name, writable=True)
+        scalar = type_.element.element
+        value = uniform(code, data, scalar)
+        with code.loop(0, size // len(data)) as index:
+            code.store(code.advance(pointer, index, scalar_bytes(scalar)), value)
+        return pointer
+
+    def define_functions(self) -> None:
+        while self._pending:
+            function = self._pending.pop()
+            try:
+                self._define_function(function)
+            except CannotLower as error:
+                if error.offset is not None:
+                    raise
+                message = f"can't run @{symbol_name(function)}: {error}"
+                raise CannotLower(message, function.source.start) from None
+
+    def _define_function(self, function: Op) -> None:
+        type_ = signature(function)
+        code = Lowering(self._module, self, function)
+        parameters = [
+            Val(code.fresh(), like.element, like.lanes)
+            for input_ in type_.inputs
+            for like in part_types(input_)
+        ]
+        parts = iter(parameters)
+        arguments = [unflatten(input_, parts) for input_ in type_.inputs]
+        returns = return_type(type_)
+        if has_body(function):
+            results = code.inline_region(function.regions[0], arguments, type_.results)
+        else:
+            results = external(symbol_name(function) or "", type_)(code, arguments)
+        packed = "poison"
+        for index, part in enumerate(part for result in results for part in flatten(result)):
+            packed = code.emit(POINTER, 0, f"insertvalue {returns} {packed}, {part}, {index}").ref
+        code.do(f"ret {returns} {packed}")
+        name = self._addresses[function].ref
+        code.finish(f"internal {returns} {name}({', '.join(map(str, parameters))})")
+
+    def define_run(self) -> None:
+        code, type_ = self._run, signature(self._entry)
+        records = Val("%records", POINTER)
+        arguments = [
+            _read_argument(code, code.advance(records, index, 8 * Record.LENGTH), input_)
+            for index, input_ in enumerate(type_.inputs)
+        ]
+        results = call_function(code, self._addresses[self._entry], type_, arguments)
+        notify(code, Event(Action.RETURNED))
+        for result, result_type in zip(results, type_.results, strict=True):
+            event = Event(Action.RESULT, result_type.element.element)
+            notify(code, event, record_of(code, result, result_type))
+        code.do("ret void")
+        code.finish(f"internal void @{heap.RUN}({records}) noinline")
+
+
+def _read_argument(code: Code, record: Val, type_: Type) -> Lowered:
+    def read(word: Record, element: Type = I64, lanes: int = 0) -> Val:
+        return code.load(code.advance(record, int(word), 8), element, lanes)
+
+    data = read(Record.DATA, POINTER)
+    if not isinstance(type_, MemRefType):
+        return load_item(code, data, type_)
+    sizes, strides = read(Record.SIZES, I64, MAX_RANK), read(Record.STRIDES, I64, MAX_RANK)
+    capacity, offset = read(Record.CAPACITY), read(Record.OFFSET)
+    array = Unranked(NULL, data, capacity, offset, read(Record.RANK), sizes, strides)
+    if not type_.ranked:
+        return array
+    buffer = refine(with_rank(code, array, type_.element, type_.rank), type_)
+    # The host lays out densely what the type leaves open. LLVM carries this into the callees.
+    if type_.rank and layout_of(type_).strides[-1] == DYNAMIC:
+        return replace(buffer, strides=(*buffer.strides[:-1], 1))
+    return buffer

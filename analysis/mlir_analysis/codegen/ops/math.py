@@ -1,0 +1,169 @@
+"""The `math` dialect. A scalar and a lane of a vector always get the same bits."""
+
+from __future__ import annotations
+
+import math
+from functools import partial
+
+from mlir_analysis.codegen import numeric
+from mlir_analysis.codegen.builder import Code, Variable
+from mlir_analysis.codegen.host_calls import call_libm
+from mlir_analysis.codegen.lowering import LANE_RULES
+from mlir_analysis.codegen.values import Val, constant, constant_like, scalar_bytes
+from mlir_analysis.ir.core import Op
+from mlir_analysis.ir.types import BF16, F16, F32, F64, I1, I64, Type
+
+_EXACT = {
+    "absf": "fabs", "ceil": "ceil", "copysign": "copysign", "floor": "floor", "fma": "fma",
+    "round": "round", "roundeven": "roundeven", "sqrt": "sqrt", "trunc": "trunc",
+}  # fmt: skip
+_LIBM = (
+    "acos", "acosh", "asin", "asinh", "atan", "atan2", "atanh", "cbrt", "cos", "cosh", "erf", "erfc",
+    "exp2", "expm1", "log", "log10", "log1p", "log2", "sin", "sinh", "tan", "tanh",
+)  # fmt: skip
+_LEAST_NORMAL: dict[Type, float] = {F16: 2.0**-14, BF16: 2.0**-126, F32: 2.0**-126, F64: 2.0**-1022}
+_MOST_UNROLLED_CALLS = 16
+_ROUNDING_SHIFT = 1.5 * 2.0**52  # Adding this leaves the nearest integer in a double's low bits.
+_EXP_DEGREE = 9
+
+
+def _libm(name: str, code: Code, _: Op, *operands: Val) -> Val:
+    return numeric.on_floats(code, partial(_call_on_lanes, code, name), *operands)
+
+
+def _call_on_lanes(code: Code, name: str, *operands: Val) -> Val:
+    element, lanes = operands[0].element, operands[0].lanes
+    name += "f" if element is F32 else ""
+    if not lanes:
+        return call_libm(code, name, *operands)
+    if lanes <= _MOST_UNROLLED_CALLS:
+        columns = ([code.extract(v, lane) for v in operands] for lane in range(lanes))
+        return code.from_scalars([call_libm(code, name, *column) for column in columns])
+    size = scalar_bytes(element)
+    sources, target = [code.spill(v) for v in operands], code.scratch(size * lanes)
+    with code.loop(0, lanes) as lane:
+        scalars = [code.load(code.advance(source, lane, size), element) for source in sources]
+        code.store(code.advance(target, lane, size), call_libm(code, name, *scalars))
+    return code.load_at_home(target, element, lanes)
+
+
+def exponential(code: Code, x: Val) -> Val:
+    """Softmax lives on this, so below `f64` it is inline, and vectorises.
+
+    It computes `2^k * e^r` in doubles, with an error of under 0.001 ulp before the final rounding.
+    """
+    if x.element is F64:
+        return _call_on_lanes(code, "exp", x)
+    narrow = numeric.widen(code, x)
+    narrow = code.select(code.test("ogt", narrow, 128.0), 128.0, narrow)
+    narrow = code.select(code.test("olt", narrow, -128.0), -128.0, narrow)
+    scaled = code.binary("fmul", code.cast("fpext", narrow, F64), 1 / math.log(2))
+    shifted = code.binary("fadd", scaled, _ROUNDING_SHIFT)
+    rest = code.binary("fsub", scaled, code.binary("fsub", shifted, _ROUNDING_SHIFT))
+    # Pairing terms keeps the chain of dependent operations short.
+    terms = [
+        constant_like(math.log(2) ** n / math.factorial(n), rest) for n in range(_EXP_DEGREE + 1)
+    ]
+    while len(terms) > 1:
+        pairs = zip(terms[::2], terms[1::2], strict=False)
+        paired = [code.binary("fadd", low, code.binary("fmul", high, rest)) for low, high in pairs]
+        terms, rest = paired + terms[2 * len(paired) :], code.binary("fmul", rest, rest)
+    exponent = code.binary("shl", code.binary("add", numeric.bits_of(code, shifted), 1023), 52)
+    result = code.binary("fmul", terms[0], numeric.reinterpret(code, exponent, F64))
+    return numeric.convert_float(code, code.cast("fptrunc", result, F32), x.element)
+
+
+def _exact(name: str, code: Code, _: Op, *operands: Val) -> Val:
+    return numeric.float_intrinsic(code, name, *operands)
+
+
+def _with_defined_edge(name: str, code: Code, _: Op, x: Val) -> Val:
+    return code.intrinsic(name, x, constant(0, I1))
+
+
+def _reciprocal_root(code: Code, _: Op, x: Val) -> Val:
+    root = numeric.float_intrinsic(code, "sqrt", x)
+    return numeric.float_binary(code, "fdiv", constant_like(1.0, x), root)
+
+
+def _clamp(code: Code, _: Op, x: Val, low: Val, high: Val) -> Val:
+    return numeric.combine(code, "maximumf", numeric.combine(code, "minimumf", x, high), low)
+
+
+def _classify(predicate: str, code: Code, _: Op, x: Val) -> Val:
+    return code.test(predicate, code.intrinsic("fabs", numeric.widen(code, x)), math.inf)
+
+
+def _is_normal(code: Code, op: Op, x: Val) -> Val:
+    size = code.intrinsic("fabs", numeric.widen(code, x))
+    is_large = code.test("oge", size, _LEAST_NORMAL[x.element])
+    return code.binary("and", is_large, _classify("one", code, op, x))
+
+
+def _is_nan(code: Code, _: Op, x: Val) -> Val:
+    wide = numeric.widen(code, x)
+    return code.test("uno", wide, wide)
+
+
+def _power_by_squaring(code: Code, base: Val, exponent: Val) -> Val:
+    """To the exponent's absolute value."""
+    total, square, rest = (Variable(code, like) for like in (base, base, exponent))
+    total.set(constant_like(1, base))
+    square.set(base)
+    rest.set(code.intrinsic("abs", exponent, constant(0, I1)))
+    head, after = code.label(), code.label()
+    code.jump(head)
+    code.begin(head)
+    product, factor, bits = total.get(), square.get(), rest.get()
+    is_odd = code.resize(bits, I1)
+    total.set(code.select(is_odd, numeric.combine(code, "mul", product, factor), product))
+    square.set(numeric.combine(code, "mul", factor, factor))
+    rest.set(code.binary("lshr", bits, 1))
+    more = code.test("ugt", bits, 1)
+    code.branch(code.reduce("or", more) if more.lanes else more, head, after)
+    code.begin(after)
+    return total.get()
+
+
+def _float_power(code: Code, _: Op, base: Val, exponent: Val) -> Val:
+    exponent = code.resize(exponent, I64) if exponent.width < 64 else exponent
+
+    def compute(wide: Val) -> Val:
+        power = _power_by_squaring(code, wide, exponent)
+        return code.select(code.test("slt", exponent, 0), code.binary("fdiv", 1.0, power), power)
+
+    return numeric.on_floats(code, compute, base)
+
+
+def _integer_power(code: Code, _: Op, base: Val, exponent: Val) -> Val:
+    if base.width == 1:
+        return code.binary("or", base, code.binary("xor", exponent, 1))
+    is_whole = code.test("sge", exponent, 0)
+    is_defined = code.any([is_whole, code.test("ne", base, 0)])
+    code.check(is_defined, "division by zero: 0 to a negative power")
+    is_unit = code.any([code.test("eq", base, 1), code.test("eq", base, -1)])
+    return code.select(code.any([is_whole, is_unit]), _power_by_squaring(code, base, exponent), 0)
+
+
+LANE_RULES.update({f"math.{name}": partial(_exact, llvm) for name, llvm in _EXACT.items()})
+LANE_RULES.update({f"math.{name}": partial(_libm, name) for name in _LIBM})
+LANE_RULES.update(
+    {
+        "math.absi": partial(_with_defined_edge, "abs"),
+        "math.ctlz": partial(_with_defined_edge, "ctlz"),
+        "math.cttz": partial(_with_defined_edge, "cttz"),
+        "math.ctpop": lambda code, _, x: code.intrinsic("ctpop", x),
+        "math.clampf": _clamp,
+        "math.exp": lambda code, _, x: exponential(code, x),
+        "math.fpowi": _float_power,
+        "math.ipowi": _integer_power,
+        "math.isfinite": partial(_classify, "one"),
+        "math.isinf": partial(_classify, "oeq"),
+        "math.isnan": _is_nan,
+        "math.isnormal": _is_normal,
+        "math.powf": partial(_libm, "pow"),
+        "math.rsqrt": _reciprocal_root,
+        "math.sincos": lambda code, op, x: [_libm(name, code, op, x) for name in ("sin", "cos")],
+        "vector.fma": partial(_exact, "fma"),
+    }
+)

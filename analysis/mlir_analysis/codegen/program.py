@@ -1,0 +1,99 @@
+"""What lowering produces, and the contract between the generated code and its host.
+
+The host calls `START(records)`, with one record for each argument of the entry. It returns 0, or
+1 after a trap. The code calls `HOST(event, record, record)` to print and to hand over results.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum, IntEnum, auto
+
+from mlir_analysis.errors import UserError
+from mlir_analysis.ir.types import Type
+
+START = "mlir.start"
+RELEASE = "mlir.release"  # Frees every buffer that is still allocated.
+STATE = "mlir.state"
+HOST = "mlir.host"
+
+MAX_RANK = 16  # Of the buffers that cross to the host or lose their rank.
+STACK_BYTES = 512 << 20
+
+
+class Record(IntEnum):
+    """The 64-bit words that describe an array. A scalar has rank 0."""
+
+    DATA = 0
+    CAPACITY = 1
+    OFFSET = 2
+    RANK = 3
+    SIZES = 4
+    STRIDES = 4 + MAX_RANK
+    LENGTH = 4 + 2 * MAX_RANK
+
+
+class State(IntEnum):
+    """The 64-bit words of `STATE`."""
+
+    MEMORY_LIMIT = 0
+    LIVE_BYTES = auto()
+    PEAK_BYTES = auto()
+    ALLOCATIONS = auto()
+    ALLOCATED_BYTES = auto()
+    COPIES = auto()
+    COPIED_BYTES = auto()
+    TRAP = auto()  # An index into `Program.traps`, followed by the values for its message.
+    TRAP_VALUES = auto()
+
+
+TRAP_VALUE_COUNT = 4
+STATE_WORDS = State.TRAP_VALUES + TRAP_VALUE_COUNT
+
+
+class Action(Enum):
+    PRINT_TEXT = auto()
+    PRINT_VALUE = auto()  # A scalar or a vector, followed by the event's text.
+    PRINT_MEMREF = auto()  # After the event's text.
+    PRINT_SHAPE = auto()
+    PRINT_FLOPS = auto()
+    VERIFY = auto()  # Answers with the number of elements that differ.
+    CLOCK = auto()  # Answers with nanoseconds.
+    RETURNED = auto()
+    RESULT = auto()
+
+
+@dataclass(frozen=True)
+class Event:
+    action: Action
+    element: Type | None = None
+    text: str = ""
+
+
+@dataclass(frozen=True)
+class Trap:
+    offset: int  # Of the op in the user's text.
+    message: str  # A format string over the trap's values.
+
+
+@dataclass(frozen=True)
+class Machine:
+    """What kernels need to know of the CPU."""
+
+    vector_bytes: int = 16
+    vector_registers: int = 16
+
+
+@dataclass(frozen=True)
+class Program:
+    llvm: str
+    events: list[Event]
+    traps: list[Trap]
+
+
+class CannotLower(UserError):
+    """Something in the program has no translation. The op that is to blame sets `offset`."""
+
+    def __init__(self, message: str, offset: int | None = None) -> None:
+        super().__init__(message)
+        self.offset = offset
