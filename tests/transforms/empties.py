@@ -42,6 +42,18 @@ def _counted(step):
     )
 
 
+def _nested(between, at):
+    """The outer empty gains an earlier use when the inner one becomes a slice of it."""
+    return function(
+        EMPTY,
+        "%small = tensor.empty() : tensor<2xf32>",
+        "%half = linalg.fill ins(%x : f32) outs(%small : tensor<2xf32>) -> tensor<2xf32>",
+        between,
+        f"%f = tensor.insert_slice %half into %e[1] [2] [1] : tensor<2xf32> into {PART}",
+        insert(at=at),
+    )
+
+
 ALL = {"mlir-19", "mlir-22", "iree-3"}
 # Each program, and the toolchains on which op order keeps its empty.
 PROGRAMS = {
@@ -90,6 +102,8 @@ PROGRAMS = {
         ),
         ALL,
     ),
+    "nested_in_order": (_nested("", "%i"), set()),
+    "nested_offset_between": (_nested("%at = arith.addi %i, %n : index", "%at"), {"mlir-19"}),
     "through_select": (
         function(EMPTY, fill(), f"%p = arith.select %b, %f, %u : {PART}", insert("%p", "%i")),
         set(),

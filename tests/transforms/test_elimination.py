@@ -106,6 +106,22 @@ def test_an_empty_keeps_its_size_when_another_branch_may_be_inserted():
     assert "tensor.empty" not in opt(text.replace("empty(%k)", "empty(%n)"), ELIMINATE)
 
 
+def test_iree_computes_straight_into_the_output_of_a_dispatch():
+    output = "!iree_tensor_ext.dispatch.tensor<writeonly:tensor<32xf32>>"
+    text = f"""
+        func.func @f(%out: {output}, %x: f32, %i: index) {{
+          {EMPTY}
+          {fill()}
+          iree_tensor_ext.dispatch.tensor.store %f, %out, offsets = [%i], sizes = [4], strides = [1] : {PART} -> {output}
+          return
+        }}"""
+    assert not survives(parse(text)[0].body.first, Target.ANY)
+    assert "tensor.empty" in opt(text, ELIMINATE, target="mlir-22")
+    after = opt(text, ELIMINATE, target="iree-3")
+    assert "tensor.empty" not in after
+    assert "dispatch.tensor.load" in run_tool("iree-opt", text=after).stdout
+
+
 def test_an_empty_that_an_unknown_op_may_insert_is_not_said_to_survive():
     text = function(EMPTY, fill(), '%r = "my.put"(%f) : (tensor<4xf32>) -> tensor<32xf32>')
     assert not survives(parse(text)[0].body.first, Target.ANY)

@@ -20,7 +20,7 @@ from mlir_analysis.passes import folding
 from mlir_analysis.passes.folding import Number
 from mlir_analysis.passes.framework import Pass, PassContext
 from mlir_analysis.passes.hoisting import can_leave_guard
-from mlir_analysis.passes.index_forms import emit_size, known_size
+from mlir_analysis.passes.index_forms import Forms, emit_size, known_size
 from mlir_analysis.passes.tile import loop_extents, on_tensors
 
 NAME = "pad"
@@ -78,11 +78,18 @@ def _tile_lengths(op: Op, view: Structured, bounds: Bounds) -> dict[int, int]:
         size = known_size(value, position)
         if dim in mixed_in or not isinstance(size, Value) or folding.number_of(size) is not None:
             continue
-        if size.defined_by("affine.min") or op.enclosing(Trait.REPEATS):
-            found = bounds.range(size, op)
-            if found.upper is not None and 0 < found.upper <= MAX_TILE:
-                lengths[dim] = found.upper
+        most = _stated_bound(size)
+        if most is None and op.enclosing(Trait.REPEATS):
+            most = bounds.range(size, op).upper
+        if most is not None and 0 < most <= MAX_TILE:
+            lengths[dim] = most
     return lengths
+
+
+def _stated_bound(size: Value) -> int | None:
+    op = size.defined_by("affine.min")
+    results = Forms().results(op, depth=0) if op else []
+    return min((e.value for e in results if isinstance(e, Const)), default=None)
 
 
 def _neutral_values(view: Structured, payload: Block, dims: set[int]) -> dict[int, Number] | None:

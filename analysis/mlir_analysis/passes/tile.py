@@ -49,7 +49,7 @@ def tile(op: Op, sizes: Sequence[int]) -> bool:
     if not view or not steps:
         return False
     outside = emit = Emitter.before(op, NAME)
-    extents = {dim: _extent(emit, place) for dim, place in loop_extents(view).items()}
+    extents = {dim: emit_size(emit, *place) for dim, place in loop_extents(view).items()}
     tiles = {dim: _Tile(0, extent) for dim, extent in extents.items()}
     bounds = {dim: [emit.index(i) for i in (0, extents[dim], step)] for dim, step in steps.items()}
     carried, loops = view.outputs, []
@@ -59,6 +59,9 @@ def tile(op: Op, sizes: Sequence[int]) -> bool:
         loops.append(loop)
         emit = emit.at(loop.body)
         start, *carried = loop.body.args
+        start.name = f"%d{dim}"
+        for value in carried:
+            value.name = "%tiled"
         tiles[dim] = _Tile(start, _tile_size(emit, extents[dim], start, step))
     results = _emit_tile(emit, op, view, carried, tiles, set(steps))
     for loop in reversed(loops):
@@ -131,10 +134,6 @@ def _tiled_dims(view: Structured, sizes: Sequence[int]) -> dict[int, int]:
         if lengths[dim] != 1 and steps.get(dim) != 1:
             closed += [kept for kept in outputs if dim not in kept]
     return steps
-
-
-def _extent(emit: Emitter, place: DimOf) -> Index:
-    return emit_size(emit, place.value, place.dim)
 
 
 def _tile_size(emit: Emitter, extent: Index, start: Value, step: int) -> Index:

@@ -23,6 +23,7 @@ from mlir_analysis.passes.hoisting import position
 
 INSERTS = frozenset({"tensor.insert_slice", "tensor.parallel_insert_slice", MATERIALIZE})
 _MODEL = Model()
+_MAX_BACKWARD = 32
 
 
 class Link(NamedTuple):
@@ -101,6 +102,17 @@ def _trace_use(first: tuple[Op, int], found: Routes) -> None:
             link = Link(result, alias.definite, link)
             for user, position_there in result.uses():
                 pending.append((user, position_there, link, reshape))
+
+
+def empties_behind(value: Value) -> list[Op]:
+    """The empties that a tensor may have been computed in, within a short walk backward."""
+    seen = [value]
+    for current in seen:
+        if len(seen) < _MAX_BACKWARD and current.op is not None:
+            for source in _MODEL.sources(current):
+                if (source.equivalent or source.op.kind in LOOPS) and source.value not in seen:
+                    seen.append(source.value)
+    return [op for current in seen if (op := current.defined_by("tensor.empty"))]
 
 
 def _may_hide_an_insert(op: Op) -> bool:

@@ -10,8 +10,14 @@ from mlir_analysis.ir.dominance import ancestor_in, dominates, is_available
 from mlir_analysis.ir.interfaces import as_loop, constant_int, has_no_effects
 from mlir_analysis.ir.types import ShapedType, TensorType
 from mlir_analysis.passes.bufferize.model import DISPATCH_STORES
-from mlir_analysis.passes.eliminate_empty_tensors.routes import Route, Routes, trace
-from mlir_analysis.passes.hoisting import plan_chain
+from mlir_analysis.passes.eliminate_empty_tensors.routes import (
+    INSERTS,
+    Route,
+    Routes,
+    empties_behind,
+    trace,
+)
+from mlir_analysis.passes.hoisting import plan_chain, position
 from mlir_analysis.settings import Target
 
 TOOLCHAINS = (Target.MLIR_19, Target.MLIR_22, Target.IREE_3)
@@ -43,7 +49,10 @@ def survives(empty: Op, target: Target) -> bool:
     gone = {attempt.route.use for attempt in replaced} | found.unknown
     if target in (Target.ANY, Target.IREE_3):
         gone |= found.stored
-    return any(use not in gone for use in uses)
+    if any(use not in gone for use in uses):
+        return True
+    # Only the old uses are replaced, so a slice that an inner elimination took keeps it.
+    return bool(replaced and not found.stored and _slices_taken(empty, target))
 
 
 def content_uses(value: Value) -> list[tuple[Op, int]]:
@@ -53,11 +62,31 @@ def content_uses(value: Value) -> list[tuple[Op, int]]:
 
 def judge(empty: Op, found: Routes, target: Target) -> Verdict:
     """Try the inserts in text order, as the toolchain does. `any` acts as MLIR 22."""
+    sees_every_use = found.routes and target is Target.MLIR_19
+    return _judge(empty, found, target, _slices_taken(empty, target) if sees_every_use else [])
+
+
+def _slices_taken(empty: Op, target: Target) -> list[Op]:
+    """The ops before which this empty is sliced, to replace others that are inserted into it."""
+    points = []
+    for insert, index in empty.result.uses():
+        if index != 1 or insert.kind not in INSERTS:
+            continue
+        for inner in empties_behind(insert.operands[0]):
+            replaced = _judge(inner, trace(inner), target, []).replaced
+            if inner is not empty and any(tried.route.insert is insert for tried in replaced):
+                late = [v for v in needed_values(insert) if not is_available(v, inner)]
+                after = [v.op.next if v.op else v.block and v.block.first for v in late]
+                points.append(max(filter(None, after), key=position, default=inner))
+    return points
+
+
+def _judge(empty: Op, found: Routes, target: Target, more_users: list[Op]) -> Verdict:
     routes = [route for route in found.routes if can_extract(route.insert, target)]
     replaced: list[Attempt] = []
     blocked: list[Attempt] = []
     if routes and target is Target.MLIR_19:
-        anchor = common_anchor(empty, empty.result.users)
+        anchor = common_anchor(empty, empty.result.users + more_users)
         for route in routes:
             tried = attempt(route, anchor, target)
             if tried.moves is not None:
