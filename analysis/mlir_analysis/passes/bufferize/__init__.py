@@ -3,13 +3,14 @@
 from mlir_analysis.ir.core import Op
 from mlir_analysis.passes.bufferize.calls import Callees
 from mlir_analysis.passes.bufferize.facts import Facts
+from mlir_analysis.passes.bufferize.obstacles import unknown_op
 from mlir_analysis.passes.framework import BUFFERIZE, Pass, PassContext
 
 
 def analyze(ctx: PassContext, function: Op) -> Facts:
     facts = Facts(function, Callees(ctx))
     if facts.unknown_op is not None:
-        ctx.skip(facts.unknown_op, f"`{facts.unknown_op.name}` is an unknown op on tensors")
+        ctx.skip(*unknown_op(facts.unknown_op))
     return facts
 
 

@@ -6,12 +6,21 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from mlir_analysis.ir.attributes import StringAttr
 from mlir_analysis.ir.core import Op
-from mlir_analysis.passes.bufferize.model import Summary, argument_attr, callee_name, is_tensor
+from mlir_analysis.passes.bufferize.graph import TensorGraph
+from mlir_analysis.passes.bufferize.model import (
+    Model,
+    Summary,
+    argument_attr,
+    callee_name,
+    is_tensor,
+)
+from mlir_analysis.passes.bufferize.obstacles import find_obstacle
 from mlir_analysis.passes.framework import PassContext
 
 if TYPE_CHECKING:
     from mlir_analysis.passes.bufferize.facts import Facts
 
+BUFFER_LAYOUT = "bufferization.buffer_layout"
 _NOTHING = Summary(frozenset(), frozenset(), frozenset(), frozenset())
 
 
@@ -28,6 +37,7 @@ class Callees:
     def __init__(self, ctx: PassContext) -> None:
         self._ctx = ctx
         self._found: dict[str | None, Callee] = {}
+        self._kept: dict[Op, bool] = {}
 
     def named(self, name: str | None) -> Callee:
         if name not in self._found:
@@ -46,13 +56,33 @@ class Callees:
         callee = self.of(call)
         return callee.declaration is None or bool(callee.facts and callee.facts.is_in_doubt)
 
-    def is_recursive(self, call: Op) -> bool:
-        """Whether the callee is in a cycle of calls, or leads to one."""
+    def calls_back(self, call: Op) -> bool:
+        """Whether the callee is in a cycle of calls with the caller."""
         callee = self.of(call)
-        if callee.declaration is None or callee.is_external:
-            return False
-        facts = callee.facts
-        return facts is None or (facts.unknown_op is None and facts.summary is None)
+        return callee.declaration is not None and not callee.is_external and callee.facts is None
+
+    def leads_to_cycle(self, call: Op) -> bool:
+        facts = self.of(call).facts
+        if facts is None:
+            return self.calls_back(call)
+        return facts.unknown_op is None and facts.summary is None
+
+    def keeps_tensors(self, call: Op) -> bool:
+        """Whether the rewrite leaves the callee and its signature as they are."""
+        declaration, facts = self.of(call)
+        if facts is not None or declaration is None:
+            return facts is not None and facts.obstacle is not None
+        if declaration not in self._kept:
+            graph = TensorGraph(declaration, Model(upstream=False))
+            self._kept[declaration] = find_obstacle(graph) is not None
+        return self._kept[declaration]
+
+    def fixes_layouts(self, call: Op) -> bool:
+        """Whether an operand may have to be copied into the layout that the callee asks for."""
+        declaration = self.of(call).declaration
+        return declaration is not None and any(
+            argument_attr(declaration, i, BUFFER_LAYOUT) for i in range(len(call.operands))
+        )
 
     def upstream(self, call: Op) -> Summary | None:
         """A callee that we can't read does nothing, so that it is never the cause of a finding."""
@@ -67,6 +97,8 @@ class Callees:
 
     def lowered(self, call: Op) -> Summary | None:
         callee = self.of(call)
+        if self.keeps_tensors(call):
+            return _NOTHING._replace(reads=frozenset(range(len(call.operands))))
         if callee.declaration is not None and callee.is_external:
             return _declared(callee.declaration, call)
         return callee.facts and callee.facts.lowered.summary

@@ -12,6 +12,8 @@ from mlir_analysis.passes.bufferize.calls import Callees, declared_access
 from mlir_analysis.passes.bufferize.graph import Tensor, TensorGraph, Use
 from mlir_analysis.passes.bufferize.in_place import Copy, InPlaceAnalysis
 from mlir_analysis.passes.bufferize.model import DISPATCH_LOADS, LOOPS, Model, Summary
+from mlir_analysis.passes.bufferize.obstacles import find_obstacle
+from mlir_analysis.passes.framework import Skip
 
 _MAY_ALLOCATE = ("tensor.collapse_shape", "tensor.reshape")
 
@@ -128,8 +130,10 @@ class Facts:
         analysis, tensors = self._analysis, self.graph.tensors
         if analysis is None or not self.function.regions or not self.function.regions[0].blocks:
             return None
-        calls = (op for op, _ in self.graph.ops if op.kind == "func.call")
-        if any(map(self.callees.is_recursive, calls)):
+        if self.model.upstream:
+            if any(map(self.callees.leads_to_cycle, self._calls_on_tensors())):
+                return None
+        elif any(map(self.callees.calls_back, self.graph.calls)):
             return None
         arguments = [tensors[a] for a in self.function.body.args if a in tensors]
         reads, writes = set(), set()
@@ -160,8 +164,16 @@ class Facts:
     @cached_property
     def is_in_doubt(self) -> bool:
         """Whether an op that we can't read may change what the function does to its arguments."""
-        calls = (op for op, _ in self.graph.ops if op.kind == "func.call")
+        calls = self._calls_on_tensors()
         return self.unknown_op is not None or any(map(self.callees.is_in_doubt, calls))
+
+    @cached_property
+    def obstacle(self) -> Skip | None:
+        """What keeps our rewrite away from the function."""
+        return self.lowered.obstacle if self.model.upstream else find_obstacle(self.graph)
+
+    def _calls_on_tensors(self) -> Iterator[Op]:
+        return (op for op, _ in self.graph.ops if op.kind == "func.call")
 
     def _is_in_doubt(self, value: Value) -> bool:
         if not self.is_in_doubt:
@@ -181,6 +193,7 @@ class Facts:
             allocates = op is not None and (
                 op.kind in _MAY_ALLOCATE
                 or (op.kind in LOOPS and value not in self._steady)
+                or (op.kind == "func.call" and self.callees.fixes_layouts(op))
                 or any(len(region.blocks) > 1 for region in op.regions)
             )
             if allocates or not tensor.sources or not all(u.in_place for u in tensor.sources):

@@ -66,6 +66,7 @@ class TensorGraph:
         # Ops that take or make tensors, each after those inside it, with their tensor operands.
         self.ops: list[tuple[Op, list[Use]]] = []
         self.unknown_op: Op | None = None  # The first opaque op that touches a tensor.
+        self.calls: list[Op] = []  # Also those that pass no tensors.
         self._position = 0
         self._outside = Scope(Block(), None, 0)
         for region in function.regions:
@@ -139,6 +140,8 @@ class TensorGraph:
                     self.unknown_op = self.unknown_op or scope.holder.op
         op = scope.block.first
         while op is not None:
+            if op.kind == "func.call":
+                self.calls.append(op)
             touches = False
             for value in op.operands:
                 if type(value.type) is TensorType:

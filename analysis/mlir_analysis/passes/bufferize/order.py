@@ -89,6 +89,9 @@ class BlockFlow:
             return b not in self._subtree  # Everything dominates what never runs.
         return self._subtree[b].start in self._subtree[a]
 
+    def can_run(self, block: Block | None) -> bool:
+        return block in self._subtree
+
     def reaches(self, a: Block, b: Block, avoiding: Block | None = None) -> bool:
         """Whether one or more branches lead from `a` to `b`."""
         if (a, avoiding) not in self._reached:
