@@ -98,6 +98,7 @@ class Program:
         makers += [self.delinearize, self.difference] + [self.loop, self.loop, self.branch] * (
             depth < 2
         )
+        makers += [self.while_loop] * (depth < 2 and not self.for_iree)
         for _ in range(length):
             self.rng.choice(makers)(scope, depth)
         self.probe(scope)
@@ -309,9 +310,7 @@ class Program:
                 raise Undefined
             state = env[first]
             for position in range(env[lower], env[upper], env[stride]):
-                self.fuel -= 1
-                if self.fuel < 0:
-                    raise Undefined
+                self.spend()
                 env[variable], env[carried] = position, state
                 self.execute(steps, env)
                 state = env[yielded]
@@ -319,3 +318,38 @@ class Program:
 
         self.current.append(step)
         scope.append(result)
+
+    def while_loop(self, scope, depth):
+        first = self.pick(scope, "index", 0.6)
+        result, before, after = (self.name("index") for _ in range(3))
+        self.lines.append(f"{result} = scf.while ({before} = {first}) : (index) -> index {{")
+        outer, testing = self.current, []
+        self.current = testing
+        test = self.condition([*scope, before, before], False)
+        self.current = outer
+        self.lines += [
+            f"scf.condition({test}) {before} : index",
+            "} do {",
+            f"^bb0({after}: index):",
+        ]
+        steps, yielded = self.region([*scope, after], depth)
+        self.lines.append("}")
+
+        def step(env):
+            env[before] = env[first]
+            self.execute(testing, env)
+            while env[test]:
+                self.spend()
+                env[after] = env[before]
+                self.execute(steps, env)
+                env[before] = env[yielded]
+                self.execute(testing, env)
+            env[result] = env[before]
+
+        self.current.append(step)
+        scope.append(result)
+
+    def spend(self):
+        self.fuel -= 1
+        if self.fuel < 0:
+            raise Undefined

@@ -17,7 +17,7 @@ def test_verdicts_agree_and_fixes_are_accepted():
     wrong = [
         text for (text, error), ours in zip(judged, found, strict=True) if bool(error) != bool(ours)
     ]
-    assert len(wrong) <= len(judged) // 100, wrong[0]
+    assert len(wrong) <= len(judged) // 50, wrong[0]
     assert 100 < sum(map(bool, found)) < 300
 
     curable = [

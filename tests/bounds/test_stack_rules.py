@@ -113,7 +113,7 @@ def test_hoisting_and_sharing_keep_the_results():
     }
     """
     after = fixed(text, select=STACK, target="iree-3")
-    assert after.count("memref.alloca") == 2 and codes(after, target="iree-3") == []
+    assert after.count("memref.alloca") == 1 and codes(after, target="iree-3") == []
     assert mlir_runner(after) == mlir_runner(text)
 
 

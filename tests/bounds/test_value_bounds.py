@@ -68,7 +68,11 @@ RANGES = [
     ("%x = scf.for %i = %c0 to %n step %c1 iter_args(%a = %c1) -> index {%b = arith.addi %a, %c4 : index;scf.yield %b : index}", None, None),
     ("%x = scf.for %i = %c0 to %n step %c1 iter_args(%a = %c90) -> index {%b = arith.divui %a, %c2 : index;scf.yield %b : index}", 0, 90),
     ("%x = scf.for %i = %c0 to %n step %c1 iter_args(%a = %c0) -> index {%b = arith.addi %a, %c1 : index;%c = arith.minui %b, %c31 : index;scf.yield %c : index}", 0, 31),
+    ("%x = scf.for %i = %c0 to %c4 step %c1 iter_args(%a = %c1) -> index {%b = arith.muli %a, %c2 : index;scf.yield %b : index}", 1, 16),
+    ("%r = scf.while (%a = %c0) : (index) -> index {%go = arith.cmpi ult, %a, %c10 : index;scf.condition(%go) %a : index} do {^bb0(%y: index):;%x = arith.muli %y, %c2 : index;scf.yield %x : index}", 0, 18),
     # Guards and choices
+    ("%ok = arith.cmpi ult, %n, %c10 : index;cf.cond_br %ok, ^join(%n : index), ^join(%c31 : index);^join(%x: index):", 0, 31),
+    ("%table = arith.constant dense<[3, 9, 5]> : tensor<3xindex>;%x = tensor.extract %table[%n] : tensor<3xindex>", 3, 9),
     ("%ok = arith.cmpi ult, %n, %c10 : index;scf.if %ok {%x = arith.muli %n, %n : index", 0, 81),
     ("%big = arith.cmpi sgt, %n, %c10 : index;scf.if %big {} else {%x = arith.maxsi %n, %c0 : index", 0, 10),
     (SMALL + "%ok = arith.cmpi ule, %m, %s : index;scf.if %ok {%x = arith.addi %m, %c0 : index", 0, 9),

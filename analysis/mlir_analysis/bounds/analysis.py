@@ -12,7 +12,7 @@ from mlir_analysis.bounds.definitions import Definitions
 from mlir_analysis.bounds.guards import Guard, Guards
 from mlir_analysis.bounds.intervals import Intervals, Refined, meet
 from mlir_analysis.bounds.relations import Slice
-from mlir_analysis.bounds.terms import Interval, Term, subtract
+from mlir_analysis.bounds.terms import ANYTHING, Interval, Term, subtract
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.interfaces import Truth
 from mlir_analysis.ir.types import (
@@ -148,7 +148,7 @@ class Bounds:
         if key not in self._answers:
             found = meet(self._refined(guards).of(term), found)
             if found[0] != found[1] and reach.needs_solver(guards):
-                found = meet(self._solve([term], guards, _extremes) or found, found)
+                found = meet(self._solve([term], guards, _extremes), found)
             self._answers[key] = found
         return self._answers[key]
 
@@ -157,25 +157,23 @@ class Bounds:
         return Refined(self.intervals, facts) if facts else self.intervals
 
     def _solve(
-        self, terms: list[Term], guards: list[Guard], ask: Callable[[Solver, list[str]], T | None]
-    ) -> T | None:
-        from mlir_analysis.bounds.solver import GaveUp, Solver
+        self, terms: list[Term], guards: list[Guard], ask: Callable[[Solver, list[str]], T]
+    ) -> T:
+        from mlir_analysis.bounds.solver import Solver
 
         constraints = Constraints(self._refined(guards))
         names = [constraints.name(term) for term in terms]
         for guard in guards:
             constraints.require(guard.condition, guard.truth)
-        try:
-            answer = ask(Solver(constraints), names)
-        except GaveUp:
-            answer, constraints.complete = None, False
-        self.gave_up += not constraints.complete
+        solver = Solver(constraints)
+        answer = ask(solver, names)
+        self.gave_up += solver.gave_up
         return answer
 
 
-def _extremes(solver: Solver, names: list[str]) -> Interval | None:
+def _extremes(solver: Solver, names: list[str]) -> Interval:
     low, high = solver.least(names[0]), solver.greatest(names[0])
-    return None if low is None or high is None else (low, high)
+    return ANYTHING[0] if low is None else low, ANYTHING[1] if high is None else high
 
 
 def _is_integer(size: Size) -> bool:

@@ -9,6 +9,7 @@ from mlir_analysis.bounds.terms import Apply, Interval, Term, Variable, subterms
 
 MAX_UNKNOWNS = 36
 MAX_CHOICES = 6  # Each one may double the number of pieces in the set.
+MAX_WRAPS = 5  # Their huge coefficients make every step of the solver dear.
 _FLAG = (0, 1)
 
 
@@ -20,6 +21,7 @@ class Constraints:
         self.clauses: list[str] = []
         self.products: list[tuple[str, str, str]] = []  # A result and its two factors.
         self.complete = True  # False once a cap has dropped something.
+        self.wraps: dict[tuple[str, int, int], str] = {}  # What may wrap around, and the result.
         self._intervals = intervals
         self._names: dict[Variable, str] = {}
         self._undefined: deque[Variable] = deque()
@@ -142,8 +144,13 @@ class Constraints:
         if fits(inner, term.ints) or (term.kind == "overflow" and not self._intervals.wraps):
             return exact
         low, size = term.ints[0], term.ints[1] - term.ints[0] + 1
+        if (exact, low, size) in self.wraps:
+            return self.wraps[exact, low, size]
+        if len(self.wraps) >= MAX_WRAPS:
+            self.complete = False
+            return self._fresh(interval)
         turns = self._fresh(((inner[0] - low) // size, (inner[1] - low) // size))
-        result = f"({exact} - {size}*{turns})"
+        self.wraps[exact, low, size] = result = f"({exact} - {size}*{turns})"
         self.clauses.append(f"{interval[0]} <= {result} <= {interval[1]}")
         return result
 

@@ -6,6 +6,7 @@ branch or a loop body computes is copied in, so that its promises can't leak out
 
 from __future__ import annotations
 
+from mlir_analysis.bounds.control_flow import ControlFlow
 from mlir_analysis.bounds.dimensions import Dimensions
 from mlir_analysis.bounds.scalar_ops import SCALAR_OPS, operand_term, unsigned
 from mlir_analysis.bounds.terms import (
@@ -46,6 +47,7 @@ _BRANCHES = ("scf.if", "affine.if", "scf.index_switch", "scf.execute_region", "m
 class Definitions:
     def __init__(self) -> None:
         self.dimensions = Dimensions()
+        self.control_flow = ControlFlow()
         self._terms: dict[Variable, Term] = {}
         self._nesting = 0
         # The variables that we did not see through, as opposed to those that nothing limits.
@@ -102,7 +104,7 @@ class Definitions:
     def _integer(self, value: Value) -> Term | None:
         op = value.op
         if op is None:
-            return self._induction(value) or self._carried(value)
+            return self._induction(value) or self._carried(value) or self._forwarded(value)
         if op.definition.traits & Trait.CONSTANT:
             return constant_int(value)
         if op.kind in SCALAR_OPS:
@@ -111,6 +113,8 @@ class Definitions:
             return None if term is None else self._mark_remaining(term)
         if op.kind in ("tensor.dim", "memref.dim") and len(op.operands) == 2:
             return self._dim_op(*op.operands)
+        if op.kind == "scf.while":
+            return self._forwarded(value)
         if op.kind == "linalg.index":
             return self._linalg_index(op)
         return self._branch(value, op) if op.kind in _BRANCHES else self._carried(value)
@@ -125,7 +129,7 @@ class Definitions:
         elif op is not None and op.kind in _BRANCHES:
             term = self._branch(size, op)
         else:
-            term = self._carried(size)
+            term = self._carried(size) or self._forwarded(size)
         return None if term is None else Apply("within", (term,), (*SIZE_RANGE, 1))
 
     def _dim_op(self, source: Value, index: Value) -> Term:
@@ -183,6 +187,18 @@ class Definitions:
             return Apply("select", (condition, *arms))
         return Apply("either", arms) if arms else None
 
+    def _forwarded(self, variable: Variable) -> Term | None:
+        """What branches, or the test of an `scf.while`, hand on to it."""
+        edges = self.control_flow.edges_to(value_of(variable))
+        if not edges:
+            return None
+        self.approximate.add(variable)
+        arms: list[Term] = []
+        for value, condition, truth in edges:
+            arm = self._like(variable, value)
+            arms.append(arm if condition is None else Apply("given", (condition, arm), (truth,)))
+        return Apply("vary", (Apply("either", arms),))
+
     def _like(self, variable: Variable, value: Value) -> Term:
         return self.term(value if isinstance(variable, Value) else DimOf(value, variable.dim))
 
@@ -196,13 +212,15 @@ class Definitions:
         yielded = self._like(variable, loop.yielded[position])
         following = self._inline(yielded, op, variable, previous)
         increment, bounds = _increment(following), self.loop_bounds(loop, 0)
-        if increment is None or bounds is None or loop.unsigned:
-            self.approximate.add(variable)
-            return Apply("carried", (first, following), full_range(variable))
+        if bounds is None or loop.unsigned:
+            return None
         lower, upper, step = bounds
         trips: Term = Apply("floordiv", (subtract(loop.variables[0], lower), step))
         if value_of(variable).op is not None:
             trips = Apply("max", (ceiling_divide(subtract(upper, lower), step), 0))
+        if increment is None:
+            self.approximate.add(variable)
+            return Apply("carried", (first, following, trips), full_range(variable))
         amount = increment if isinstance(increment, int) else Apply("vary", (increment,))
         assert isinstance(following, Apply)
         return Apply(following.kind, (add(first, multiply(trips, amount)),), following.ints)

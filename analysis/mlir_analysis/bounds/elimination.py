@@ -41,9 +41,11 @@ class TooLarge(Exception):
 
 
 def greatest(rows: Iterable[Linear], key: Hashable) -> int | None:
-    """An upper bound on one unknown, where no row is negative."""
+    """An upper bound on one unknown, where no row is negative. None too if that can't be."""
     system = _tightest(rows)
     while True:
+        if any((row.constant or 0) < 0 for row in system):
+            return None
         signs: dict[Hashable, list[int]] = {}
         for row in system:
             for other, factor in row.factors.items():
@@ -51,7 +53,10 @@ def greatest(rows: Iterable[Linear], key: Hashable) -> int | None:
         if not signs.pop(key, [0, 0])[1]:
             return None
         if not signs:
-            return min(row.offset for row in system if row.factors[key] < 0)
+            upper = min(row.offset for row in system if row.factors[key] < 0)
+            return (
+                upper if all(row.offset + upper * row.factors[key] >= 0 for row in system) else None
+            )
         victim = min(signs, key=lambda other: signs[other][0] * signs[other][1])
         if len(system) + signs[victim][0] * signs[victim][1] > _MAX_ROWS:
             raise TooLarge
@@ -74,6 +79,7 @@ def _tightest(rows: Iterable[Linear]) -> list[Linear]:
             factors = {key: factor // divisor for key, factor in row.factors.items()}
             row = Linear(factors, row.offset // divisor)
         direction = frozenset(row.factors.items())
-        if divisor and (direction not in best or row.offset < best[direction].offset):
+        is_trivial = not divisor and row.offset >= 0
+        if not is_trivial and (direction not in best or row.offset < best[direction].offset):
             best[direction] = row
     return list(best.values())

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from mlir_analysis.bounds.definitions import Definitions
 from mlir_analysis.bounds.scalar_ops import operand_term
 from mlir_analysis.bounds.terms import Apply, Term, add
-from mlir_analysis.ir.core import Block, Op, Region, Value
+from mlir_analysis.ir.core import Block, Op, Value
 from mlir_analysis.ir.definition import Trait
 
 _MAX_GUARDS = 24
@@ -26,7 +26,6 @@ class Guards:
         self._definitions = definitions
         self._entering: dict[Block, list[Guard]] = {}
         self._asserts: dict[Block, list[Op]] = {}
-        self._predecessors: dict[Region, dict[Block, list[Block]]] = {}
 
     def at(self, op: Op | None) -> list[Guard]:
         """The nearest ones, innermost first."""
@@ -68,22 +67,14 @@ class Guards:
 
     def _of_branches(self, block: Block) -> list[Guard]:
         """The tests on the only path into a block."""
-        region = block.region
-        if region is None or len(region.blocks) == 1:
-            return []
-        if region not in self._predecessors:
-            table = self._predecessors[region] = {}
-            for source in region.blocks:
-                for successor in source.last.successors if source.last else ():
-                    table.setdefault(successor, []).append(source)
         found = []
         for _ in range(_MAX_GUARDS):
-            sources = self._predecessors[region].get(block, [])
-            if len(sources) != 1 or block is region.blocks[0]:
+            branches = self._definitions.control_flow.branches_to(block)
+            if len(branches) != 1:
                 break
-            branch = sources[0].terminator
+            branch, position = branches[0]
             if branch.kind == "cf.cond_br" and branch.operands:
-                taken = branch.successors[0] is block
-                found.append(Guard(operand_term(branch.operands[0]), taken, branch))
-            block = sources[0]
+                found.append(Guard(operand_term(branch.operands[0]), position == 0, branch))
+            assert branch.block is not None
+            block = branch.block
         return found

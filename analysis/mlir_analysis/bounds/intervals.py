@@ -20,6 +20,7 @@ from mlir_analysis.cancellation import checkpoint
 
 _REFINED_DEPTH = 10
 _LOOP_ROUNDS = 3
+_UNROLLED_TRIPS = 32
 
 
 def hull(parts: Iterable[Interval]) -> Interval:
@@ -131,7 +132,6 @@ _OF_SEVERAL: dict[str, Callable[[list[Interval]], Interval]] = {
     "min": lambda parts: (min(p[0] for p in parts), min(p[1] for p in parts)),
     "max": lambda parts: (max(p[0] for p in parts), max(p[1] for p in parts)),
     "either": hull,
-    "vary": hull,
     "induction": lambda parts: _induction(*parts),
     "power": lambda p: (1 << p[0][0], 1 << p[0][1]) if fits(p[0], (0, 256)) else ANYTHING,
 }
@@ -191,6 +191,10 @@ class Intervals:
             low, high = self.of(args[0])
             arms = [(args[1], True)] * (high != 0) + [(args[2], False)] * (low != 1)
             return hull(Refined(self, [(args[0], truth)]).of(arm) for arm, truth in arms)
+        if kind == "given":
+            return Refined(self, [(args[0], bool(ints[0]))]).of(args[1])
+        if kind == "vary":
+            return self._at_any_time(args[0])
         if kind == "carried":
             return self._carried(term)
         if term is PREVIOUS:
@@ -200,6 +204,9 @@ class Intervals:
             return 0 if a <= 0 <= b else min(a * a, b * b), max(a * a, b * b)
         parts = [self.of(arg) for arg in args]
         return _OF_TWO[kind](*parts) if kind in _OF_TWO else _OF_SEVERAL[kind](parts)
+
+    def _at_any_time(self, term: Term) -> Interval:
+        return self.of(term)
 
     def _carried(self, term: Apply) -> Interval:
         first, full, outer = self.of(term.args[0]), (term.ints[0], term.ints[1]), self._previous
@@ -211,11 +218,13 @@ class Intervals:
             return hull((first, following))
 
         # Widen each end that keeps moving, until the interval holds its own successors.
-        guess, rounds = first, 0
+        guess, rounds, trips = first, 0, self.of(term.args[2])[1]
         while not fits(following := advance(guess), guess):
+            if rounds >= trips:
+                return guess
             rounds += 1
             low, high = hull((guess, following))
-            if rounds > _LOOP_ROUNDS:
+            if rounds > _LOOP_ROUNDS and trips > _UNROLLED_TRIPS:
                 low = low if low == guess[0] else min(low, 0 if low >= 0 else full[0])
                 high = high if high == guess[1] else max(high, full[1])
             guess = low, high
@@ -251,6 +260,12 @@ class Refined(Intervals):
                 self._depth -= 1
             self._known[variable] = found = meet(self._limits.get(variable, found), found)
         return found
+
+    def _at_any_time(self, term: Term) -> Interval:
+        """What is known now says nothing of the values that variables had before."""
+        unconditional = Refined(self._root, ())
+        unconditional._previous = self._previous
+        return unconditional.of(term)
 
     def _current(self, term: Term) -> Interval:
         if isinstance(term, Apply) and term.kind == "wrap":

@@ -15,7 +15,7 @@ from mlir_analysis.bounds.analysis import Bounds
 from mlir_analysis.bounds.elimination import ZERO, Linear, TooLarge, greatest
 from mlir_analysis.bounds.scalar_ops import arith_name, assumed_range
 from mlir_analysis.bounds.stated import written_upper
-from mlir_analysis.bounds.terms import INDEX_MAX, Variable, owner_of, value_of, variables
+from mlir_analysis.bounds.terms import INDEX_MAX, Variable, owner_of, value_of
 from mlir_analysis.ir.affine import AffineMap, Binary, Const, Dim, Expr, Sym
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
@@ -25,11 +25,13 @@ from mlir_analysis.ir.views import Computed, DimOf, Loop, Size
 
 _MAX_VALUES = 48
 _MAX_DEPTH = 4
-# Their result sizes are lost to it, unless canonicalization has resolved the `dim` beforehand.
 _SHAPE_HIDING = (
-    "memref.reinterpret_cast", "memref.view", "memref.transpose", "memref.realloc",
-    "bufferization.alloc_tensor", "bufferization.to_tensor", "bufferization.to_buffer",
-    "tensor.generate",
+    "memref.reinterpret_cast", "memref.memory_space_cast", "memref.transpose", "memref.realloc",
+)  # fmt: skip
+# Their sizes are lost too, unless canonicalization has resolved the `dim` beforehand.
+_SHAPE_FOLDING = (
+    "memref.view", "bufferization.alloc_tensor", "bufferization.to_tensor",
+    "bufferization.to_buffer", "tensor.generate",
 )  # fmt: skip
 _DIVISIONS = ("divsi", "divui", "floordivsi", "ceildivsi")
 
@@ -49,13 +51,18 @@ class IreeView:
         """`folded` is for tensors, whose sizes are canonicalized before the check."""
         if (size, folded) not in self._sights:
             written = written_upper(size) if isinstance(size, Value) else None
-            if written is None:
+            # An arm that is a remainder has a bound of its own, which may be the lesser.
+            if written is None or _has_remainder(value_of(size).op):
                 system = _System(self, folded, 0)
                 found = system.greatest(system.read(size))
                 self._sights[size, folded] = Sight(found, system.certain, system.blind_at)
             else:
                 self._sights[size, folded] = Sight(written)
         return self._sights[size, folded]
+
+
+def _has_remainder(op: Op | None) -> bool:
+    return op is not None and "map" in op.attrs and " mod " in op.attrs["map"].text
 
 
 def _static_size(size: DimOf) -> int | None:
@@ -111,10 +118,11 @@ class _System:
 
     def _number(self, index: int | Value) -> int | None:
         number = constant_int(index)
-        if number is None and self._folded and isinstance(index, Value) and index.op is not None:
+        op = index.op if isinstance(index, Value) else None
+        if number is None and self._folded and op is not None and not op.regions:
             intervals = self._view.bounds.intervals
             low, high = intervals.of(index)
-            inputs = map(intervals.of, variables(intervals.definitions[index]))
+            inputs = (intervals.of(v) for v in op.operands if not isinstance(v.type, ShapedType))
             return low if low == high and all(a == b for a, b in inputs) else None
         return number
 
@@ -205,7 +213,10 @@ class _System:
             if (dim := self._number(op.operands[1])) is not None:
                 self._equal(me, self.read(DimOf(op.operands[0], dim)))
         elif kind == "util.assume.int":
-            least, most, _ = assumed_range(value)
+            least, most, divisor = assumed_range(value)
+            if "udiv" in op.attrs["assumptions"].text:  # Nothing else ties it to its operand.
+                given = self.read(op.operands[value.index])
+                self._equal(me, self._floor(given, divisor).times(divisor))
             capped = most is not None and most <= INDEX_MAX
             self._order(ZERO.plus(least), me, ZERO.plus(most or 0) if capped else None)
         elif kind.startswith("hal.interface.workgroup.") or kind.endswith(".rank"):
@@ -240,6 +251,8 @@ class _System:
                 self._order(largest and largest.times(-1), me, ZERO)
 
     def _quotient(self, me: Linear, name: str, lhs: Value, rhs: Value) -> None:
+        if lhs is rhs and name != "divui":
+            self._equal(me, ZERO.plus(1))
         natural = name in ("divui", "divsi") and self._at_most(0, lhs)
         if name == "divui" and not (natural and self._at_most(1, rhs)):
             return
@@ -333,10 +346,14 @@ class _System:
 
     def _dimension(self, size: DimOf, op: Op) -> None:
         me, step = Linear({size: 1}), size_of(*size)
-        hidden = op.kind in _SHAPE_HIDING or op.has(Trait.ELEMENTWISE)
-        if step is not None and (self._folded or not hidden):
+        needs_folding = op.kind in _SHAPE_FOLDING or op.has(Trait.ELEMENTWISE)
+        if (
+            step is not None
+            and op.kind not in _SHAPE_HIDING
+            and (self._folded or not needs_folding)
+        ):
             self._equal(me, self.read(step))
-        window = slice_of(op) if op.kind == "tensor.extract_slice" else None
+        window = slice_of(op) if op.kind == "tensor.extract_slice" and not self._folded else None
         kept = window and kept_dims(window.sizes, size.value.shaped.shape)
         if kept and size.dim < len(kept):
             self._order(me, self.read(DimOf(op.operands[0], kept[size.dim])))

@@ -21,12 +21,13 @@ from mlir_analysis.bounds.terms import (
     wrap,
 )
 from mlir_analysis.ir.affine import AffineMap
-from mlir_analysis.ir.attributes import ArrayAttr, IntegerAttr
+from mlir_analysis.ir.attributes import ArrayAttr, DenseElementsAttr, IntegerAttr
 from mlir_analysis.ir.core import Op, Value
-from mlir_analysis.ir.interfaces import constant_int, mix
+from mlir_analysis.ir.interfaces import constant_attr, constant_int, mix
 from mlir_analysis.ir.types import ShapedType
 
 PREDICATES = ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge")
+_MAX_TABLE_TEXT = 4096
 _ASSUMED = re.compile(r"(umin|umax|udiv)\s*=\s*(\d+)")
 
 
@@ -230,6 +231,19 @@ def _push_constant(op: Op, result: Value) -> Term | None:
     return Apply("either", choices) if choices else None
 
 
+def _element(op: Op, result: Value) -> Term | None:
+    """Of a small table."""
+    table, into = op.operands[0], type_range(result.type)
+    if (listed := table.defined_by("tensor.from_elements")) and listed.operands:
+        return Apply("either", [operand_term(value) for value in listed.operands])
+    literal = constant_attr(table)
+    if not isinstance(literal, DenseElementsAttr) or len(literal.literal) > _MAX_TABLE_TEXT:
+        return None
+    splat = literal.splat()
+    numbers = set(literal.values() if splat is None else [splat])
+    return Apply("either", [wrap(int(n), into) for n in sorted(numbers)]) if numbers else None
+
+
 def _rank(op: Op, result: Value) -> Term | None:
     type_ = op.operands[0].type
     return type_.rank if isinstance(type_, ShapedType) and type_.ranked else None
@@ -258,6 +272,7 @@ SCALAR_OPS: dict[str, tuple[Translate, int | None]] = {
     **{f"hal.interface.workgroup.{n}": (_workgroup, 0) for n in ("id", "count", "size")},
     "hal.interface.constant.load": (_push_constant, None),
     **dict.fromkeys(("tensor.rank", "memref.rank"), (_rank, 1)),
+    "tensor.extract": (_element, None),
     "math.absi": (_absolute, 1),
     **dict.fromkeys(("math.ctlz", "math.cttz", "math.ctpop"), (_bit_count, 1)),
 }

@@ -3,122 +3,143 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from math import prod
 from typing import Any
 
 import islpy
 
+from mlir_analysis.bounds.causes import NOMINAL
 from mlir_analysis.bounds.constraints import Constraints
 from mlir_analysis.bounds.terms import Interval
 from mlir_analysis.cancellation import checkpoint
 
-# isl counts allocations and pivots, so the same question always gets the same answer.
-MAX_OPERATIONS = 400_000
-MAX_SPLITS = 160
+# isl counts allocations and pivots rather than time, so a question always gets the same answer.
+READING_OPERATIONS = 100_000
+MAX_OPERATIONS = 12_000
+# A product gets this many times the work of one optimum, unless wrap-around makes each step dear.
+_PRODUCT_ALLOWANCE = 16
+_MAX_PRODUCTS = 2
 _isl: Any = islpy
 
 
-class GaveUp(Exception):
-    """The cap was reached."""
-
-
 class Solver:
-    """Answers are None where there is no solution, which means that the code can't run."""
+    """An answer is None if the cap is reached, nothing limits it, or the code can't run."""
 
     def __init__(self, constraints: Constraints) -> None:
         text = constraints.text()
+        self.gave_up = not constraints.complete
         self._positions = {name: i for i, name in enumerate(constraints.unknowns)}
+        self._allowance = 1 if constraints.wraps else _PRODUCT_ALLOWANCE
         self._context = _isl.Context()
-        self._context.set_max_operations(MAX_OPERATIONS)
-        try:
-            self._set = _isl.Set.read_from_str(self._context, text)
-        except _isl.Error as error:
-            raise GaveUp from error
-        for result, *factors in constraints.products[:2]:
-            if all((self.least(factor) or 0) >= 0 for factor in factors):
+        self._set: Any = None
+        with self._capped(READING_OPERATIONS):
+            self._set = self._vouched(_isl.Set.read_from_str(self._context, text))
+        for result, *factors in constraints.products[:_MAX_PRODUCTS]:
+            lows = [self.least(factor) for factor in factors]
+            if all(low is not None and low >= 0 for low in lows):
                 peak = self.greatest_product(factors)
-                if peak is not None:
+                with self._capped(MAX_OPERATIONS):
                     self._set = self._limited(self._set, result, None, peak)
 
     def greatest(self, name: str) -> int | None:
-        return self._optimum(self._set, name, True)
+        return self._extreme(name, True)
 
     def least(self, name: str) -> int | None:
-        return self._optimum(self._set, name, False)
+        return self._extreme(name, False)
 
     def greatest_product(self, names: Sequence[str]) -> int | None:
         """Over the solutions with no negative factor, by branch and bound.
 
         Stopping early leaves the bound of the most promising box, which is still an upper bound.
         """
-        whole = self._set
-        for name in names:
-            whole = self._limited(whole, name, 0, None)
-        peaks = self._peaks(whole, names)
-        if peaks is None:
+        best: int | None = None
+        if self._set is None:
             return None
-        boxes: list[tuple[int, int, list[Interval], Any]] = []
-        best = prod(peaks)
-        boxes.append((-best, 0, [(0, peak) for peak in peaks], whole))
-        try:
-            for split in range(1, MAX_SPLITS):
+        with self._capped(MAX_OPERATIONS * self._allowance):
+            whole = self._set
+            for name in names:
+                whole = self._limited(whole, name, 0, None)
+            if any(self._is_open(whole, name, True) for name in names):
+                return None
+            boxes: list[tuple[int, int, list[Interval], Any]] = []
+            self._push(boxes, 0, whole, names, [0] * len(names))
+            splits = 0
+            while boxes:
                 negated, _, box, part = heapq.heappop(boxes)
-                best = -negated
+                best, splits = -negated, splits + 1
                 if not best or self._reaches_corner(part, names, box):
                     break
                 i = max(range(len(box)), key=lambda i: (box[i][1] - box[i][0]) / box[i][1])
                 middle = sum(box[i]) // 2
-                for order, (low, high) in enumerate([(box[i][0], middle), (middle + 1, box[i][1])]):
+                for side, (low, high) in enumerate([(box[i][0], middle), (middle + 1, box[i][1])]):
+                    lows = [low if j == i else ends[0] for j, ends in enumerate(box)]
                     half = self._limited(part, names[i], low, high)
-                    if (peaks := self._peaks(half, names)) is not None:
-                        lows = [low if j == i else side[0] for j, side in enumerate(box)]
-                        smaller = list(zip(lows, peaks, strict=True))
-                        heapq.heappush(boxes, (-prod(peaks), -2 * split - order, smaller, half))
-        except GaveUp:
-            self._context.reset_operations()
+                    self._push(boxes, -2 * splits - side, half, names, lows)
         return best
+
+    @contextmanager
+    def _capped(self, operations: int) -> Iterator[None]:
+        """Reaching the cap leaves the block."""
+        self._context.reset_operations()
+        self._context.set_max_operations(operations)
+        try:
+            yield
+        except _isl.Error:
+            self.gave_up = True
+
+    def _vouched(self, answer: Any) -> Any:
+        """One more operation fails if the cap was reached, even if isl hid that in its answer."""
+        self._number(0)
+        return answer
+
+    def _extreme(self, name: str, is_greatest: bool) -> int | None:
+        if self._set is not None:
+            with self._capped(MAX_OPERATIONS):
+                if not self._is_open(self._set, name, is_greatest):
+                    return self._optimum(self._set, name, is_greatest)
+        return None
+
+    def _is_open(self, part: Any, name: str, upwards: bool) -> bool:
+        """Finding one large solution costs far less than finding the largest."""
+        ends = (NOMINAL + 1, None) if upwards else (None, -NOMINAL - 1)
+        return not self._vouched(self._limited(part, name, *ends).is_empty())
+
+    def _push(
+        self,
+        boxes: list[tuple[int, int, list[Interval], Any]],
+        order: int,
+        part: Any,
+        names: Sequence[str],
+        lows: list[int],
+    ) -> None:
+        peaks = []
+        for name in names:
+            if (peak := self._optimum(part, name, True)) is None:
+                return
+            peaks.append(peak)
+        heapq.heappush(boxes, (-prod(peaks), order, list(zip(lows, peaks, strict=True)), part))
 
     def _reaches_corner(self, part: Any, names: Sequence[str], box: list[Interval]) -> bool:
         for name, (_, high) in zip(names, box, strict=True):
             part = self._limited(part, name, high, None)
-        try:
-            return not part.is_empty()
-        except _isl.Error as error:
-            raise GaveUp from error
-
-    def _peaks(self, part: Any, names: Sequence[str]) -> list[int] | None:
-        peaks = []
-        for name in names:
-            peak = self._optimum(part, name, True)
-            if peak is None:
-                return None
-            peaks.append(peak)
-        return peaks
+        return not part.is_empty()
 
     def _limited(self, part: Any, name: str, low: int | None, high: int | None) -> Any:
         position, kind = self._positions[name], _isl.dim_type.set
-        try:
-            if low is not None:
-                part = part.lower_bound_val(kind, position, self._number(low))
-            if high is not None:
-                part = part.upper_bound_val(kind, position, self._number(high))
-        except _isl.Error as error:
-            raise GaveUp from error
+        if low is not None:
+            part = part.lower_bound_val(kind, position, self._number(low))
+        if high is not None:
+            part = part.upper_bound_val(kind, position, self._number(high))
         return part
 
     def _number(self, value: int) -> Any:
         return _isl.Val.read_from_str(self._context, str(value))
 
     def _optimum(self, part: Any, name: str, is_greatest: bool) -> int | None:
+        """None if there is no solution."""
         checkpoint()
         position = self._positions[name]
-        try:
-            found = part.dim_max_val(position) if is_greatest else part.dim_min_val(position)
-            if found.is_nan():
-                return None
-            if not found.is_int():
-                raise GaveUp
-            return int(found.to_str())
-        except _isl.Error as error:
-            raise GaveUp from error
+        found = part.dim_max_val(position) if is_greatest else part.dim_min_val(position)
+        return int(found.to_str()) if self._vouched(found).is_int() else None

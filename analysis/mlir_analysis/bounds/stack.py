@@ -159,8 +159,7 @@ class StackModel:
         return upper if upper is not None and upper <= TYPE_WIDE else None
 
     def seen_upper(self, op: Op, size: Variable) -> int | None:
-        written = written_upper(size) if isinstance(size, Value) else None
-        return self._sight(op, size).upper if written is None else written
+        return self._sight(op, size).upper
 
     def seen_elements(self, op: Op) -> int | None:
         """IREE multiplies the maxima of the dimensions."""

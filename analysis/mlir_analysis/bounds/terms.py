@@ -14,8 +14,10 @@ value. Wrap-around is spelt out, so that the solvers need know nothing of bit wi
     either     one of its arguments
     induction  a loop's variable, from its lower bound, upper bound and step
     remaining  a loop's upper bound less its variable
-    carried    a first value, and the next one in terms of `PREVIOUS`; both in the range `ints`
+    carried    a first value, the next one in terms of `PREVIOUS`, and how often that is taken;
+               all in the range `ints`
     vary       some value that its argument takes, at another time
+    given      its second argument, where its first has the truth in `ints`
 """
 
 from __future__ import annotations

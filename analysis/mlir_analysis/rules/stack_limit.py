@@ -79,12 +79,10 @@ def check(ctx: Context, function: Op) -> None:
         return
     shares.sort(key=lambda share: -share.size)
     largest, listed = shares[0], shares[:MAX_RELATED]
-    message = (
-        f"stack buffers take {total:,} bytes on IREE, {total - limit:,} over the limit of "
-        f"{limit:,}: {_describe(model, largest)}"
-    )
+    over = f"IREE's limit of {limit:,} bytes of stack is exceeded by {total - limit:,}"
+    message = f"{over}: {_describe(model, largest)}"
     if len(shares) > 1:
-        message += f", the largest of {len(shares):,}"
+        message += f", the most of {len(shares):,} buffers that total {total:,} bytes"
     related = [(s.op, f"{_describe(model, s)}: {s.size / total:.0%} of the total") for s in listed]
     fixes = []
     if ctx.is_source:
