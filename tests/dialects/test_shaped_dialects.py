@@ -8,7 +8,7 @@ import pytest
 
 from mlir_analysis.ir.definition import all_definitions
 from tests.dialects.shaped_snippets import INVALID, NEWER, ONLY_19, UPGRADES, VALID, wrap
-from tests.support import fixed, lint, mlir_opt, opt, reported, run_tool
+from tests.support import fixed, lint, mlir_opt, mlir_runner, opt, reported, run_tool
 
 VALIDITY = "syntax-error,undefined-value,type-mismatch,invalid-op,unknown-op,internal-error"
 SPLIT = "// -----\n"
@@ -89,21 +89,51 @@ def test_upgrade(old, new):
     assert fixed(wrap(old), select="outdated-syntax") == wrap(old).replace(old, new)
 
 
+def test_an_old_generic_expansion_takes_its_shape_from_its_type():
+    old = '%r = "tensor.expand_shape"(%a) {reassociation = [[0, 1]]} : (tensor<6xf32>) -> tensor<2x3xf32>'
+    assert "output_shape [2, 3]" in mlir_opt(opt(wrap(old)))
+
+
 def test_mlir_opt_accepts_the_upgrades():
     upgraded = fixed(joined([old for old, _ in UPGRADES]), select="outdated-syntax")
     assert mlir_opt(upgraded, "-split-input-file").count("func.func") == len(UPGRADES)
 
 
-@pytest.mark.parametrize(
-    "snippet",
-    [
-        "memref.assume_alignment %a, 16 : memref<3xf32>",
-        "%r = tensor.expand_shape %a [[0, 1]] : tensor<?xf32> into tensor<?x4xf32>",
-    ],
-)
-def test_upgrades_that_need_new_values_are_only_advised(snippet):
-    assert reported(wrap(snippet), select=f"{VALIDITY},outdated-syntax") == [(2, "outdated-syntax")]
-    assert fixed(wrap(snippet), select="outdated-syntax") == wrap(snippet)
+def test_an_old_assumption_passes_its_result_to_later_uses():
+    old = """
+        func.func @f(%0: memref<f32>, %f: f32) {
+          memref.store %f, %0[] : memref<f32>
+          memref.assume_alignment %0, 16 : memref<f32> // promised
+          memref.assume_alignment %0, 64 : memref<f32>
+          memref.store %f, %0[] : memref<f32>
+          return
+        }
+        """
+    new = fixed(old, select="outdated-syntax")
+    assert [line.strip() for line in new.splitlines()[2:6]] == [
+        "memref.store %f, %0[] : memref<f32>",
+        "%v0_aligned = memref.assume_alignment %0, 16 : memref<f32> // promised",
+        "%v0_aligned_aligned = memref.assume_alignment %v0_aligned, 64 : memref<f32>",
+        "memref.store %f, %v0_aligned_aligned[] : memref<f32>",
+    ]
+    assert "assume_alignment" in mlir_opt(new, "-canonicalize")
+
+
+@pytest.mark.parametrize("dialect", ["tensor", "memref"])
+def test_an_old_dynamic_expansion_gets_its_sizes_computed(dialect):
+    make = "tensor.empty" if dialect == "tensor" else "memref.alloc"
+    old = f"""
+        func.func @main() {{
+          %c1 = arith.constant 1 : index
+          %n = arith.constant 12 : index
+          %flat = {make}(%n, %n) : {dialect}<?x?xf32>
+          %wide = {dialect}.expand_shape %flat [[0], [1, 2]] : {dialect}<?x?xf32> into {dialect}<?x?x4xf32>
+          %size = {dialect}.dim %wide, %c1 : {dialect}<?x?x4xf32>
+          vector.print %size : index
+          return
+        }}
+        """
+    assert mlir_runner(fixed(old, select="outdated-syntax")) == "3\n"
 
 
 @pytest.mark.parametrize(

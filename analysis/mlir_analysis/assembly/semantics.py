@@ -278,7 +278,8 @@ class Semantics:
 def _layout_and_space(
     shape: list[int] | None, extras: Sequence[Attribute]
 ) -> tuple[Attribute | None, Attribute | None]:
-    layout = space = None
+    layout: Attribute | None = None
+    space: Attribute | None = None
     for extra in extras:
         if isinstance(extra, AffineMap | ty.StridedLayout):
             rank = extra.num_dims if isinstance(extra, AffineMap) else len(extra.strides)

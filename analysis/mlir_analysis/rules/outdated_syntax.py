@@ -4,6 +4,7 @@ from mlir_analysis.ir.core import Op
 from mlir_analysis.reader.spans import real_span
 from mlir_analysis.rules.framework import Context, Phase, rule
 from mlir_analysis.rules.support.old_structure import old_structure
+from mlir_analysis.rules.support.old_values import upgrade_with_values
 from mlir_analysis.settings import Severity
 
 
@@ -40,6 +41,8 @@ def check(ctx: Context, op: Op) -> None:
         TextEdit(*real_span(ctx.text, op, start, end), "".join(map(spelt, parts)))
         for start, end, parts in old.rewrites or ()
     ]
+    if old.rewrites is None:
+        edits = upgrade_with_values(ctx.edits, op)
     _report(ctx, op, change, old.changed_in, edits)
 
 

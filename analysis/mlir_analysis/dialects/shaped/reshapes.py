@@ -125,10 +125,20 @@ def _verify_output_shape(op: Op) -> None:
         )
 
 
-def _require_sizes(parser: Parser) -> None:
-    """Only the old custom form may leave them out."""
-    holes = (as_ints(parser.attrs.get("static_output_shape", ArrayAttr(()))) or ()).count(DYNAMIC)
-    require(not holes or parser.operands["output_shape"], "'output_shape' lacks its values")
+def _take_shape_from_result(parser: Parser) -> tuple[int, ...]:
+    result = parser.types["result"][0]
+    shape = result.shape if isinstance(result, ShapedType) else ()
+    parser.attrs["static_output_shape"] = DenseArrayAttr(shape)
+    return shape
+
+
+def _normalize_output_shape(parser: Parser) -> None:
+    """Before MLIR 19 the generic form has none. If it has one, it must be complete."""
+    listed = parser.attrs.get("static_output_shape")
+    if listed is None:
+        _take_shape_from_result(parser)
+    elif DYNAMIC in (as_ints(listed) or ()):
+        require(parser.operands["output_shape"], "'output_shape' lacks its values")
 
 
 def _read_without_shape(name: str) -> Callable[[Parser], None]:
@@ -136,9 +146,7 @@ def _read_without_shape(name: str) -> Callable[[Parser], None]:
         parse_with(parser, name, "$src $reassociation")
         _, end = parser.stretch(parser.position - 1)
         parse_with(parser, name, "@attrs : type($src) into type($result)")
-        result = parser.types["result"][0]
-        shape = result.shape if isinstance(result, ShapedType) else ()
-        parser.attrs["static_output_shape"] = DenseArrayAttr(shape)
+        shape = _take_shape_from_result(parser)
         parser.rewrite((end, end), f" output_shape {list(shape)}")
         if DYNAMIC in shape:
             parser.rewrites = None
@@ -187,7 +195,7 @@ def define_reshapes(
         attrs={"reassociation": _REASSOCIATION, "static_output_shape": kinds.DENSE_I64S},
         format=_WITH_SHAPE,
         print=_print_expand,
-        normalize=_require_sizes,
+        normalize=_normalize_output_shape,
         verify=verify_expand,
         result_sizes=output_sizes,
         **common,

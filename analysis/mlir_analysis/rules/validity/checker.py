@@ -265,10 +265,10 @@ class Validator:
                 first = aliases.setdefault(name, op)
                 if table is not self.section.root:
                     self._invalid(op, "an alias can be defined only at the top level")
-                elif found := _DISTINCT.match(str(op.attrs.get("value"))):
-                    if distinct.setdefault(found[0], found.string) != found.string:
-                        message = f"{found[0]} already stands for another attribute"
-                        self.ctx.report(op, message, code="redefined-value")
+                found = _DISTINCT.match(str(op.attrs.get("value")))
+                if found and distinct.setdefault(found[0], found.string) != found.string:
+                    message = f"{found[0]} already stands for another attribute"
+                    self.ctx.report(op, message, code="redefined-value")
             elif op.kind and (symbol := symbol_name(op)):
                 name, first = f"@{symbol}", self.section.symbols_in(table)[symbol]
             else:
