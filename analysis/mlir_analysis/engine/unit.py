@@ -157,6 +157,14 @@ class Unit:
         self._pipeline.use(self.document.steps if steps is None else steps)
         return self._pipeline
 
+    def known_facts(self) -> Any:
+        """The analysis of `bufferize`, if it is there without running anything; else None."""
+        pipeline, position = self._pipeline, self.document.bufferize_position
+        is_current = pipeline is not None and pipeline.steps == self.document.steps
+        if pipeline is None or not is_current or not pipeline.has_facts(position):
+            return None
+        return pipeline.facts(position)[0]
+
     def skips(self) -> list[tuple[str, Skip]]:
         """The ops that stopped a pass, with its name, up to and including bufferization."""
         pipeline, last = self.pipeline(), self.document.bufferize_position

@@ -64,6 +64,9 @@ class FunctionPipeline:
             self._facts[position] = analyze(context, function), tuple(context.skips)
         return self._facts[position]
 
+    def has_facts(self, position: int) -> bool:
+        return position in self._facts
+
     def _context(self, position: int) -> PassContext:
         checkpoint()
         step = self.steps[position]
