@@ -1,0 +1,72 @@
+"""Finds the function that a command means, and keeps each function's memory report."""
+
+from __future__ import annotations
+
+from weakref import WeakKeyDictionary
+
+from mlir_analysis.engine.document import Document
+from mlir_analysis.engine.memory import FunctionMemory, Totals, function_memory
+from mlir_analysis.engine.unit import Unit
+from mlir_analysis.errors import UserError
+from mlir_analysis.ir.interfaces import symbol_name
+from mlir_analysis.passes.framework import Step
+from mlir_analysis.passes.pipeline import FunctionPipeline
+from mlir_analysis.reader.spans import op_span
+
+# An edit gives a function a new pipeline, and the old report goes with the old one.
+_reports: WeakKeyDictionary[FunctionPipeline, tuple[tuple[Step, ...], FunctionMemory]]
+_reports = WeakKeyDictionary()
+
+
+def functions_with_bodies(document: Document) -> list[Unit]:
+    return [u for u in document.functions() if u.function is not u.section.root and u.has_code()]
+
+
+def find_function(document: Document, name: str | None, line: int | None) -> Unit | None:
+    """The nearest to the line that has the name; or, with no name, the one around the line."""
+    if name is None and line is None:
+        return None
+
+    def distance(unit: Unit) -> int:
+        first, last = map(document.lines.line_of, op_span(unit.function))
+        return 0 if line is None else max(first - line, line - last, 0)
+
+    units = functions_with_bodies(document)
+    if name is None:
+        return next((unit for unit in reversed(units) if distance(unit) == 0), None)
+    named = [unit for unit in units if symbol_name(unit.function) == name.removeprefix("@")]
+    if not named:
+        raise UserError(f"the document has no function @{name.removeprefix('@')} with a body")
+    return min(named, key=distance)
+
+
+def memory_of(unit: Unit) -> FunctionMemory | None:
+    """None if errors keep the passes away. Its line numbers may be stale; its ops are not."""
+    pipeline = unit.pipeline()
+    if pipeline is None:
+        return None
+    if pipeline not in _reports or _reports[pipeline][0] != pipeline.steps:
+        _reports[pipeline] = pipeline.steps, function_memory(unit)
+    return _reports[pipeline][1]
+
+
+def count(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def show_bytes(size: int | None) -> str:
+    """Exact, since people compare it with limits."""
+    if size is None:
+        return "unbounded"
+    for unit, shift in ("GiB", 30), ("MiB", 20), ("KiB", 10):
+        if size and size % (1 << shift) == 0:
+            return f"{size >> shift:,} {unit}"
+    return f"{size:,} B"
+
+
+def show_totals(totals: Totals) -> str:
+    allocations, copies = (
+        count(totals.allocations, "allocation"),
+        count(totals.copies, "copy", "copies"),
+    )
+    return f"{allocations}, {copies}, stack {show_bytes(totals.stack_bytes)}"

@@ -1,0 +1,57 @@
+"""Runs the cycle collector only when nobody is waiting for it.
+
+IR is full of cycles, so discarded IR needs the collector; but a full collection of a large
+document takes longer than a hundred edits. So automatic collection stays off, young objects are
+collected in small batches, and everything is collected in a pause, or when memory has doubled.
+"""
+
+import gc
+import sys
+import time
+
+_YOUNG_BATCH = 10_000  # Objects; a few milliseconds.
+_TOO_MANY_TO_SCAN = 100_000
+_SLACK = 100_000  # Memory blocks.
+_COUNT_INTERVAL = 0.5  # Seconds.
+
+
+class Heap:
+    def __init__(self) -> None:
+        self._baseline = sys.getallocatedblocks()
+        self._has_garbage = False
+        self._next_count = 0.0
+
+    def take_over(self) -> None:
+        gc.disable()
+        gc.collect()
+        self._baseline = sys.getallocatedblocks()
+
+    def note_garbage(self) -> None:
+        self._has_garbage = True
+
+    def accept_growth(self, blocks: int) -> None:
+        """So much was added that is known to be in use."""
+        self._baseline += max(0, blocks)
+
+    def collect_young(self) -> None:
+        young = gc.get_count()[0]
+        if young > _TOO_MANY_TO_SCAN:
+            # This moves them to the oldest generation without a look at any.
+            gc.freeze()
+            gc.unfreeze()
+        elif young > _YOUNG_BATCH:
+            gc.collect(0)
+
+    def is_worth_collecting(self) -> bool:
+        return self._has_garbage or sys.getallocatedblocks() > self._baseline * 1.1 + _SLACK
+
+    def collect_if_overgrown(self) -> None:
+        """For when there never is a pause. Counting blocks takes a while too, so it is rationed."""
+        if time.monotonic() > self._next_count:
+            self._next_count = time.monotonic() + _COUNT_INTERVAL
+            if sys.getallocatedblocks() > self._baseline * 2 + _SLACK:
+                self.collect_all()
+
+    def collect_all(self) -> None:
+        gc.collect()
+        self._baseline, self._has_garbage = sys.getallocatedblocks(), False
