@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 from mlir_analysis.assembly import kinds
 from mlir_analysis.assembly.declaration import define, require
+from mlir_analysis.assembly.parser import Parser
 from mlir_analysis.dialects.linalg import structure
 from mlir_analysis.errors import Invalid
+from mlir_analysis.ir.attributes import IntegerAttr
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.types import DYNAMIC, I32, ShapedType, show_size
 
@@ -78,6 +80,15 @@ def _output_shape(shape: Sequence[int], tile: int, window: int) -> list[int]:
     return [shape[4], *sizes, shape[5]]
 
 
+def _variant_from_sizes(parser: Parser) -> None:
+    """The generic form of 19 has `m` and `r` in place of `fmr`."""
+    sizes = tuple(getattr(parser.attrs.get(name), "value", None) for name in "mr")
+    for number, variant in enumerate(WINOGRAD_SIZES.values()):
+        if sizes == variant:
+            del parser.attrs["m"], parser.attrs["r"]
+            parser.attrs["fmr"] = IntegerAttr(number, I32)
+
+
 def winograd_operands(operand: str) -> str:
     output = "outs ~( $output : type($output) ) -> type($result)"
     return f"ins ~( ${operand} : type(${operand}) ) {output}"
@@ -101,6 +112,7 @@ def _define_winograd(part: str, operand: str, rank: int, summary: str) -> None:
         "result:tensor",
         attrs={"fmr": kinds.int_enum(*WINOGRAD_SIZES, type_=I32)},
         format=f"@attrs fmr ~( $fmr ) {winograd_operands(operand)}",
+        normalize=_variant_from_sizes,
         verify=verify,
         reads=(operand, "output"),
         writes=("output",),

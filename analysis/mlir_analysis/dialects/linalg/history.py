@@ -15,7 +15,7 @@ from mlir_analysis.dialects.linalg.pointwise import scalar_broadcasting_nest
 from mlir_analysis.ir.attributes import ArrayAttr, DictAttr, IntegerAttr
 from mlir_analysis.ir.base import DialectAttr
 from mlir_analysis.ir.core import Op
-from mlir_analysis.ir.types import I32, MemRefType, TensorType
+from mlir_analysis.ir.types import I32, FloatType, MemRefType, TensorType
 
 unmodelled(
     "linalg",
@@ -57,7 +57,7 @@ def _parse_call_form(parser: Parser) -> None:
     slots = parser.enclosed("(", parser.operand)
     values, after_values = _values_since(parser, first), parser.position
     parser.attr_dict()
-    dictionary = [parser.stretch(after_values), " "] if parser.attrs else []
+    dictionary = (parser.stretch(after_values), " ") if parser.attrs else ()
     parser.expect(":")
     types = parser.type_list()
     require(len(slots) == len(types) == 2, "takes one input and one output")
@@ -112,6 +112,8 @@ def _read_elemwise(arity: str, inputs: int, default: str, functions: list[str]) 
         require(parser.attrs.keys() == leading, "has a second dictionary")
         parser.attrs.pop("cast", None)
         function = enum_case(parser.attrs.pop("fun", None)) or default
+        if isinstance(types[-1].element, FloatType):
+            function = function.replace("_unsigned", "_signed")  # 22 keeps these for integers.
         others = f" {DictAttr(parser.attrs)}" * bool(parser.attrs)
         parser.attrs["kind"] = kind = DialectAttr("#linalg.elementwise_kind", function)
         has_dims = tuple(bool(structure.operand_shape(type_)) for type_ in types)

@@ -95,7 +95,7 @@ def define_implied(
         payload(op)
 
     accumulates = isinstance(recipe, str) and recipe.startswith(("product", "quantized", "pool"))
-    fields = {
+    fields: dict[str, Any] = {
         "operands": structure.OPERANDS,
         "results": structure.RESULTS,
         "parse": parse_named,

@@ -83,6 +83,7 @@ _POOLING_FUNCTIONS = {
     "min_unsigned": ("min_unsigned", "unsigned minimum"),
 }
 # fmt: on
+NOTATIONS: dict[str, str] = {}  # Of every op that the tables declare.
 
 
 def _window_steps(count: int) -> kinds.Kind:
@@ -103,6 +104,7 @@ def _define_fixed(
             return read_nest(notation)
         return read_nest(notation, op.ints("strides"), op.ints("dilations"))
 
+    NOTATIONS[name] = notation
     inputs = notation.count(" ") - 1
     attrs = dict.fromkeys(("strides", "dilations"), _window_steps(windows)) if windows else {}
     recipe = recipe or ("product" if inputs == 2 else "quantized")
@@ -153,6 +155,7 @@ def _define_matmul(name: str, notation: str, product: str) -> None:
         given = op.attrs.get("indexing_maps")
         return maps if given is None else maps_in(given), iterators
 
+    NOTATIONS[name] = notation
     define_implied(
         name,
         f"Adds to its output {product}; `indexing_maps` may transpose or broadcast the inputs.",

@@ -52,9 +52,9 @@ def _verify(op: Op) -> None:
     plain, packed = packing.plain.shaped, packing.packed.shaped
     rank = plain.rank + len(packing.tiles)
     require(packed.rank == rank, f"the packed type must have rank {rank}, but is {packed}")
-    for other in (packed.element, packing.padding.type if packing.padding else plain.element):
-        if structure.differ(plain.element, other):
-            raise Invalid(f"mixes the element types {plain.element} and {other}", "type-mismatch")
+    require(type(plain) is type(packed), "can't mix tensors with memrefs")
+    if packing.padding and structure.differ(plain.element, packing.padding.type):
+        raise Invalid(f"can't pad {plain} with {packing.padding.type}", "type-mismatch")
     inner = dict(zip(packing.tiles, packed.shape[plain.rank :], strict=True))
     for dim, tile in packing.tiles.items():
         if isinstance(tile, int) and inner[dim] not in (tile, DYNAMIC):
@@ -63,12 +63,27 @@ def _verify(op: Op) -> None:
         size, tile = plain.shape[dim], packing.tiles.get(dim, 1)
         if size == DYNAMIC or not isinstance(tile, int) or tile < 0:
             continue
-        # Only 22 rejects an outer dimension that is larger than it needs to be.
         if outer != DYNAMIC and outer * tile < size:
             found = f"{show_size(outer)} tiles of {tile} in {packed}"
             raise Invalid(f"{found} can't hold dimension {dim} of {plain}", "type-mismatch")
         if size % tile and op.name == "linalg.pack" and packing.padding is None:
             raise Invalid(f"a tile of {tile} doesn't divide {size}, so it needs a 'padding_value'")
+
+
+def _verify_exact_fit(op: Op) -> None:
+    """`tensor.pack` and `tensor.unpack` allowed a larger or vaguer packed type."""
+    if op.template.outdated:
+        return
+    plain, packed, order, tiles, _ = packing_of(op)
+    for dim, outer in zip(order, packed.shaped.shape, strict=False):
+        size, tile = plain.shaped.shape[dim], tiles.get(dim, 1)
+        if isinstance(tile, int) and DYNAMIC not in (size, outer) and outer != -(-size // tile):
+            found = f"dimension {dim} of {plain.type} fills {-(-size // tile)} tiles"
+            raise Invalid(f"{found}, but {packed.type} has {outer}", "type-mismatch")
+    for tile, inner in zip(tiles.values(), packed.shaped.shape[len(order) :], strict=True):
+        known = constant_int(tile)
+        if known not in (None, inner) and (inner != DYNAMIC or isinstance(tile, int)):
+            raise Invalid(f"a tile of {known} doesn't match {packed.type}", "type-mismatch")
 
 
 def _speculatable(op: Op) -> bool:
@@ -96,6 +111,7 @@ def _define(name: str, summary: str, operands: str, padding: str) -> None:
             inner_dims_pos = $inner_dims_pos inner_tiles = @mixed($inner_tiles,$static_inner_tiles)
             into $dest @attrs : type($source) -> type($dest)""",
         verify=_verify,
+        verify_context=_verify_exact_fit,
         reads=("source",),
         writes=("dest",),
         destinations="dest",

@@ -130,7 +130,7 @@ def make_op(
 ) -> Op:
     """An op that no text spells out. One that we don't model prints in generic form."""
     definition = lookup(name)
-    segments = definition and definition.segments_for(len(operands))
+    segments = definition.segments_for(len(operands)) if definition else None
     results = [type_] if type_ else []
     if definition is not None and segments is not None:
         return Op(definition, operands, results, attrs, segments)
@@ -148,9 +148,10 @@ def _function_name(function: str, type_: Type) -> str | None:
         return UNARY.get(function) or BINARY[function][0]
     if function in UNARY:
         return None
-    if isinstance(type_, ty.IntegerType) and not type_.sign:
+    if type_ is ty.INDEX or (isinstance(type_, ty.IntegerType) and not type_.sign):
         return BINARY[function][2 if type_ is ty.I1 else 1]
-    return BINARY[function][3] if isinstance(type_, ty.ComplexType) else None
+    is_complex = isinstance(type_, ty.ComplexType) and isinstance(type_.part, ty.FloatType)
+    return BINARY[function][3] if is_complex else None
 
 
 def _cast_name(source: Type, to: Type, sign: str) -> str | None:

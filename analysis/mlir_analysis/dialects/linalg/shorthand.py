@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, TypeVar
 
 from mlir_analysis.assembly import kinds
@@ -80,7 +81,7 @@ def _parse_region(parser: Parser) -> list[Argument]:
 
 def _append(block: Block, template: Template, operands: Sequence[Value]) -> Op:
     op = Op(template.definition, operands, template.result_types, template.attrs, template.segments)
-    op.template = template
+    op.template = replace(template, operand_slots=())  # No text names its operands.
     return block.insert(op)
 
 

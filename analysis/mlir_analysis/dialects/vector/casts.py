@@ -31,9 +31,8 @@ def _verify_broadcast(op: Op) -> None:
 def _verify_shape_cast(op: Op) -> None:
     source, result = vector_type(op.operands[0]), vector_type(op.result)
     require_same_lanes(source, result)
-    for noun, count in (("elements", prod), ("scalable dimensions", sum)):
-        a, b = (count(t.shape if count is prod else t.scalable) for t in (source, result))
-        require(a == b, f"{source} has {a} {noun}, but {result} has {b}", "type-mismatch")
+    a, b = prod(source.shape), prod(result.shape)
+    require(a == b, f"{source} has {a} elements, but {result} has {b}", "type-mismatch")
 
 
 def _verify_bitcast(op: Op) -> None:

@@ -39,9 +39,8 @@ def _verify_constant_mask(op: Op) -> None:
     sizes = op.ints("mask_dim_sizes")
     for size, dim in zip(sizes, _sized_dims(op, len(sizes)), strict=True):
         require(0 <= size <= dim.size, f"can't set {size} lanes of a dimension of {dim.size}")
-        require(
-            not dim.scalable or size in (0, dim.size), "sets all of a scalable dimension, or none"
-        )
+        is_whole = not dim.scalable or size in (0, dim.size)
+        require(is_whole, "sets all of a scalable dimension, or none")
     require(all(sizes) or not any(sizes), "if one size is 0, all must be")
 
 
@@ -116,11 +115,11 @@ def _verify_mask(op: Op) -> None:
         return
     for result, value in zip(op.results, inner.results, strict=True):
         require_type(result.type, value.type, "the result")
-    # The types of the statement are those that were verified, even if an operand's differs.
+    # Only the types that its statement gives have been verified.
     if tuple(value.type for value in inner.operands) == inner.template.operand_types:
         require_type(op.operands[0].type, _MASK_TYPES[inner.name](inner), "the mask")
     if op.optional("passthru") is not None:
-        takes_one = inner.name in ("vector.transfer_read", "vector.gather")
+        takes_one = inner.name == "vector.transfer_read"
         require(takes_one, f"`{inner.name}` takes no pass-through value")
 
 

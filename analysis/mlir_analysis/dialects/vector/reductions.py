@@ -123,7 +123,7 @@ def _verify_contract(op: Op) -> None:
     require(contracted, "needs a reduction dim that indexes both operands")
     result = op.result.type
     if contracted == {*left, *right}:
-        is_scalar = not isinstance(result, VectorType)
+        is_scalar = not extents(result)  # Releases after 22 allow rank 0.
         require(is_scalar, f"contracts every dimension, so can't give {result}", "type-mismatch")
     else:
         require(len({*left, *right}) == len(loops), "each dim must index the left or right operand")

@@ -76,7 +76,7 @@ def _default_map(base: ShapedType, vector: VectorType) -> AffineMap:
 
 def _fill_defaults(parser: Parser) -> None:
     base = parser.types["base"][0] if parser.types["base"] else None
-    vector = next(iter(parser.types.get("valueToStore") or parser.types.get("vector", ())), None)
+    vector = next(iter(parser.types.get("valueToStore") or parser.types.get("vector", [])), None)
     is_ranked = isinstance(base, ShapedType) and base.ranked and not isinstance(base, VectorType)
     require(is_ranked, f"moves to or from a ranked tensor or memref, not {base}", "type-mismatch")
     require(isinstance(vector, VectorType), f"moves a vector, not {vector}", "type-mismatch")
