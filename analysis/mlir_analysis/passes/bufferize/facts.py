@@ -168,6 +168,10 @@ class Facts:
         return self.unknown_op is not None or any(map(self.callees.is_in_doubt, calls))
 
     @cached_property
+    def covers_every_op(self) -> bool:
+        return all(self.model.covers(op) for op, _ in self.graph.ops)
+
+    @cached_property
     def obstacle(self) -> Skip | None:
         """What keeps our rewrite away from the function."""
         return self.lowered.obstacle if self.model.upstream else find_obstacle(self.graph)

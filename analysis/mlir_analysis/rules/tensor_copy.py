@@ -1,0 +1,74 @@
+from mlir_analysis.cancellation import checkpoint
+from mlir_analysis.ir.core import Op
+from mlir_analysis.ir.definition import Trait
+from mlir_analysis.passes.bufferize.facts import Facts
+from mlir_analysis.passes.bufferize.in_place import Copy
+from mlir_analysis.passes.bufferize.model import MATERIALIZE
+from mlir_analysis.rules.framework import Context, Phase, rule, show
+from mlir_analysis.rules.support.copies import explain_copy, read_first, size_in_words
+from mlir_analysis.settings import Severity
+
+
+@rule("tensor-copy", Severity.INFO, Phase.BUFFERIZE)
+def check(ctx: Context, function: Op) -> None:
+    """An operand bufferizes out of place, so its op gets a new buffer and often a copy.
+
+    One-shot bufferization updates a tensor in its own buffer unless something still needs the
+    old contents, the buffer is not writable, or parallel iterations would share it. It then
+    allocates, and copies if the op reads the old contents. Nothing in its output says why.
+
+    ```mlir
+    func.func @replace(%t: tensor<1024xf32>, %i: index, %x: f32) -> (tensor<1024xf32>, f32) {
+      %new = tensor.insert %x into %t[%i] : tensor<1024xf32>
+      %old = tensor.extract %t[%i] : tensor<1024xf32>
+      return %new, %old : tensor<1024xf32>, f32
+    }
+    ```
+
+    The fix moves the late reads above the write, where that keeps every result and leaves no
+    other reader behind. For a constant or a read-only argument, write into a `tensor.empty`.
+
+    The rule also reports ops that MLIR can't bufferize until another pass has lowered them, such
+    as `linalg.pack` and `arith.addf` on tensors, because its analysis assumes that they
+    overwrite their operands. These have `data.cause` `no-model`; the other causes are
+    `later-read`, `not-writable` and `parallel-write`. `data.copies` is false where the new
+    buffer needs no copy, and `data.bytes` bounds its size.
+    """
+    facts: Facts = ctx.facts
+    for copy in sorted(facts.copies, key=lambda copy: not copy.copies):
+        checkpoint()
+        if facts.model.covers(copy.op):
+            _report(ctx, facts, copy)
+        else:
+            data = {"cause": "no-model", "copies": False, "bytes": None, "operand": copy.operand}
+            message = (
+                f"one-shot bufferization has no model of {show(copy.op)} on tensors, so it takes "
+                f"{show(copy.value)} for overwritten and out of place; {_lowering_advice(copy.op)}"
+            )
+            ctx.report(copy.op, message, data=data)
+
+
+def _report(ctx: Context, facts: Facts, copy: Copy) -> None:
+    # Of a slice's source, only the slice is copied.
+    tensor = copy.op.result if copy.op.kind == "tensor.extract_slice" else copy.value
+    size, in_words = size_in_words(ctx, tensor, copy.op)
+    reason, notes = explain_copy(facts.model, copy)
+    if copy.op.kind == MATERIALIZE:
+        outcome = f"{show(tensor)} can't be written in place, which one-shot bufferization rejects,"
+    elif copy.copies:
+        outcome = f"{show(tensor)} is copied to a new buffer ({in_words})"
+    else:
+        outcome = f"a new buffer ({in_words}, no copy) takes the place of {show(tensor)}"
+    data = {
+        "cause": copy.cause.value,
+        "copies": copy.copies,
+        "bytes": size,
+        "operand": copy.operand,
+    }
+    ctx.report(copy.op, f"{outcome} because {reason}", notes, read_first(ctx, copy), data)
+
+
+def _lowering_advice(op: Op) -> str:
+    if op.has(Trait.ELEMENTWISE):
+        return "run `convert-elementwise-to-linalg` first"
+    return "lower it to ops that bufferize first"
