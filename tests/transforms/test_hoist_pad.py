@@ -98,6 +98,13 @@ def test_the_fix_lets_mlir_hoist_the_pad(index):
     assert is_hoisted(fixed(program(index), select=RULE))
 
 
+def test_a_part_that_is_put_back_is_not_reported_because_mlir_hoists_it():
+    part = "%acc[0] [3] [1]"
+    text = program(source=f"%s = tensor.extract_slice {part} : tensor<4xf32> to tensor<3xf32>")
+    put_back = f"%new = tensor.insert_slice %s into {part} : tensor<3xf32> into tensor<4xf32>"
+    assert lint(text.replace("scf.yield %sum", f"{put_back}\nscf.yield %new"), select=RULE) == []
+
+
 def test_a_load_stays_if_the_loop_writes_it_or_may_not_run():
     store = "\nmemref.store %i, %m[%c0] : memref<4xindex>"
     for text in program(LOAD + store), program(LOAD, end="%n"):

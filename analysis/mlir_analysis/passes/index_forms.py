@@ -7,7 +7,7 @@ from collections.abc import Hashable
 from mlir_analysis.dialects.emit import Emitter
 from mlir_analysis.ir.affine import AffineMap, Const, Expr, Sym
 from mlir_analysis.ir.core import Op, Value
-from mlir_analysis.ir.interfaces import constant_int, size_of
+from mlir_analysis.ir.interfaces import constant_int, same_index, size_of, slice_of
 from mlir_analysis.ir.views import Computed, DimOf, Index
 
 MAX_DEPTH = 4  # Of `affine.apply` ops looked through.
@@ -45,6 +45,12 @@ def _identity(value: Value) -> Hashable:
     op = value.defined_by("tensor.dim", "memref.dim")
     dim = op and constant_int(op.operands[1])
     return value if op is None or dim is None else (op.operands[0], dim)
+
+
+def same_slice(a: Op, b: Op) -> bool:
+    first, second = slice_of(a), slice_of(b)
+    assert first is not None and second is not None
+    return all(all(map(same_index, x, y)) for x, y in zip(first, second, strict=True))
 
 
 def known_size(value: Value, dim: int) -> Index | DimOf:

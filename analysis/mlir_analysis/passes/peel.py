@@ -17,7 +17,8 @@ NAME = "peel"
 
 
 def _run(ctx: PassContext, function: Op) -> bool:
-    changed, bounds = False, Bounds()
+    changed = False
+    bounds = Bounds()  # Peeling only narrows ranges, so what it remembers stays true.
     # Remainders are copied before the loops inside are peeled, so a nest doesn't double per level.
     for loop in [op for op in function.walk() if op.kind == "scf.for"]:
         checkpoint()

@@ -132,7 +132,7 @@ def _second_use(ctx: Context, empty: Op, found: Routes) -> Miss | None:
     if not targets:
         return None
     cause = f"it has {len(content_uses(empty.result))} uses, which don't each get their own slice"
-    related: list[tuple[Op | Value, str]] = [(r.user, "it is used here") for r in possible]
+    related: list[tuple[Op | Value, str]] = [(r.user, "it is used here") for r in possible[:8]]
     fix = _split(ctx, empty, possible) if ctx.is_source else None
     return Miss("second-use", cause, targets, related, fix)
 
@@ -140,8 +140,9 @@ def _second_use(ctx: Context, empty: Op, found: Routes) -> Miss | None:
 def _split(ctx: Context, empty: Op, routes: list[Route]) -> Fix:
     definition = ctx.edits.source(empty).partition("=")[2].strip()
     edits: list[TextEdit] = []
-    for route in routes[len(routes) == len(content_uses(empty.result)) :]:
-        name = ctx.edits.fresh_name(empty.result.name, empty)
+    keeps_first = len(routes) == len(content_uses(empty.result))
+    for number, route in enumerate(routes[1:] if keeps_first else routes, 1):
+        name = ctx.edits.fresh_name(f"{empty.result.name}_{number}", empty)
         edits.append(ctx.edits.insert_before(statement_of(route.user), [f"{name} = {definition}"]))
         edits.append(ctx.edits.replace_operand(route.user, route.operand, name))
     return Fix("Give each use an empty of its own", tuple(edits))

@@ -52,7 +52,11 @@ def check(ctx: Context, empty: Op) -> None:
     blocked = {
         target: attempts
         for target in toolchains(ctx)
-        if (attempts := [a for a in judge(empty, found, target).blocked if a.route in inserts])
+        if (
+            attempts := [
+                a for a in judge(empty, found, target).blocked if a.route.insert.kind in INSERTS
+            ]
+        )
     }
     if blocked:
         _report(ctx, empty, blocked)

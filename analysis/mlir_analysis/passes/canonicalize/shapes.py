@@ -21,7 +21,7 @@ from mlir_analysis.ir.interfaces import (
 from mlir_analysis.ir.types import DYNAMIC, ShapedType, TensorType, Type
 from mlir_analysis.ir.views import DimOf, Index, Slice
 from mlir_analysis.passes.canonicalize.driver import Pattern, Rewriter
-from mlir_analysis.passes.index_forms import known_size
+from mlir_analysis.passes.index_forms import known_size, same_slice
 from mlir_analysis.passes.tile import on_tensors
 
 # For these, the verifier doesn't let a `?` stand against a number.
@@ -121,18 +121,12 @@ def _is_whole(op: Op, whole: Value, part: Value) -> bool:
     return True
 
 
-def _same_slice(a: Op, b: Op) -> bool:
-    first, second = slice_of(a), slice_of(b)
-    assert first is not None and second is not None
-    return all(all(map(same_index, x, y)) for x, y in zip(first, second, strict=True))
-
-
 def fold_extract_slice(rewriter: Rewriter, op: Op) -> None:
     source, type_ = op.operands[0], op.result.type
     insert = source.defined_by("tensor.insert_slice")
     if _is_whole(op, source, op.result):
         rewriter.replace(op, [source])
-    elif insert and insert.operands[0].type is type_ and _same_slice(op, insert):
+    elif insert and insert.operands[0].type is type_ and same_slice(op, insert):
         rewriter.replace(op, insert.operands[:1])
     elif found := _static_slice(op, _uncast(source).type, type_):
         slice_, exact = found
@@ -145,7 +139,7 @@ def fold_extract_slice(rewriter: Rewriter, op: Op) -> None:
 def fold_insert_slice(rewriter: Rewriter, op: Op) -> None:
     source, dest = op.operands[:2]
     extract = source.defined_by("tensor.extract_slice")
-    if op.results and extract and extract.operands[0] is dest and _same_slice(op, extract):
+    if op.results and extract and extract.operands[0] is dest and same_slice(op, extract):
         rewriter.replace(op, [dest])
     elif op.results and _is_whole(op, dest, source) and _may_change_buffer(op):
         rewriter.replace(op, [source])

@@ -3,6 +3,7 @@
 from mlir_analysis.bounds.analysis import Bounds
 from mlir_analysis.cancellation import checkpoint
 from mlir_analysis.ir.core import Op
+from mlir_analysis.ir.definition import Trait
 from mlir_analysis.passes.framework import Option, Pass, PassContext, positive
 from mlir_analysis.passes.hoist_pad.analysis import Refusal, analyze_pad
 from mlir_analysis.passes.hoist_pad.packing import NAME, pack, plan_packing
@@ -30,8 +31,9 @@ def _run(ctx: PassContext, function: Op) -> bool:
         checkpoint()
         found = analyze_pad(pad, ctx.options["loops"])
         if isinstance(found, Refusal):
-            if found.reason is None:
-                ctx.skip(found.blamed[0], "its effects are unknown, so the pad isn't hoisted")
+            inside = found.blamed[0].walk() if found.reason is None else []
+            if unknown := next((op for op in inside if op.has(Trait.OPAQUE)), None):
+                ctx.skip(unknown, "what it does is unknown, so the pad isn't hoisted")
         elif packing := plan_packing(found, Bounds()):
             pack(packing)
             changed = True

@@ -12,6 +12,7 @@ from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.dominance import is_defined_outside
 from mlir_analysis.ir.interfaces import has_no_effects, values_used
 from mlir_analysis.ir.types import INDEX, UNKNOWN, ShapedType
+from mlir_analysis.passes.index_forms import same_slice
 
 
 class Reason(StrEnum):
@@ -29,7 +30,7 @@ class Reason(StrEnum):
 
 
 class Refusal(NamedTuple):
-    reason: Reason | None  # None if an op that we can't read is in the way.
+    reason: Reason | None  # None if we can't tell that MLIR would refuse too.
     blamed: list[Op]  # The first is the one that the reason is about.
     value: Value | None = None
     loop: Op | None = None  # The outermost loop to leave.
@@ -111,12 +112,28 @@ def _check_operands(pad: Op, loop: Op) -> Refusal | None:
     if slice_op is None:
         return _refuse(Reason.NOT_A_SLICE, padded, pad, loop)
     if not is_defined_outside(slice_op.operands[0], loop):
-        return Refusal(Reason.SOURCE_IN_LOOP, [slice_op], slice_op.operands[0], loop)
+        reason = None if _is_updated_in_place(slice_op, loop) else Reason.SOURCE_IN_LOOP
+        return Refusal(reason, [slice_op], slice_op.operands[0], loop)
     if fill is None:
         return Refusal(None, [pad])
     if fill.op is None or not fill.op.has(Trait.CONSTANT):
         return _refuse(Reason.NON_CONSTANT_VALUE, fill, pad, loop)
     return None
+
+
+def _is_updated_in_place(slice_op: Op, loop: Op) -> bool:
+    """Whether every step takes the same part of an iter_arg and puts it back.
+
+    MLIR then carries the padded part through the loop. We don't, since the padding would hold
+    the previous step's values.
+    """
+    carried, *indices = slice_op.operands
+    if carried.owner_block is not loop.body or not all(
+        is_defined_outside(v, loop) for v in indices
+    ):
+        return False
+    insert = loop.body.terminator.operands[carried.index - 1].defined_by("tensor.insert_slice")
+    return insert is not None and insert.operands[1] is carried and same_slice(slice_op, insert)
 
 
 def _refuse(reason: Reason, value: Value, pad: Op, loop: Op) -> Refusal:
