@@ -57,12 +57,15 @@ def cli(*args, text=None, cwd=None):
     return subprocess.run(command, input=text, cwd=cwd, capture_output=True, text=True, timeout=300)
 
 
+def missing_tool(name):
+    """CI has every tool that judges us, so there a missing one fails."""
+    stop = pytest.fail if os.environ.get("MLIR_ANALYZER_REQUIRE_TOOLS") else pytest.skip
+    stop(f"{name} is not installed")
+
+
 def real_tool(name):
-    """The path of a tool that judges us. CI has them all, so there a missing one fails."""
     path = shutil.which(name) or shutil.which(name, path=Path(sys.executable).parent)
-    if path is None and os.environ.get("MLIR_ANALYZER_REQUIRE_TOOLS"):
-        pytest.fail(f"{name} is not installed")
-    return path or pytest.skip(f"{name} is not installed")
+    return path or missing_tool(name)
 
 
 def run_tool(name, *flags, text=""):
@@ -88,8 +91,16 @@ LOWERING = """--convert-elementwise-to-linalg --one-shot-bufferize=bufferize-fun
 def mlir_runner(text, entry="main"):
     """What the real toolchain's build of a program prints."""
     folder = Path(real_tool("mlir-runner-22")).resolve().parent.parent / "lib"
-    libraries = [max(folder.glob(f"libmlir_{name}.so*")) for name in ("runner_utils", "c_runner_utils")]
-    flags = ["-O3", "-e", entry, "-entry-point-result=void", f"-shared-libs={libraries[0]},{libraries[1]}"]
+    libraries = [
+        max(folder.glob(f"libmlir_{name}.so*")) for name in ("runner_utils", "c_runner_utils")
+    ]
+    flags = [
+        "-O3",
+        "-e",
+        entry,
+        "-entry-point-result=void",
+        f"-shared-libs={libraries[0]},{libraries[1]}",
+    ]
     done = run_tool("mlir-runner-22", *flags, text=mlir_opt(text, *LOWERING.split()))
     assert done.returncode == 0, f"{done.stderr}\n{text}"
     return done.stdout

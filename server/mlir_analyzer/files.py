@@ -70,7 +70,7 @@ def detect_encoding(name: str, head: bytes) -> tuple[bytes, str]:
     if head.startswith(_BYTECODE):
         raise UserError(f"{name}: is MLIR bytecode; convert it with: mlir-opt {name} -o text.mlir")
     mark = next((mark for mark in _MARKS if head.startswith(mark)), b"")
-    if not mark and b"\0" in head[:1024]:
+    if not mark and head.count(b"\0", 0, 1024) > 8:
         raise UserError(
             f"{name}: holds NUL bytes, so it is binary, or UTF-16 with no byte order mark"
         )

@@ -60,5 +60,5 @@ class Template:
 
 @lru_cache(maxsize=4096)
 def opaque_definition(name: str) -> OpDef:
-    is_function = name.endswith(("func", ".function", ".subgraph"))
+    is_function = name.endswith(("func", ".function", ".subgraph", "vm.import"))
     return OpDef(name=name, traits=Trait.OPAQUE | (Trait.FUNCTION if is_function else 0))

@@ -160,9 +160,8 @@ class _Formatter:
     def _pass(self, token: _Token, previous: str, starts_line: bool) -> None:
         if token.start in self.layout.starts:
             self.head, self.brackets = token.text, []
-            self.margin = self._margin(token)
             if starts_line:
-                self.old_margin = self._old_margin(token)
+                self.margin, self.old_margin = self._margin(token), self._old_margin(token)
         if token.start in self.layout.opens:
             self.outer.append((self.margin, self.old_margin, self.head, self.brackets))
         elif token.start in self.layout.closes:

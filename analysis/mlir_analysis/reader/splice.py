@@ -102,30 +102,40 @@ def _runs_around(section: Section, region: Region, edit: Edit) -> Iterator[_Run]
     before, after = None, block.first
     while after is not None and after.length and origin + after.offset <= edit.start:
         before, after = after, after.next
-    while after is not None and not (
-        after.length
-        and text.find("\n", edit.end, origin + after.offset) >= 0
-        and _is_scanned_start(text, after, origin)
-    ):
-        after = after.next
-    if after is None and not (
-        block is region.blocks[-1] and (is_root or text.find("\n", edit.end, closing) >= 0)
-    ):
+    starts = list(_run_starts(text, before, origin, opening, edit))
+    # Text that ends mid-statement, such as `%x =`, is settled by taking in one more op.
+    for _ in range(2):
+        while after is not None and not (
+            after.length
+            and text.find("\n", edit.end, origin + after.offset) >= 0
+            and _is_scanned_start(text, after, origin)
+        ):
+            after = after.next
+        if after is not None:
+            yield from (_Run(block, op, after, at, origin + after.offset) for op, at in starts)
+            after = after.next
+            continue
+        if block is region.blocks[-1] and (is_root or text.find("\n", edit.end, closing) >= 0):
+            yield from (_Run(block, op, None, at, closing) for op, at in starts)
         return
-    end = closing if after is None else origin + after.offset
 
-    if before is not None and _ends_cleanly(before):
-        gap = text.find("\n", origin + before.offset + before.length, edit.start)
+
+def _run_starts(
+    text: str, last: Op | None, origin: int, opening: int, edit: Edit
+) -> Iterator[tuple[Op | None, int]]:
+    """Each with the op before it. `last` is the last op that starts by the edit."""
+    if last is not None and _ends_cleanly(last):
+        gap = text.find("\n", origin + last.offset + last.length, edit.start)
         if gap >= 0:
-            yield _Run(block, before, after, gap, end)
+            yield last, gap
     tries = 0
-    while before is not None and tries < 2:
-        if before.prev is not None and _is_scanned_start(text, before, origin):
+    while last is not None and tries < 2:
+        if last.prev is not None and _is_scanned_start(text, last, origin):
             tries += 1
-            yield _Run(block, before.prev, after, text.rfind("\n", 0, origin + before.offset), end)
-        before = before.prev
-    if before is None:
-        yield _Run(block, None, after, opening, end)
+            yield last.prev, text.rfind("\n", 0, origin + last.offset)
+        last = last.prev
+    if last is None:
+        yield None, opening
 
 
 def _is_scanned_start(text: str, op: Op, origin: int) -> bool:
@@ -330,7 +340,7 @@ def _renew_terminator(holder: Op, region: Region, added: list[Op]) -> None:
 def _follow_aliases(section: Section, text: str) -> list[Splice] | None:
     """Read again each function or statement that names an alias whose meaning has changed."""
     definitions = [op.template for op in section.alias_ops()]
-    if any(template.split is not None for template in definitions):
+    if len(section.region.blocks) > 1 or any(t.split is not None for t in definitions):
         return None
     old = section.aliases.texts
     new = alias_texts(clean(text[slice(*op_span(op))]) for op in section.alias_ops())

@@ -9,7 +9,7 @@ import re
 
 STRING = r'"(?:[^"\\\n]++|\\.)*+"'
 # A lone `%` matches too, so that each `%` of the masked text stands for one name.
-VALUE = re.compile(r"(%(?:[0-9]++|[A-Za-z0-9$._-]*+)(?:#[0-9]++)?)")
+VALUE = re.compile(r"(%(?:[0-9]++|[A-Za-z0-9$._-]*+)(?:\#[0-9]++)?)")
 COLOUR_CODE = r"\x1b\[[0-9;]*[A-Za-z]"
 
 # Lone surrogates, which decoded text never holds in this range.
@@ -18,7 +18,7 @@ _HIDE = str.maketrans("%{}", "\ud801\ud802\ud803")
 _REVEAL = str.maketrans("\ud801\ud802\ud803", "%{}")
 _STRUCTURE = re.compile("[%{}]")
 
-_LEXEME = re.compile(rf"{STRING}|//[^\n]*+|\{{-#(?s:.*?)#-\}}|{COLOUR_CODE}|[\ufeff{REGION}]")
+_LEXEME = re.compile(rf"{STRING}|//[^\n]*+|\{{-#(?s:.*?)#-\}}|{COLOUR_CODE}|[\0\ufeff{REGION}]")
 
 
 def _clean_lexeme(match: re.Match[str]) -> str:

@@ -1,0 +1,99 @@
+import random
+
+import pytest
+
+from mlir_analysis.cancellation import Cancelled, cancel_when
+from mlir_analysis.engine.document import Document
+from mlir_analysis.reader.source import difference
+from mlir_analysis.syntax.lines import LineIndex
+from tests.reader.mangling import random_edit, snapshot
+from tests.samples import KERNELS
+from tests.support import settings
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_random_edits_give_what_a_cold_run_gives(seed):
+    rng = random.Random(seed)
+    chosen = settings(pipeline=rng.choice(["", "", "tile{sizes=4},peel,canonicalize"]))
+    edited, undo = Document(KERNELS, chosen), []
+    for _ in range(12):
+        if undo and rng.random() < 0.45:
+            edit = undo.pop()
+        else:
+            start, end, text = edit = random_edit(rng, edited.text)
+            undo.append((start, start + len(text), edited.text[start:end]))
+        edited.edit(*edit)
+        edited.quick_findings()
+        cold = Document(edited.text, chosen)
+        assert snapshot(edited) == snapshot(cold)
+        if rng.random() < 0.6:
+            assert edited.findings() == cold.findings()
+    assert edited.findings() == Document(edited.text, chosen).findings()
+
+
+def long_function(count):
+    body = "".join(
+        f"  %n{i} = affine.min affine_map<()[s] -> (s, 2)>()[%n]\n"
+        f"  %m{i} = memref.alloca(%n{i}) : memref<?xi8>\n"
+        for i in range(count)
+    )
+    return f"func.func @long(%n: index) {{\n{body}  return\n}}\n"
+
+
+def ops_of(document):
+    return {op for section in document.source.sections for op in section.root.walk()}
+
+
+def test_an_edit_in_a_long_function_reads_one_statement_and_is_judged_at_once():
+    document = Document(long_function(500))
+    assert document.findings() == []
+    before, at = ops_of(document), document.text.index("%n250 = affine.min") + 15
+    document.edit(at, at + 3, "max")
+    assert len(ops_of(document) - before) == 1
+    assert [finding.code for finding in document.quick_findings()] == ["unbounded-alloca"]
+    assert document.findings() == Document(document.text).findings()
+
+
+def test_typing_an_op_never_reads_the_function_again():
+    document = Document(long_function(300))
+    function = document.source.sections[0].root.body.first
+    at = document.text.index("  %n150")
+    document.edit(at, at, "\n")
+    for offset, char in enumerate("  %fresh = arith.addi %n1, %n22 : index"):
+        document.edit(at + offset, at + offset, char)
+        assert len(document.quick_findings()) <= 2
+    assert document.source.sections[0].root.body.first is function
+    assert document.findings() == []
+
+
+def test_cancelled_work_resumes_with_the_same_result():
+    document, budget = Document(KERNELS), 1
+    while True:
+        calls = iter(range(budget, -1000, -1))
+        try:
+            with cancel_when(lambda calls=calls: next(calls) <= 0):
+                found = document.findings()
+            break
+        except Cancelled:
+            budget += 1
+    assert budget > 3
+    assert found == Document(KERNELS).findings()
+
+
+def test_the_line_index_follows_edits():
+    rng = random.Random(0)
+    text = KERNELS * 8
+    index = LineIndex(text)
+    for _ in range(300):
+        start = rng.randint(0, len(text))
+        end = min(len(text), start + rng.choice([0, 5, 3000]))
+        new = rng.choice(["", "\n", "x", KERNELS * 2])
+        old, text = text, text[:start] + new + text[end:]
+        index.update(text, start, end, start + len(new))
+        offset = rng.randint(0, len(text))
+        line, column = index.position(offset)
+        assert line == text.count("\n", 0, offset)
+        assert index.line_start(line) + column == offset
+        first, last, middle = difference(old, text)
+        assert old[:first] + middle + old[last:] == text
+        assert len(middle) <= len(new)
