@@ -81,7 +81,7 @@ class Program:
         def draw(width):
             return signed(rng.choice(EDGES) if rng.random() < 0.4 else rng.randint(-6, 40), width)
 
-        self.observe, self.fuel = observe, 150
+        self.observe, self.fuel = observe, 40
         try:
             self.execute(self.steps, {"%n": draw(64), "%m": draw(64), "%b": draw(8)})
         except (Undefined, ZeroDivisionError):

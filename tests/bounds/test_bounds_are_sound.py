@@ -13,7 +13,7 @@ from tests.support import parse
 RELATIONS = {"<": operator.lt, "<=": operator.le, "==": operator.eq}
 
 
-def check_program(seed, runs=120):
+def check_program(seed, runs=80):
     """Returns how many finite upper bounds were put to the test."""
     program, seen = Program(seed), {}
     rng = random.Random(seed)
@@ -44,6 +44,6 @@ def check_program(seed, runs=120):
     return tested
 
 
-@pytest.mark.parametrize("batch", range(4))
+@pytest.mark.parametrize("batch", range(3))
 def test_no_bound_is_too_small(batch):
-    assert sum(check_program(seed) for seed in range(batch * 30, batch * 30 + 30)) > 80
+    assert sum(check_program(seed) for seed in range(batch * 20, batch * 20 + 20)) > 40

@@ -46,6 +46,7 @@ CASES = {
     "masked and loaded": (LOOP + MASK + alloca() + LOAD, HIDDEN, HIDDEN, None),
     "loaded in a parallel loop": ("scf.forall (%i) in (4) {%x = arith.minui %n, %c6 : index;" + alloca() + LOAD, IN_LOOP, IN_LOOP, None),
     "inner dimension": (TILE + alloca("%x, %x", "?x3x?") + "%d = memref.dim %b, %m : memref<?x3x?xf32>", IN_LOOP, IN_LOOP, None),
+    "in an affine loop": ("affine.for %i = 0 to %n {%x = arith.andi %i, %c15 : index;" + alloca(), HIDDEN, HIDDEN, None),
     "at the limit": (alloca("", "8192"), None, None, None),
     "over the limit": (alloca("", "8193"), LIMIT, LIMIT, None),
     "loose clamp": (MASK + "%y = affine.min affine_map<(d0) -> (d0, 9000)>(%x);" + alloca("%y"), LIMIT, LIMIT, None),
@@ -183,3 +184,10 @@ def test_a_bound_that_a_pass_hides_is_blamed_on_it():
     (finding,) = lint(text, select=STACK, pipeline="tile{sizes=8},peel")
     assert (finding.code, finding.data["pass"], finding.data["bound"]) == (HIDDEN, "peel", 7)
     assert finding.fixes == ()
+
+
+def test_whole_tensors_of_a_dispatch_are_left_to_tiling():
+    large = "%x = arith.constant 9000 : index;" + SCRATCH
+    untiled = function("%count = hal.interface.workgroup.count[0] : index;" + large)
+    assert (codes(untiled), codes(untiled, target="iree-3")) == ([], [LIMIT])
+    assert codes(function("%id = hal.interface.workgroup.id[0] : index;" + large)) == [LIMIT]

@@ -12,6 +12,7 @@ from mlir_analysis.bounds.analysis import Bounds
 from mlir_analysis.cancellation import checkpoint
 from mlir_analysis.engine.document import Document
 from mlir_analysis.engine.unit import Unit
+from mlir_analysis.errors import describe_fault
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import symbol_name
@@ -107,11 +108,9 @@ def _after_pipeline(unit: Unit) -> tuple[Op, list[Copy], str | None]:
         final = pipeline.before(len(pipeline.steps))
         skips = pipeline.stage(position).skips
         copies = [] if skips else pipeline.facts(position)[0].lowered.copies
-    except Exception:
-        # Passes presume whole IR. Elsewhere a fault is ours, and must not be hidden.
-        if not unit.has_gaps:
-            raise
-        return unit.function, [], "it is a fragment"
+    except Exception as fault:
+        # Passes presume whole IR. Elsewhere the fault is ours, and costs only this function.
+        return unit.function, [], "it is a fragment" if unit.has_gaps else describe_fault(fault)
     return final, copies, skips[0].reason if skips else None
 
 

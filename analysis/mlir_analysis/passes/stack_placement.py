@@ -22,6 +22,13 @@ class Placement:
         ops = self._function.walk(skip=Trait.FUNCTION)
         return any(op.definition.name.startswith("hal.interface.") for op in ops)
 
+    @cached_property
+    def awaits_tiling(self) -> bool:
+        """A dispatch with no loop and no workgroup id still works on whole tensors."""
+        ops = self._function.walk(skip=Trait.FUNCTION)
+        is_tiled = any(op.definition.loop or op.name == "hal.interface.workgroup.id" for op in ops)
+        return not is_tiled and self._is_dispatch
+
     def is_on_stack(self, op: Op) -> bool:
         if not self.would_be_on_stack(op):
             return False

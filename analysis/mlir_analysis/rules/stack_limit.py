@@ -28,7 +28,7 @@ from mlir_analysis.rules.support.stack_fixes import (
     move_to_heap,
     views_of_storage,
 )
-from mlir_analysis.settings import Severity
+from mlir_analysis.settings import Severity, Target
 
 
 class Share(NamedTuple):
@@ -42,7 +42,8 @@ def check(ctx: Context, function: Op) -> None:
 
     IREE's error names only the function. It gives each buffer the product of the greatest sizes
     that it can find for its dimensions, and adds up all buffers, even those of branches that
-    exclude each other. The related locations give each buffer and its share.
+    exclude each other. The related locations give each buffer and its share. On `any`, the
+    tensors of a dispatch that is not yet tiled don't count, since tiling will shrink them.
 
     ```mlir
     func.func @panels(%x: f32) {
@@ -69,6 +70,8 @@ def check(ctx: Context, function: Op) -> None:
             shares.append(Share(op, counted_bytes(op, model.seen_elements(op) or 0)))
     if sum(share.size for share in shares) <= limit:
         return
+    if model.target is Target.ANY and stack.placement.awaits_tiling:
+        shares = [share for share in shares if share.op.kind == "memref.alloca"]
     shares = [
         share
         for share in shares
