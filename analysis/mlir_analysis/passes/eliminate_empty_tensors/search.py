@@ -76,7 +76,7 @@ def _slices_taken(empty: Op, target: Target) -> list[Op]:
             replaced = _judge(inner, trace(inner), target, []).replaced
             if inner is not empty and any(tried.route.insert is insert for tried in replaced):
                 late = [v for v in needed_values(insert) if not is_available(v, inner)]
-                after = [v.op.next if v.op else v.block and v.block.first for v in late]
+                after = [v.op.next if v.op else v.block.first for v in late if v.block]
                 points.append(max(filter(None, after), key=position, default=inner))
     return points
 
