@@ -101,6 +101,8 @@ def mlir_runner(text, entry="main"):
         "-entry-point-result=void",
         f"-shared-libs={libraries[0]},{libraries[1]}",
     ]
-    done = run_tool("mlir-runner-22", *flags, text=mlir_opt(text, *LOWERING.split()))
+    # On memrefs, one-shot bufferization changes result types and forgets the calls.
+    passes = [flag for flag in LOWERING.split() if "tensor<" in text or "one-shot" not in flag]
+    done = run_tool("mlir-runner-22", *flags, text=mlir_opt(text, *passes))
     assert done.returncode == 0, f"{done.stderr}\n{text}"
     return done.stdout
