@@ -1,9 +1,11 @@
 from mlir_analysis.cancellation import checkpoint
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
+from mlir_analysis.ir.interfaces import underlying_buffer
 from mlir_analysis.passes.bufferize.facts import Facts
 from mlir_analysis.passes.bufferize.in_place import Copy
 from mlir_analysis.passes.bufferize.model import MATERIALIZE
+from mlir_analysis.passes.framework import ELIMINATE
 from mlir_analysis.rules.framework import Context, Phase, rule, show
 from mlir_analysis.rules.support.copies import explain_copy, read_first, size_in_words
 from mlir_analysis.settings import Severity
@@ -37,6 +39,8 @@ def check(ctx: Context, function: Op) -> None:
     facts: Facts = ctx.facts
     for copy in sorted(facts.copies, key=lambda copy: not copy.copies):
         checkpoint()
+        if _replaces_an_empty(copy):
+            continue
         if facts.model.covers(copy.op):
             _report(ctx, facts, copy)
         else:
@@ -66,6 +70,18 @@ def _report(ctx: Context, facts: Facts, copy: Copy) -> None:
         "operand": copy.operand,
     }
     ctx.report(copy.op, f"{outcome} because {reason}", notes, read_first(ctx, copy), data)
+
+
+def _replaces_an_empty(copy: Copy) -> bool:
+    """Elimination that saves nothing brings back the empty's buffer, which its own rule reports."""
+    op, written = copy.op, copy.op.source
+    if op.made_by == ELIMINATE:
+        return True
+    if copy.copies or op is written or len(op.operands) != len(written.operands):
+        return False
+    was, now = (underlying_buffer(o.operands[copy.operand]) for o in (written, op))
+    empty = was.defined_by("tensor.empty")
+    return empty is not None and (now.op is None or now.op.source is not empty)
 
 
 def _lowering_advice(op: Op) -> str:

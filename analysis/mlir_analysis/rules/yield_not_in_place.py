@@ -83,7 +83,8 @@ def _explain(facts: Facts, found: RejectedYield) -> tuple[str, Notes]:
     if found.copy is not None:
         reason, notes = explain_copy(facts.model, found.copy)
         made = (found.copy.op, f"{show(found.copy.op)} gets a new buffer here")
-        return f"{show(found.copy.op)} gets a new one: {reason}", [made, *notes]
+        notes = notes if found.copy.op is found.copy.write else [made, *notes]
+        return f"{show(found.copy.op)} gets a new one: {reason}", notes
     if found.argument is None:
         reason = "the region has no argument in that position"
     elif is_defined_outside(root, loop):

@@ -15,6 +15,7 @@ from mlir_analysis.passes.bufferize.calls import BUFFER_LAYOUT, Callees
 from mlir_analysis.passes.bufferize.lower_data import as_tensor, keep_tensors
 from mlir_analysis.passes.bufferize.lowering import Lowering, buffer_type, retyped
 from mlir_analysis.passes.bufferize.model import Summary, argument_attr, is_tensor
+from mlir_analysis.passes.bufferize.obstacles import tensors_in
 from mlir_analysis.passes.bufferize.ownership import Buffer
 from mlir_analysis.passes.framework import BUFFERIZE
 
@@ -41,16 +42,19 @@ def result_type(summary: Summary | None, position: int, type_: Type) -> MemRefTy
 
 def convert_signature(function: Op, summary: Summary | None) -> bool:
     old = function.attrs.get("function_type")
-    if function.kind != "func.func" or not isinstance(old, FunctionType):
+    if not tensors_in(old):
         return False
-    inputs = enumerate(old.inputs)
-    results = enumerate(old.results)
-    new = FunctionType(
+    function.set_attr("function_type", _signature(function, summary))
+    return True
+
+
+def _signature(function: Op, summary: Summary | None) -> FunctionType:
+    old = function.attr("function_type", FunctionType)
+    inputs, results = enumerate(old.inputs), enumerate(old.results)
+    return FunctionType(
         (argument_type(function, i, t) if isinstance(t, TensorType) else t for i, t in inputs),
         (result_type(summary, i, t) if isinstance(t, TensorType) else t for i, t in results),
     )
-    function.set_attr("function_type", new)
-    return new is not old
 
 
 def bind_arguments(state: Lowering, entry: Block) -> None:
@@ -109,12 +113,16 @@ def adapt_calls(callees: Callees, calls: list[Op]) -> bool:
     changed = False
     for op in calls:
         declaration = callees.of(op).declaration
-        if not any(map(is_tensor, op.operands + op.results)):
+        if declaration is None or not tensors_in(declaration.attrs.get("function_type")):
             continue
-        if declaration is None or callees.keeps_tensors(op):
+        if callees.keeps_tensors(op):
             continue
         changed, summary = True, callees.lowered(op)
         before, after = Emitter.before(op, BUFFERIZE), Emitter.after(op, BUFFERIZE)
+        if op.kind == "func.constant":
+            old, new = op.result, retyped(op.result, _signature(declaration, summary))
+            cast = after.op("builtin.unrealized_conversion_cast", [old.type], inputs=[new])
+            old.replace_uses(cast.result)
         for position, value in enumerate(op.operands):
             if is_tensor(value):
                 type_ = argument_type(declaration, position, value.type)

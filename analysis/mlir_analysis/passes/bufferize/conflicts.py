@@ -60,6 +60,9 @@ class Conflicts:
         if ordered:
             if write is read or happens_before(read.place, write.place):
                 return False
+            in_one_graph = read.op.kind == _PARALLEL_INSERT and read.op.block is write.op.block
+            if self.upstream and in_one_graph:
+                return False  # There, upstream has each op dominate every other.
             if write.op is read.op:
                 if self._is_elementwise(write, read):
                     return False

@@ -15,6 +15,8 @@ from mlir_analysis.passes.bufferize.model import (
 )
 from mlir_analysis.passes.bufferize.order import BlockFlow, Place, Scope
 
+_CALLS = frozenset(("func.call", "func.constant"))
+
 
 class Tensor:
     """A value of tensor type."""
@@ -66,7 +68,7 @@ class TensorGraph:
         # Ops that take or make tensors, each after those inside it, with their tensor operands.
         self.ops: list[tuple[Op, list[Use]]] = []
         self.unknown_op: Op | None = None  # The first opaque op that touches a tensor.
-        self.calls: list[Op] = []  # Also those that pass no tensors.
+        self.calls: list[Op] = []  # Also those that pass no tensors, and `func.constant`.
         self._position = 0
         self._outside = Scope(Block(), None, 0)
         for region in function.regions:
@@ -140,7 +142,7 @@ class TensorGraph:
                     self.unknown_op = self.unknown_op or scope.holder.op
         op = scope.block.first
         while op is not None:
-            if op.kind == "func.call":
+            if op.kind in _CALLS:
                 self.calls.append(op)
             touches = False
             for value in op.operands:

@@ -99,7 +99,7 @@ class InPlaceAnalysis:
     def _objection(
         self, use: Use, sets: list[AliasSet], own: Spans | None, shared: Use | None
     ) -> Copy | None:
-        """Each set is free of conflicts, so only pairs across sets, and the new write, can add one."""
+        """No set has a conflict, so only the new write and pairs across sets can add one."""
         writers = [(s, s.writes) for s in sets if s.writes.items]
         if not writers and own is None:
             return None

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from mlir_analysis.dialects.emit import Emitter
 from mlir_analysis.ir.attributes import FALSE, TRUE
 from mlir_analysis.ir.core import Block, Op, Value
+from mlir_analysis.ir.dominance import is_defined_outside
 from mlir_analysis.ir.types import I1, MemRefType
 from mlir_analysis.passes.bufferize.lower_data import slice_at
 from mlir_analysis.passes.bufferize.lowering import (
@@ -125,10 +126,10 @@ def _outcome(state: Lowering, b: Emitter, terminator: Op, value: Value) -> _Outc
     if is_tracked and not local:
         return _Outcome(terminator, buffer, False, buffer.roots)
     owner = buffer.owner
-    if owner and owner.condition and local == {owner} and is_tracked:
-        if state.can_hand_over(buffer, terminator):
-            owner.returned_by.add(terminator)
-            return _Outcome(terminator, buffer, owner.condition, buffer.roots - local)
+    passes_on = is_tracked and local == {owner} and state.can_hand_over(buffer, terminator)
+    if passes_on and owner and owner.condition:
+        owner.returned_by.add(terminator)
+        return _Outcome(terminator, buffer, owner.condition, buffer.roots - local)
     return _Outcome(terminator, state.hand_over(b, buffer, terminator), True, frozenset())
 
 
@@ -147,14 +148,14 @@ def _choice(state: Lowering, b: Emitter, op: Op) -> None:
     needless = []
     for result, found in outcomes.items():
         first = found[0].buffer if found else None
-        if first and all(o.buffer is first and o.owned is False for o in found):
-            if not op.contains(first.value.block and first.value.block.parent):
-                state.buffers[result] = first
-                needless.append(result)
-                for values in yielded.values():
-                    values[result.index] = None
-                continue
-        state.buffers[result] = _join(state, result, found, yielded)
+        is_shared = all(o.buffer is first and o.owned is False for o in found)
+        if first and is_shared and is_defined_outside(first.value, op):
+            state.buffers[result] = first
+            needless.append(result)
+            for values in yielded.values():
+                values[result.index] = None
+        else:
+            state.buffers[result] = _join(state, result, found, yielded)
     for terminator, values in yielded.items():
         set_last_operands(terminator, [value for value in values if value is not None])
     drop(needless)

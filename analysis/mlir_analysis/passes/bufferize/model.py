@@ -177,7 +177,7 @@ def is_elementwise(op: Op, first: int, second: int) -> bool:
 
 
 def callee_name(call: Op) -> str | None:
-    callee = call.attrs.get("callee")
+    callee = call.attrs.get("callee" if call.kind == "func.call" else "value")
     return callee.path[-1] if isinstance(callee, SymbolRefAttr) else None
 
 

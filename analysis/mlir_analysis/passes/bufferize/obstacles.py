@@ -1,6 +1,7 @@
 """What keeps the rewrite away from a function."""
 
-from mlir_analysis.ir.core import Op, Value
+from mlir_analysis.ir.base import Attribute
+from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.types import (
     INDEX,
@@ -30,23 +31,26 @@ def find_obstacle(graph: TensorGraph) -> Skip | None:
             types = [value.shaped for value in (uses[0].tensor.value, *op.results)]
             if not all(t.ranked and not getattr(t.element, "sign", "") for t in types):
                 return Skip(op, f"`{op.name}` is bufferized only on ranked, signless tensors")
-    types: dict[Type, Value] = {value.type: value for value in reversed(graph.tensors)}
-    signature = graph.function.attrs.get("function_type")
-    for type_ in (
-        *types,
-        *(signature.inputs + signature.results if isinstance(signature, FunctionType) else ()),
-    ):
+    for op in graph.calls:
+        if op.kind == "func.constant" and tensors_in(op.result.type):
+            return Skip(op, "a function value on tensors can't be bufferized")
+    return _type_obstacle(graph)
+
+
+def tensors_in(signature: Attribute | None) -> list[Type]:
+    types = signature.inputs + signature.results if isinstance(signature, FunctionType) else ()
+    return [type_ for type_ in types if isinstance(type_, TensorType)]
+
+
+def _type_obstacle(graph: TensorGraph) -> Skip | None:
+    function = graph.function
+    declared = tensors_in(function.attrs.get("function_type"))
+    if declared and function.kind != "func.func":
+        return Skip(function, f"the signature of `{function.name}` can't be bufferized")
+    holders = {value.type: value.op for value in reversed(graph.tensors)}
+    for type_ in (*declared, *holders):
         if isinstance(type_, TensorType) and not _has_buffer_type(type_):
-            holder = types[type_].op if type_ in types else None
-            return Skip(holder or graph.function, f"`{type_}` has no memref form")
-    if graph.function.kind not in ("func.func", "builtin.module") and graph.function.has(
-        Trait.FUNCTION
-    ):
-        arguments = graph.function.body.args if graph.tensors else ()
-        if any(argument in graph.tensors for argument in arguments):
-            return Skip(
-                graph.function, f"the arguments of `{graph.function.name}` can't be bufferized"
-            )
+            return Skip(holders.get(type_) or function, f"`{type_}` has no memref form")
     return None
 
 

@@ -47,7 +47,8 @@ def explain_copy(model: Model, copy: Copy) -> tuple[str, Notes]:
     read = show(copy.read)
     notes.append((copy.read, f"{read} needs the old contents of {blamed} here"))
     if copy.read is copy.write and not _repeats_without(copy.read, copy.blamed):
-        return f"{write} reads {blamed} while it {writes} the same buffer", notes
+        reason = f"{write} reads {blamed} while it {writes} the same buffer"
+        return reason, [(copy.write, reason)]
     if copy.write.contains(copy.read) and copy.read is not copy.write:
         return f"{read} reads {blamed} inside the {write} that {writes} its buffer", notes
     if copy.read is copy.write or properly_dominates(copy.read, copy.write):
