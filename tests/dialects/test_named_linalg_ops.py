@@ -1,12 +1,13 @@
 """Each named op's maps, iterators and payload are those that mlir-opt generalizes it to."""
 
 import itertools
+import re
 
 from mlir_analysis.assembly.declaration import OLD_SPELLINGS
 from mlir_analysis.dialects.linalg import named, payloads
 from mlir_analysis.ir.definition import all_definitions
 from mlir_analysis.ir.interfaces import as_structured
-from tests.dialects.structured_snippets import errors, function, judge, table
+from tests.dialects.structured_snippets import GENERIC, errors, function, judge, table
 from tests.support import parse
 
 ELEMENTS = [
@@ -54,7 +55,7 @@ def meaning(text):
     def tree(value):
         if value.op is None:
             return value.index
-        attrs = {key: getattr(a, "value", None) for key, a in value.op.attrs.items()}
+        attrs = {key: a.value for key, a in value.op.attrs.items() if hasattr(a, "value")}
         return value.op.name, value.type, attrs, [tree(operand) for operand in value.op.operands]
 
     maps = [[expr.simplified() for expr in affine_map.results] for affine_map in structured.maps]
@@ -73,13 +74,32 @@ def test_named_ops_generalize_as_upstream():
         for row in table("linalg_valid")
         if not row.startswith("linalg.generic") and "ins(" in row
     ]
+    # On tensors, an op with no user would be erased.
+    snippets = [
+        re.sub(r" -> tensor<.*?>", "", s)
+        .replace("(tensor<", "(memref<")
+        .replace("; tensor<", "; memref<")
+        for s in snippets
+    ]
     texts = [text for text in map(function, snippets) if not errors(text)]
     generalized = judge(texts, "-linalg-generalize-named-ops", "-mlir-print-local-scope")
     checked = set()
     for text, wanted in zip(texts, generalized, strict=True):
-        if "linalg.generic" in wanted:
+        if "linalg.generic" in wanted and "fill_rng" not in text:
             assert meaning(text) == meaning(wanted), text
             checked.add(text.split("\n")[1].split()[0])
     declared = {d.name for d in all_definitions() if d.structured and d.name.startswith("linalg.")}
     retired = {name for name in OLD_SPELLINGS if "elemwise" in name}
-    assert declared - checked - retired <= {"linalg.generic", "linalg.map"}
+    assert declared - checked - retired <= {"linalg.generic", "linalg.map", "linalg.fill_rng_2d"}
+
+
+def test_the_random_fill_has_the_payload_of_its_generic_form():
+    """Generalizing would fold its constants, so the region is moved to a generic."""
+    text = function("linalg.fill_rng_2d ins(f64; f64; i32) outs(memref<3x5xf32>)")
+    nest = function(
+        "indexing_maps = [map(ij, ), map(ij, ), map(ij, ), map(ij, ij)],"
+        ' iterator_types = ["parallel", "parallel"],'
+    ).split("\n")[1]
+    (printed,) = judge([text], *GENERIC)
+    generic = printed.replace("fill_rng_2d", "generic").replace("<{operandS", f"<{{{nest} operandS")
+    assert meaning(text) == meaning(generic)

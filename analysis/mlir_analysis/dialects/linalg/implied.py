@@ -64,7 +64,8 @@ def define_implied(
     **more: Any,
 ) -> None:
     """`recipe` is as for `payload_for`. `check` runs before `nest` is asked for anything."""
-    has_cast = "cast" in more.get("attrs", ())
+    # Upstream's `batch_reduce_matmul` takes a `cast`, yet always extends as signed.
+    has_cast = "cast" in more.get("attrs", ()) and name != "batch_reduce_matmul"
     is_unsigned_pool = name.startswith("pooling") and name.endswith("unsigned")
 
     def payload(op: Op) -> Payload:

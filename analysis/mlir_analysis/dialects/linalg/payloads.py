@@ -82,6 +82,10 @@ class Payload:
             return value
         if isinstance(to, ty.ComplexType):
             return self._to_complex(value, to)
+        are_floats = isinstance(source, ty.FloatType) and isinstance(to, ty.FloatType)
+        if are_floats and ty.bit_width(source) == ty.bit_width(to):
+            # Releases after 22 allow this. Widening first loses nothing.
+            return self.cast(self.cast(value, ty.F32), to)
         name = _cast_name(source, to, "u" if self._unsigned else "s")
         if name is None:
             _mismatch(f"can't convert {source} to {to}")
