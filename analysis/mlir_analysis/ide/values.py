@@ -18,6 +18,11 @@ def base_name(value: Value) -> str:
     return value.name.partition("#")[0]
 
 
+def argument_of(value: Value) -> Op | None:
+    """The op whose region has it as an argument."""
+    return value.owner_block.parent if value.owner_block else None
+
+
 def values_by_slot(statement: Op) -> dict[int, Value]:
     """By their order in its own text. `%r:2` gives its first result."""
     template: Template = statement.template
@@ -116,7 +121,7 @@ def clashes(a: Value, b: Value) -> bool:
         return True
     if any(region is b.block.region for region in regions_around(a.block.region)):
         a, b = b, a
-    inner = b.block and b.block.region
+    inner = b.block.region if b.block else None
     assert inner is not None and inner.op is not None
     found = defining_statement(a)
     if found is None:

@@ -61,8 +61,7 @@ def initialized(session: Session, params: object) -> None:
 @request(types.SHUTDOWN, plain=True)
 def shutdown(session: Session, params: object) -> None:
     session.is_shut_down = True
-    session.documents.clear()
-    session.at_exit.close()
+    session.release()
 
 
 @notification(types.WORKSPACE_DID_CHANGE_CONFIGURATION)

@@ -8,11 +8,11 @@ from typing import Any
 from pygls.uris import to_fs_path
 
 from mlir_analysis.errors import UserError
+from mlir_analysis.ide.hints import KINDS as HINT_KINDS
 from mlir_analysis.settings import Settings
 from mlir_analyzer.configuration import Configurations, apply_options
 
 SECTION = "mlir-analyzer"
-HINT_KINDS = ("bounds", "buffers", "copies")
 _FILE_KEYS = {
     "target": "target", "pipeline": "pipeline", "select": "select", "ignore": "ignore",
     "severity": "severity", "stackLimit": "stack-limit",

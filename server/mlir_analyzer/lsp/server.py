@@ -61,10 +61,12 @@ class Server:
 
     def run(self) -> int:
         """The exit status."""
-        with self.session.at_exit:
+        try:
             while not self._has_exited:
                 if delay := self.step():
                     self.connection.wait(None if delay == float("inf") else delay)
+        finally:
+            self.session.release()
         return 0 if self.session.is_shut_down else 1
 
     def step(self) -> float:

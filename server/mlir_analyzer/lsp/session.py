@@ -45,6 +45,7 @@ class Session:
         self.is_mid_work = False  # The request at hand has paused other work, perhaps a pass.
         self.request_id: RequestId = 0  # Of the request at hand.
         self.progress: dict[RequestId, threading.Event] = {}  # By token; set to cancel.
+        self.runs: dict[threading.Thread, threading.Event] = {}  # Likewise.
         self.scratch: Path | None = None  # The folder of the results that we have shown.
         self.at_exit = ExitStack()
         self._problems: set[str] = set()
@@ -70,6 +71,14 @@ class Session:
             self.heap.note_garbage()
             cleared = {"uri": uri, "diagnostics": []}
             self.connection.notify(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS, cleared)
+
+    def release(self) -> None:
+        """Stop what is running, and remove what we wrote."""
+        self.documents.clear()
+        for thread, stop in list(self.runs.items()):
+            stop.set()
+            thread.join()
+        self.at_exit.close()
 
     # Talking to the client
 

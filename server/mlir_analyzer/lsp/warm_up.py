@@ -7,7 +7,7 @@ from mlir_analysis.ir.definition import all_definitions
 from mlir_analyzer.lsp.connection import Connection
 from mlir_analyzer.lsp.registry import REQUESTS
 
-_HANDLER_MODULES = ("lifecycle", "actions")
+_HANDLER_MODULES = ("lifecycle", "actions", "navigation", "assistance", "structure", "commands")
 _SAMPLE = """\
 #tail = affine_map<(d0)[s0] -> (s0 - d0, 4)>
 func.func @sample(%n: index, %t: tensor<?xf32>, %x: f32) -> tensor<?xf32> {

@@ -1,0 +1,213 @@
+"""What may be typed at the cursor, best first."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable
+from enum import Enum, auto
+from typing import NamedTuple
+
+from mlir_analysis.assembly.constraints import constraint
+from mlir_analysis.engine.document import Document
+from mlir_analysis.findings import Span
+from mlir_analysis.ide.markdown import shorten
+from mlir_analysis.ide.snippets import snippet_for
+from mlir_analysis.ide.symbols import name_spelt, symbols_in_reach
+from mlir_analysis.ide.values import region_at, values_in_scope
+from mlir_analysis.ide.words import SYMBOL, is_code, line_around
+from mlir_analysis.ir.attributes import SymbolRefAttr, show_name
+from mlir_analysis.ir.core import Op, Region
+from mlir_analysis.ir.definition import Trait, all_definitions, lookup
+from mlir_analysis.ir.types import INDEX, UNKNOWN, FunctionType, Type
+from mlir_analysis.reader.section import Section
+from mlir_analysis.reader.spans import slot_spans
+from mlir_analysis.syntax.masking import clean, reveal
+
+MAX_ITEMS = 200  # Of names. The list is marked incomplete, and typing on narrows it.
+_MAX_RANKED = 2000
+_MAX_DETAIL = 100
+_TYPED = re.compile(r"(?:%[\w$.-]*#\d*|[%@#!^][\w$.-]*|[\w$.]*)\Z")
+_BEFORE_OP = re.compile(r"(?:^|\{)\s*(?:%[^=(]*=\s*)?\Z")
+_BEFORE_TYPE = re.compile(r"(?::|->|\bto|\binto)\s*\(?\Z")
+_OUTER_SYMBOLS = re.compile(rf"(?:{SYMBOL}::)+\Z")
+_TYPES = ("index", "i1", "i8", "i16", "i32", "i64", "f16", "bf16", "f32", "f64")
+_CONTAINERS = ("tensor", "memref", "vector")
+Fits = Callable[[Type], bool]
+
+
+class Kind(Enum):
+    OP = auto()
+    VALUE = auto()
+    SYMBOL = auto()
+    ALIAS = auto()
+    BLOCK = auto()
+    TYPE = auto()
+
+
+class Item(NamedTuple):
+    label: str
+    kind: Kind
+    detail: str = ""
+    snippet: str | None = None
+
+
+class Completions(NamedTuple):
+    replaced: Span
+    items: list[Item]
+    is_complete: bool = True
+
+
+def complete(document: Document, offset: int) -> Completions:
+    text = document.text
+    line = line_around(text, offset)
+    typed = _TYPED.search(text, max(line.start, offset - 200), offset)
+    assert typed is not None
+    replaced, prefix = Span(*typed.span()), typed[0]
+    if not is_code(text, offset):
+        return Completions(replaced, [])
+    section, statement = document.source.section_at(offset), document.source.statement_at(offset)
+    before, region = text[line.start : replaced.start], region_at(statement, offset)
+    if prefix[:1] == "%":
+        items = _values(document, statement, region, replaced)
+    elif prefix[:1] == "@":
+        items = _symbols(section, statement, before)
+    elif prefix[:1] in ("#", "!"):
+        aliases = (each for each in section.aliases.texts.items() if each[0][0] == prefix[0])
+        items = [Item(name, Kind.ALIAS, reveal(value[:_MAX_DETAIL])) for name, value in aliases]
+    elif prefix[:1] == "^":
+        blocks = region.blocks[1:] if region else []
+        items = [
+            Item(block.name, Kind.BLOCK, ", ".join(a.type.text for a in block.args))
+            for block in blocks
+        ]
+    elif _BEFORE_OP.search(before):
+        has_rest = bool(clean(text[offset : line.end]).strip(" \t\r}"))
+        return Completions(replaced, _ops(section, "=" in before.rpartition("{")[2], not has_rest))
+    elif _BEFORE_TYPE.search(before):
+        return Completions(replaced, _types(region, offset))
+    else:
+        items = []
+    matching = [item for item in items if matches(prefix, item.label)]
+    return Completions(replaced, matching[:MAX_ITEMS], len(matching) <= MAX_ITEMS)
+
+
+def matches(prefix: str, label: str) -> bool:
+    """Editors match loosely, so the typed letters need only appear in order."""
+    letters = iter(label.lower())
+    return all(letter in letters for letter in prefix.lower())
+
+
+def _ops(section: Section, has_results: bool, with_snippets: bool) -> list[Item]:
+    """With the unknown ops that the section already uses."""
+    items = [
+        Item(each.name, Kind.OP, each.summary, snippet_for(each) if with_snippets else None)
+        for each in all_definitions()
+        if each.results or not has_results
+    ]
+    opaque = {
+        t.definition.name
+        for t in section.templates.known.values()
+        if t.guessed and not t.broken and t.operand_slots
+    }
+    items += [Item(name, Kind.OP) for name in sorted(opaque) if "." in name and not lookup(name)]
+    return items + [Item("return", Kind.OP, "Short for func.return.")] * (not has_results)
+
+
+def _types(region: Region | None, offset: int) -> list[Item]:
+    """Those of the nearest values come first."""
+    nearest = zip(range(MAX_ITEMS), values_in_scope(region, offset), strict=False)
+    names = dict.fromkeys([*(v.type.text for _, v in nearest if v.type is not UNKNOWN), *_TYPES])
+    shaped = [Item(name, Kind.TYPE, "", f"{name}<${{1:4}}x${{2:f32}}>") for name in _CONTAINERS]
+    return [Item(name, Kind.TYPE) for name in names] + shaped
+
+
+def _symbols(section: Section, statement: Op, before: str) -> list[Item]:
+    if outer := _OUTER_SYMBOLS.search(before):
+        path = map(name_spelt, re.findall(SYMBOL, outer[0]))
+        table = section.resolve(SymbolRefAttr(*path), statement)
+        found = section.symbols_in(table) if table else {}
+    else:
+        found = symbols_in_reach(section, statement)
+    wants_function = "call" in statement.name
+    ranked = sorted(found.items(), key=lambda each: each[1].has(Trait.FUNCTION) != wants_function)
+    return [
+        Item(f"@{show_name(name)}", Kind.SYMBOL, _signature(op))
+        for name, op in ranked
+        if op is not statement
+    ]
+
+
+def _signature(op: Op) -> str:
+    type_ = op.attrs.get("function_type") or op.attrs.get("type")
+    return shorten(type_.text if type_ else op.name, _MAX_DETAIL)
+
+
+def _values(document: Document, statement: Op, region: Region | None, typed: Span) -> list[Item]:
+    prefix = document.text[typed.start : typed.end]
+    seen, found = set[str](), []
+    for value in values_in_scope(region, typed.start):
+        # The half-typed name is itself a use of an undefined value.
+        is_typed_here = value.block is None and all(user is statement for user in value.users)
+        if (
+            value.name
+            and value.name not in seen
+            and not is_typed_here
+            and matches(prefix, value.name)
+        ):
+            seen.add(value.name)
+            found.append(value)
+            if len(found) == _MAX_RANKED:
+                break
+    tests = list(_expectations(document, statement, typed))
+    ranks = {t: [not fits(t) for fits in tests] for t in {value.type for value in found}}
+    found.sort(key=lambda value: ranks[value.type])
+    return [Item(v.name, Kind.VALUE, "" if v.type is UNKNOWN else v.type.text) for v in found]
+
+
+def _expectations(document: Document, op: Op, typed: Span) -> Iterable[Fits]:
+    """Clues to the wanted type, the surest first. The statement is often unfinished."""
+    if op.block is None:
+        return
+    text, template = document.text, op.template
+    starts = [span.start for span in slot_spans(text, op)]
+    slot = starts.index(typed.start) if typed.start in starts else None
+    if slot not in template.operand_slots:
+        return
+    stated = template.operand_types[template.operand_slots.index(slot)]
+    if stated is not UNKNOWN:
+        yield _same_as(stated)
+    before = text[max(op.start, typed.start - 2000) : typed.start]
+    if before.rfind("[") > before.rfind("]") or (op.name.startswith("affine.") and "(" in before):
+        yield _same_as(INDEX)
+    position = sorted(template.operand_slots).index(slot)
+    wanted = _listed_types(document, op)
+    if position < len(wanted):
+        yield _same_as(wanted[position])
+    definition = lookup(op.name)
+    if definition is not None and definition.operands and not op.kind:
+        fixed = next((i for i, g in enumerate(definition.operands) if g.arity == "*"), position)
+        group = definition.operands[min(position, fixed, len(definition.operands) - 1)]
+        yield constraint(group.constraint).holds
+        if definition.traits & Trait.ELEMENTWISE:
+            known = (v.type for v in op.operands + op.results if v.type is not UNKNOWN)
+            yield _same_as(next(known, UNKNOWN))
+
+
+def _listed_types(document: Document, op: Op) -> list[Type]:
+    """What a call passes, or a terminator hands on."""
+    holder = op.parent
+    if op.name.endswith("yield") and holder is not None:
+        return [result.type for result in holder.results]
+    if "call" in op.name and (callee := re.search(SYMBOL, op.template.text)):
+        section = document.source.section_at(op.start)
+        holder = section.resolve(SymbolRefAttr(name_spelt(callee[0])), op)
+    elif not op.name.endswith("return"):
+        return []
+    signature = holder and holder.attrs.get("function_type")
+    if not isinstance(signature, FunctionType):
+        return []
+    return list(signature.inputs if "call" in op.name else signature.results)
+
+
+def _same_as(wanted: Type) -> Fits:
+    return lambda type_: type_ is wanted
