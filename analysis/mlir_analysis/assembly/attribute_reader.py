@@ -52,7 +52,7 @@ def _parse(text: str, resolve: Callable[[str], Attribute]) -> Attribute:
             yield token
 
     try:
-        found: Any = parser.parse(tokens())  # type: ignore[arg-type]
+        found: Any = parser.parse(tokens())
     except UnexpectedInput as error:
         raise _explain(error, text, terminals) from None
     assert isinstance(found, Attribute)

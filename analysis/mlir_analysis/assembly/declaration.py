@@ -76,8 +76,8 @@ def define(name: str, summary: str, operands: str = "", results: str = "", **mor
 
     `more` sets the fields of `Declaration` and `OpDef`.
     """
-    groups = {"operands": _groups(operands), "results": _groups(results)}
-    register(Declaration(name=name, summary=summary, **groups, **more))
+    more.update(operands=_groups(operands), results=_groups(results))
+    register(Declaration(name=name, summary=summary, **more))
 
 
 def require(condition: object, message: str, code: str = "invalid-op") -> None:

@@ -83,7 +83,7 @@ def _elements(
     declaration: Declaration, words: Iterator[str], shown: frozenset[str]
 ) -> tuple[list[Element], str]:
     """With the word that ended them."""
-    elements = []
+    elements: list[Element] = []
     for word in words:
         if word in ("|]", "||"):
             return elements, word

@@ -25,7 +25,7 @@ def guess(parser: Parser, template: Template, name: str, first: int) -> Template
     stop, depth, types_at = len(words) - 1, 0, None
     for position in range(first, stop):
         word = words[position]
-        if depth <= 0 and _starts_statement(parser, position):
+        if position and depth <= 0 and _starts_statement(parser, position):
             stop, template.split = position, starts[position]
             break
         if depth <= 0 and word in (":", "->", "to"):

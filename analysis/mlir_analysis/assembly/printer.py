@@ -72,9 +72,9 @@ class Printer:
         """A type or attribute, by its alias if it has one."""
         if not self._aliases:
             return attribute.text
-        if attribute not in self._aliases and isinstance(attribute, ArrayAttr):
-            if any(item in self._aliases for item in attribute.items):
-                return f"[{', '.join(map(self.text_of, attribute.items))}]"
+        items = attribute.items if isinstance(attribute, ArrayAttr) else ()
+        if attribute not in self._aliases and any(item in self._aliases for item in items):
+            return f"[{self.texts_of(items)}]"
         return self._aliases.get(attribute, attribute.text)
 
     def texts_of(self, attributes: Iterable[Attribute]) -> str:

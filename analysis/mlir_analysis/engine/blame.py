@@ -236,7 +236,7 @@ def _chain(unit: Unit, op: Op, dump: Dump) -> list[Quote]:
     chain = [op]
     for user in chain:
         for value in user.operands:
-            source = value.op or (value.owner_block and value.owner_block.parent)
+            source = value.owner
             is_wanted = user is op or not isinstance(value.type, ShapedType)
             if source and is_wanted and source not in chain and len(chain) < _MAX_CHAIN:
                 chain += [source] * (not source.has(Trait.FUNCTION | Trait.CONSTANT))

@@ -9,7 +9,9 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from dataclasses import replace
 
+from mlir_analysis.assembly.template import ELIDED
 from mlir_analysis.engine.comments import Comments, mentions_keyword
+from mlir_analysis.engine.rule_set import RuleSet
 from mlir_analysis.engine.unit import Unit
 from mlir_analysis.findings import Finding
 from mlir_analysis.ir.core import Op
@@ -19,22 +21,9 @@ from mlir_analysis.passes.framework import BUFFERIZE, parse_pipeline, through_bu
 from mlir_analysis.reader.section import Section
 from mlir_analysis.reader.source import SourceFile, difference, lines_around
 from mlir_analysis.reader.splice import Splice
-from mlir_analysis.rules.catalog import all_rules
-from mlir_analysis.rules.framework import Phase, Rule
-from mlir_analysis.rules.validity import VALIDITY_RULES
+from mlir_analysis.rules.validity import ANY_SYMBOL, VALIDITY_RULES
 from mlir_analysis.settings import Settings
 from mlir_analysis.syntax.lines import LineIndex
-
-
-class ActiveRules:
-    def __init__(self, settings: Settings) -> None:
-        self.by_phase: dict[Phase, list[Rule]] = {phase: [] for phase in Phase}
-        self.by_kind: dict[str, list[Rule]] = {}
-        for rule in all_rules().values():
-            if rule.check is not None and settings.enables(rule.name):
-                self.by_phase[rule.phase].append(rule)
-                for kind in rule.on if rule.phase is Phase.OP else ():
-                    self.by_kind.setdefault(kind, []).append(rule)
 
 
 class Document:
@@ -90,7 +79,7 @@ class Document:
         self.settings: Settings = new
         self.steps = through_bufferization(parse_pipeline(new.pipeline))
         self.bufferize_position = [step.name for step in self.steps].index(BUFFERIZE)
-        self.rules = ActiveRules(new)
+        self.rules = RuleSet(new)
         for unit in self.units.values():
             # A new pipeline alone keeps the stages that it shares with the old one.
             if old is None or replace(old, pipeline=new.pipeline) != new:
@@ -137,20 +126,17 @@ class Document:
         retired += self._remove_units([op for op in gone if op in self.units])
         added += self._add_units(unit.section, [op for op in new if op.has(Trait.FUNCTION)])
         is_root = unit.function is unit.section.root
-        self._invalidate(
-            unit,
-            None
-            if is_root
-            else splice.added or [splice.holder][: not splice.holder.has(Trait.FUNCTION)],
-        )
-        if is_root and any(
-            not op.kind for op in gone + new if op.parent is None or op in splice.added
-        ):
+        # Where ops were only removed, their holder stands for the place.
+        fallback = [] if splice.holder is unit.function else [splice.holder]
+        self._invalidate(unit, None if is_root else splice.added or fallback)
+        if is_root and any(op.template.broken or op.name == ELIDED for op in gone + new):
             # What we can't read may have been any symbol.
             names = [name for section, name in self._users if section is unit.section]
         else:
             holders = [splice.holder, *splice.holder.ancestors()]
             names = [name for op in gone + new + holders if (name := symbol_name(op))]
+        if is_root and (gone or new):
+            names += [ANY_SYMBOL]
         self._invalidate_users(unit.section, names)
 
     def _add_units(self, section: Section, functions: list[Op]) -> list[Unit]:

@@ -2,28 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from mlir_analysis.cancellation import checkpoint
-from mlir_analysis.errors import describe_fault
-from mlir_analysis.findings import Finding
+from mlir_analysis.engine.rule_set import Found, Key, contained
+from mlir_analysis.findings import Finding, Span
 from mlir_analysis.ir.attributes import SymbolRefAttr
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
-from mlir_analysis.passes.framework import BUFFERIZE, ELIMINATE, Skip, Step
+from mlir_analysis.passes.framework import BUFFERIZE, Skip, Step
 from mlir_analysis.passes.pipeline import FunctionPipeline
 from mlir_analysis.reader.section import Section
-from mlir_analysis.reader.spans import head_span
-from mlir_analysis.rules.framework import Context, Phase
-from mlir_analysis.rules.validity import VALIDITY_RULES, Validator
-from mlir_analysis.settings import Severity
+from mlir_analysis.rules.framework import Context
+from mlir_analysis.rules.validity import Review, check_op
 
 if TYPE_CHECKING:
     from mlir_analysis.engine.document import Document
 
-Found = dict[tuple[str, Op], Finding]
+_SMALL_FUNCTION = 6000  # Characters. Looking at all of it takes about a millisecond.
+_MAX_NEIGHBOURS = 40
 
 
 class Unit:
@@ -39,12 +38,13 @@ class Unit:
         self.function = function
         self.has_errors = False
         self.has_gaps = False  # It is a fragment, so passes may not cope with it.
+        self.has_cycle = False
         self.local_is_exact = False
         self.touched: list[Op] | None = None  # Since the last look; None stands for every op.
         self.asked_for: set[str] = set()
         self._local: Found = {}
         self._deep: Found = {}
-        self._cured: set[tuple[str, Op]] = set()  # Local findings that the pipeline removes.
+        self._cured: set[Key] = set()  # Local findings that the pipeline removes.
         self._placed: tuple[int, list[Finding]] | None = None
         self._pipeline: FunctionPipeline | None = None
 
@@ -57,7 +57,7 @@ class Unit:
 
     def facts(self, name: str, position: int) -> Any:
         callee = self.symbol(name)
-        unit = callee and self.document.units.get(callee)
+        unit = self.document.units.get(callee) if callee else None
         if unit is None or not unit.function.regions or not unit.function.regions[0].blocks:
             return None
         if self.document.may_reach(unit, self):
@@ -101,43 +101,41 @@ class Unit:
         """Renew the local findings: of every op, or only of those near the edits."""
         if self.local_is_exact:
             return
-        whole = exact or self.touched is None or self.function.length < 20_000
+        whole = exact or self.touched is None or self.function.length < _SMALL_FUNCTION
         ops = self.function.walk(skip=Trait.FUNCTION) if whole else self._near(self.touched or [])
-        ctx = self._context(self.function)
-        validator = Validator(ctx, self.section)
-        self._guarded(ctx, lambda: self._each(ops, validator.check), tolerated=False)
-        if self.section.refusal and self.function is self.section.root:
-            ctx.report(self.function, self.section.refusal.message, code="syntax-error")
-        has_errors = any(code in VALIDITY_RULES for code, _ in ctx.found)
-        self._run_op_rules(
-            ctx, ops, has_errors or validator.has_gaps or (self.has_gaps and not whole)
-        )
-        seen = set() if whole else set(ops)
-        kept = {
-            key: finding
-            for key, finding in ({} if whole else self._local).items()
-            if key[1] not in seen and self.function.contains(key[1])
-        }
+        ctx = self._context()
+        review = Review(ctx, self.section)
+        with contained(ctx):
+            for op in ops:
+                if op.regions:
+                    checkpoint()
+                check_op(review, op)
+        if (refusal := self.section.refusal) and self.function is self.section.root:
+            at = self.function.start + refusal.offset
+            ctx.report(self.function, refusal.message, span=Span(at, at + 1), code=refusal.code)
+        # A partial look can find new faults, but can't tell that the old ones are gone.
+        self.has_errors = bool(ctx.found) or (self.has_errors and not whole)
+        self.has_gaps = review.has_gaps or (self.has_gaps and not whole)
+        self.has_cycle = review.has_cycle or (self.has_cycle and not whole)
+        ctx.is_incomplete = self.has_errors or self.has_gaps
+        if not self.has_cycle:
+            self.document.rules.check_ops(ctx, ops)
+        kept: Found = {}
+        if not whole:
+            seen, is_live = set(ops), self.function.contains
+            kept = {k: f for k, f in self._local.items() if k[1] not in seen and is_live(k[1])}
         self._local, self._placed = kept | self._relative(ctx.found), None
         self.touched, self.local_is_exact = [], whole
-        if whole:
-            self.has_errors, self.has_gaps = has_errors, validator.has_gaps
 
     def _near(self, touched: list[Op]) -> list[Op]:
         """The edited ops, those around them, and a bounded number of their users and producers."""
         live = [op for op in touched if self.function.contains(op)]
         edited = [inner for op in live for inner in op.walk(skip=Trait.FUNCTION)]
-        near = dict.fromkeys(edited)
-        for neighbours in (_users, _producers):
-            queue = list(edited)
-            for op in queue:
-                if len(queue) > len(edited) + 40:
-                    break
-                queue += [other for other in neighbours(op)[:20] if other not in near]
-                near.update(dict.fromkeys(queue[-20:]))
+        near = {*_spread(edited, _users), *_spread(edited, _producers)}
         for op in live:
-            near.update(dict.fromkeys(filter(self.function.contains, op.ancestors())))
-            near.update(dict.fromkeys(filter(None, (op.prev, op.block and op.block.last))))
+            near.update(
+                op.ancestors(), filter(None, (op.prev, op.block.last if op.block else None))
+            )
         return sorted((op for op in near if self._owns(op)), key=lambda op: op.start)
 
     def _owns(self, op: Op) -> bool:
@@ -149,7 +147,7 @@ class Unit:
     def pipeline(self, steps: tuple[Step, ...] | None = None) -> FunctionPipeline | None:
         """None if errors keep the passes away. By default it has the document's steps."""
         self.look(exact=True)
-        if self.has_errors:
+        if self.has_errors or self.has_cycle:
             return None
         if self._pipeline is None:
             document = self.document
@@ -175,95 +173,22 @@ class Unit:
         return found + [(BUFFERIZE, skip) for skip in pipeline.facts(last)[1]]
 
     def settle(self) -> None:
-        pipeline = self.pipeline()
-        deep: Found = {}
-        cured: set[tuple[str, Op]] = set()
+        pipeline, ctx, cured = self.pipeline(), self._context(), set[Key]()
         if pipeline is not None and self.has_code():
-            ctx = self._context(self.function)
-            self._run_rules(ctx, Phase.FUNCTION)
-            self._guarded(
-                ctx, lambda: cured.update(self._run_pipeline(ctx, pipeline)), self.has_gaps
-            )
-            deep = {k: f for k, f in self._relative(ctx.found).items() if k not in self._local}
-        self._deep, self._cured, self._placed = deep, cured, None
+            ctx.is_incomplete = self.has_gaps
+            self.document.rules.check_function(ctx)
+            with contained(ctx):
+                cured = self.document.rules.follow_pipeline(ctx, pipeline, self._local)
+        self._deep = {k: f for k, f in self._relative(ctx.found).items() if k not in self._local}
+        self._cured, self._placed = cured, None
 
     def has_code(self) -> bool:
         if self.function is not self.section.root:
             return any(region.blocks for region in self.function.regions)
         return any(op.results and op.kind for op in self.function.walk(skip=Trait.FUNCTION))
 
-    def _run_pipeline(self, ctx: Context, pipeline: FunctionPipeline) -> set[tuple[str, Op]]:
-        """Leave in `ctx` what still holds when bufferization starts; return what no longer does."""
-        rules, last = self.document.rules, self.document.bufferize_position
-        staged = {rule.name for rule in rules.by_phase[Phase.OP] + rules.by_phase[Phase.FUNCTION]}
-        in_source = {key for key in [*self._local, *ctx.found] if key[0] in staged}
-        holding: dict[tuple[str, Op], Finding | None] = dict.fromkeys(in_source)
-        for position in range(last if staged else 0):
-            # The rules foresee elimination, so there is nothing new to see after it.
-            if pipeline.steps[position].name == ELIMINATE or not pipeline.stage(position).changed:
-                continue
-            after = self._context(pipeline.stage(position).function)
-            self._run_op_rules(after, after.function.walk(), self.has_gaps)
-            self._run_rules(after, Phase.FUNCTION)
-            name = pipeline.steps[position].name
-            holding = {k: holding.get(k, _blame(f, name)) for k, f in after.found.items()}
-        cured = in_source - holding.keys()
-        for key in cured:
-            ctx.found.pop(key, None)
-        ctx.found.update({key: f for key, f in holding.items() if f is not None})
-        if rules.by_phase[Phase.BUFFERIZE]:
-            final = self._context(pipeline.before(last), pipeline.facts(last)[0])
-            self._run_rules(final, Phase.BUFFERIZE)
-            ctx.found.update(
-                {k: _blame(f, BUFFERIZE, quietly=True) for k, f in final.found.items()}
-            )
-        return cured
-
-    # Running rules
-
-    def _context(self, function: Op, facts: Any = None) -> Context:
-        return Context(self.document.text, function, self.document.settings, self, facts)
-
-    def _run_op_rules(self, ctx: Context, ops: list[Op], tolerated: bool) -> None:
-        rules = self.document.rules
-        by_kind, textual = rules.by_kind, rules.by_phase[Phase.TEXT] if ctx.is_source else ()
-        for op in ops:
-            for ctx.rule in by_kind.get(op.kind, ()):
-                self._check(ctx, op, tolerated)
-            if textual and (op.template.outdated or op.template.undotted or op.regions):
-                for ctx.rule in textual:
-                    self._check(ctx, op, tolerated)
-
-    def _run_rules(self, ctx: Context, phase: Phase) -> None:
-        for ctx.rule in self.document.rules.by_phase[phase]:
-            self._check(ctx, ctx.function, self.has_gaps)
-
-    def _check(self, ctx: Context, op: Op, tolerated: bool) -> None:
-        checkpoint()
-        assert ctx.rule is not None and ctx.rule.check is not None
-        try:
-            ctx.rule.check(ctx, op)
-        except Exception as fault:
-            self._report_fault(ctx, fault, tolerated)
-
-    def _each(self, ops: Iterable[Op], visit: Callable[[Op], None]) -> None:
-        for op in ops:
-            if op.regions:
-                checkpoint()
-            visit(op)
-
-    def _guarded(self, ctx: Context, work: Callable[[], object], tolerated: bool) -> None:
-        try:
-            work()
-        except Exception as fault:
-            self._report_fault(ctx, fault, tolerated)
-
-    def _report_fault(self, ctx: Context, fault: Exception, tolerated: bool) -> None:
-        """Analyses presume valid, whole IR. On anything less, failing means no verdict."""
-        if not tolerated:
-            span = head_span(self.document.text, self.function)
-            finding = Finding("internal-error", Severity.ERROR, span, describe_fault(fault))
-            ctx.found.setdefault(("internal-error", self.function), finding)
+    def _context(self) -> Context:
+        return Context(self.document.text, self.function, self.document.settings, self)
 
     def _relative(self, found: Found) -> Found:
         """What points outside the function is dropped: edits there would not move it."""
@@ -279,17 +204,24 @@ class Unit:
         return {key: confine(finding) for key, finding in found.items()}
 
 
+def _spread(ops: list[Op], neighbours: Callable[[Op], list[Op]]) -> list[Op]:
+    """The ops, and the nearest few that `neighbours` leads to."""
+    found, limit = list(ops), len(ops) + _MAX_NEIGHBOURS
+    seen = set(ops)
+    for op in found:
+        for other in neighbours(op):
+            if len(found) >= limit:
+                return found
+            if other not in seen:
+                seen.add(other)
+                found.append(other)
+    return found
+
+
 def _users(op: Op) -> list[Op]:
     args = [arg for region in op.regions for block in region.blocks for arg in block.args]
-    return [user for value in op.results + args for user in value.users[:20]]
+    return [user for value in op.results + args for user in value.users[:_MAX_NEIGHBOURS]]
 
 
 def _producers(op: Op) -> list[Op]:
     return [value.op for value in op.operands if value.op is not None]
-
-
-def _blame(finding: Finding, pass_name: str, quietly: bool = False) -> Finding:
-    if finding.code == "internal-error":
-        return finding
-    message = finding.message if quietly else f"{finding.message} (after `{pass_name}`)"
-    return replace(finding, message=message, data={"pass": pass_name, **finding.data})

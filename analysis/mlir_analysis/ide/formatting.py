@@ -188,16 +188,12 @@ class _Formatter:
 
     def _space_before_colon(self, before: str, after: str, gap: str) -> str:
         opener = self.brackets[-1] if self.brackets else None
-        declares = opener is not None and (
-            opener[:1] == "@"
-            and self.head != "call"
-            and self.head.endswith("func")
-            or opener is self.head
-            and opener[:1] == "^"
+        is_label = self.head[:1] == "^"
+        is_signature = self.head.endswith("func") and (opener or "")[:1] == "@"
+        declares_argument = before[:1] == "%" and (
+            is_signature or (is_label and opener == self.head)
         )
-        if (declares and before[:1] == "%") or (
-            opener is None and self.head[:1] == "^" and before[:1] in "^)"
-        ):
+        if declares_argument or (is_label and opener is None and before[:1] in "^)"):
             return ""
         if opener in (None, "ins", "outs") and _TYPE_START.match(after):
             return " "

@@ -41,6 +41,16 @@ class Value:
         return self.owner_block if self.op is None else self.op.block
 
     @property
+    def owner(self) -> Op | None:
+        """The op that it is a result of, or whose region it is an argument of."""
+        return self.op if self.owner_block is None else self.owner_block.parent
+
+    @property
+    def statement(self) -> Op | None:
+        """The op or block label whose text defines it."""
+        return (self.owner_block.label if self.owner_block else None) or self.owner
+
+    @property
     def shaped(self) -> ShapedType:
         assert isinstance(self.type, ShapedType), f"{self.name} has type {self.type}"
         return self.type

@@ -10,7 +10,17 @@ from mlir_analysis.ir.attributes import IntegerAttr, SymbolRefAttr
 from mlir_analysis.ir.base import Attribute
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
-from mlir_analysis.ir.types import DYNAMIC, ShapedType, TensorType, VectorType, bit_width
+from mlir_analysis.ir.types import (
+    DYNAMIC,
+    UNKNOWN,
+    DialectType,
+    MemRefType,
+    ShapedType,
+    TensorType,
+    Type,
+    VectorType,
+    bit_width,
+)
 from mlir_analysis.ir.views import DimOf, Index, Loop, Size, Slice, Structured
 
 
@@ -162,14 +172,11 @@ def effects(op: Op) -> Effects:
 
 def _buffers(op: Op, groups: Iterable[str]) -> list[Value]:
     """Tensors and scalars are values, so touching them is no effect."""
-    return [
-        value
-        for group in groups
-        for value in op.group(group)
-        if isinstance(value.type, ShapedType) != isinstance(value.type, TensorType | VectorType)
-        or not value.type.exact
-        and not isinstance(value.type, ShapedType)
-    ]
+    return [value for group in groups for value in op.group(group) if _is_buffer(value.type)]
+
+
+def _is_buffer(type_: Type) -> bool:
+    return isinstance(type_, MemRefType | DialectType) or type_ is UNKNOWN
 
 
 def has_no_effects(op: Op) -> bool:
@@ -215,12 +222,7 @@ def values_used(op: Op) -> list[Value]:
     inside = op.walk()
     own = set(inside)
     return list(
-        dict.fromkeys(
-            value
-            for user in inside
-            for value in user.operands
-            if (value.op or (value.owner_block and value.owner_block.parent)) not in own
-        )
+        dict.fromkeys(value for user in inside for value in user.operands if value.owner not in own)
     )
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 from mlir_analysis.assembly.declaration import Declaration
 from mlir_analysis.assembly.parser import RegionShape
@@ -11,7 +12,7 @@ from mlir_analysis.assembly.template import ALIAS, ELIDED, LABEL, Problem, Templ
 from mlir_analysis.findings import Span
 from mlir_analysis.ir.core import Block, Op, Region, Value
 from mlir_analysis.ir.definition import Trait, lookup
-from mlir_analysis.ir.types import UNKNOWN
+from mlir_analysis.ir.types import UNKNOWN, Type
 from mlir_analysis.reader.spans import unmask
 from mlir_analysis.reader.templates import Templates
 from mlir_analysis.syntax.masking import REGION, VALUE
@@ -65,13 +66,13 @@ class Linker:
                     block = self._label(block, names, template, spelt, statement, origin, end)
                     continue
                 template = self._prepare_opaque(template, spelt, holder)
-            operands = [visible.get(spelt[slot]) for slot in template.operand_slots]
+            operands: list[Any] = [visible.get(spelt[slot]) for slot in template.operand_slots]
             if None in operands:
                 op = self._op_with_unbound_uses(template, spelt)
             else:
                 op = Op(
                     definition, operands, template.result_types, template.attrs, template.segments
-                )  # type: ignore[arg-type]
+                )
             op.template, op.offset = template, statement.start - origin
             op.length = end - statement.start
             block.insert(op)
@@ -286,8 +287,10 @@ def _link_successors(region: Region) -> None:
 
 def is_untyped(value: Value) -> bool:
     """Whether the text that defines it gave no type that we can trust."""
-    block = value.owner_block
-    statement = value.op or (block and (block.label or block.parent))
+    block, statement = value.owner_block, value.statement
+    if block is not None and block.label is not None and not block.label.template.broken:
+        # The op's own text may have named the first arguments, before the label's.
+        return value.index < len(block.args) - len(block.label.template.regions[0].args)
     return statement is None or bool(statement.template.guessed)
 
 
@@ -298,14 +301,17 @@ def adopt_type(value: Value) -> None:
         for user, index in value.uses()
         if (type_ := user.template.operand_types[index]) is not UNKNOWN
     ]
-    block, owner = value.owner_block, value.owner_block and value.owner_block.parent
-    if stated:
-        value.type = min(stated, key=lambda use: use[:2])[2]
-    elif value.op is not None:
-        value.type = value.op.template.result_types[value.index]
-    elif block is not None and block.region is not None and owner and block.label is None:
-        value.type = (
-            owner.template.regions[owner.regions.index(block.region)].args[value.index].type
-        )
-    else:
-        value.type = UNKNOWN
+    value.type = min(stated, key=lambda use: use[:2])[2] if stated else _guessed_type(value)
+
+
+def _guessed_type(value: Value) -> Type:
+    block, owner = value.owner_block, value.owner
+    if owner is None:
+        return UNKNOWN
+    template: Template = owner.template
+    if block is None:
+        return template.result_types[value.index]
+    assert block.region is not None
+    named = template.regions[owner.regions.index(block.region)].args or ()
+    is_named = block is block.region.blocks[0] and value.index < len(named)
+    return named[value.index].type if is_named else UNKNOWN

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from mlir_analysis.assembly.attribute_reader import Aliases
 from mlir_analysis.assembly.parser import RegionShape
 from mlir_analysis.assembly.template import ALIAS, Template
-from mlir_analysis.errors import ParseError
+from mlir_analysis.errors import ParseError, describe_fault
 from mlir_analysis.ir.attributes import SymbolRefAttr
 from mlir_analysis.ir.base import Attribute
 from mlir_analysis.ir.core import Op, Region
@@ -32,25 +32,27 @@ class Section:
         self.marker_offset = place.marker - place.start  # Relative to `root`.
         self.refusal: ParseError | None = None  # Why it was not read; its offset is relative too.
         self._symbols: dict[Op, dict[str, Op]] = {}
-        module = lookup("builtin.module")
+        try:
+            self._read(clean(text[place.start : place.end]))
+        except Exception as fault:
+            self._read("")
+            self.balanced = False
+            ours = ParseError(describe_fault(fault), code="internal-error")
+            self.refusal = fault if isinstance(fault, ParseError) else ours
+        self.root.offset = place.start
+        self.root.length = self.region.length = place.end - place.start
+
+    def _read(self, cleaned: str) -> None:
+        module, shape = lookup("builtin.module"), RegionShape(0, None)
         assert module is not None
         self.root = Op(module)
-        self.root.template = Template(module, "")
-        self.root.offset, self.root.length = place.start, place.end - place.start
-        cleaned = clean(text[place.start : place.end])
-        body = RegionText(0)
-        body.end, self.balanced = len(cleaned), False
-        try:
-            found = scan(cleaned)
-            body.statements, self.balanced = found.statements, found.balanced
-        except ParseError as error:
-            self.refusal = error
-        definitions = (
-            cleaned[s.start : s.end] for s in body.statements if cleaned[s.start] in "#!"
-        )
-        self.templates = Templates(Aliases(alias_texts(definitions)))
+        self.root.template = Template(module, "", regions=(shape,))
+        found, body = scan(cleaned), RegionText(0)
+        body.statements, self.balanced = found.statements, found.balanced
+        aliases = (cleaned[s.start : s.end] for s in body.statements if cleaned[s.start] in "#!")
+        self.templates = Templates(Aliases(alias_texts(aliases)))
         linker = Linker(cleaned, self.templates)
-        linker.link_region(self.root, self.root.add_region(), RegionShape(0, None), body, [], 0)
+        linker.link_region(self.root, self.root.add_region(), shape, body, [], 0)
         for value in linker.untyped:
             adopt_type(value)
         self.functions = dict.fromkeys(linker.functions)  # In no particular order after edits.

@@ -83,11 +83,8 @@ def value_span(text: str, value: Value) -> Span | None:
             if value.index < named:
                 return slot_spans(text, value.op)[slot]
         return None
-    block = value.owner_block
-    owner = block and block.parent
-    if block is None or owner is None or not value.name:
-        return None
-    for statement in filter(None, (block.label, owner)):
+    owner = value.owner
+    for statement in filter(None, (value.statement, owner)):
         template: Template = statement.template
         used = set(template.operand_slots) if statement is owner else ()
         spans = slot_spans(text, statement)[len(template.result_counts) :]

@@ -151,11 +151,7 @@ def _ends_cleanly(op: Op) -> bool:
     """Whether the next line is scanned the same whatever this statement holds."""
     template: Template = op.template
     text = template.text[: template.split].rstrip()
-    return (
-        text.count("{") == text.count("}")
-        and not text.endswith(("=", ",", "%", ":"))
-        or (bool(op.kind) and not text.endswith(("=", ",")))
-    )
+    return text.count("{") == text.count("}") and not text.endswith(("=", ",", ":"))
 
 
 def _replace(section: Section, run: _Run, edit: Edit) -> Splice | None:
@@ -199,7 +195,7 @@ def _replace(section: Section, run: _Run, edit: Edit) -> Splice | None:
     for value in linker.untyped:
         if value.block is None and not value.users:
             (_scope_of(region).outside or {}).pop(value.name, None)
-        elif value.users or section.root.contains(value.op or value.block and value.block.parent):
+        elif value.users or section.root.contains(value.owner):
             adopt_type(value)
     return Splice(holder, removed, added)
 
@@ -282,7 +278,7 @@ def _scope_of(region: Region) -> Region:
 
 
 def _defined_before(value: Value, offset: int) -> bool:
-    statement = value.op or (value.owner_block and value.owner_block.label)
+    statement = value.op if value.owner_block is None else value.owner_block.label
     return statement is None or op_span(statement).end <= offset
 
 

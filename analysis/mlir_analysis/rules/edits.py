@@ -8,6 +8,7 @@ from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.reader.spans import op_span, operand_spans, value_span
 
+_SEARCHES_BEFORE_LISTING = 20
 _LINE_REST = re.compile(r"[ \t]*(?://[^\n]*)?\r?(?:\n|\Z)")
 
 
@@ -16,7 +17,9 @@ class SourceEdits:
 
     def __init__(self, text: str) -> None:
         self.text = text
-        self._taken: dict[Op, set[str]] = {}
+        self._given: dict[Op, set[str]] = {}
+        self._spelt: dict[Op, set[str]] = {}
+        self._searches = 0
 
     def source(self, op: Op) -> str:
         start, end = op_span(op)
@@ -25,16 +28,27 @@ class SourceEdits:
     def fresh_name(self, hint: str, near: Op) -> str:
         """A name such as `%hint` that the function lacks and no other fix was given."""
         scope = near.enclosing(Trait.ISOLATED) or near
-        if scope not in self._taken:
-            self._taken[scope] = set(re.findall(r"%[\w$.-]+", self.source(scope)))
+        given = self._given.setdefault(scope, set())
         stem = hint.lstrip("%").replace("#", "_")
         name = base = f"%v{stem}" if stem[:1].isdigit() else f"%{stem}"
         count = 0
-        while name in self._taken[scope]:
+        while name in given or self._is_spelt(name, scope):
             count += 1
             name = f"{base}_{count}"
-        self._taken[scope].add(name)
+        given.add(name)
         return name
+
+    def _is_spelt(self, name: str, scope: Op) -> bool:
+        """Searching the text is quicker than listing its names, until there are many searches."""
+        self._searches += 1
+        if self._searches <= _SEARCHES_BEFORE_LISTING:
+            return self.text.find(name, *op_span(scope)) >= 0 and name in self._names_in(scope)
+        return name in self._names_in(scope)
+
+    def _names_in(self, scope: Op) -> set[str]:
+        if scope not in self._spelt:
+            self._spelt[scope] = set(re.findall(r"%[\w$.-]+", self.source(scope)))
+        return self._spelt[scope]
 
     def insert_before(self, op: Op, statements: Iterable[str]) -> TextEdit:
         """Above the comments that introduce `op`. It may be an implied terminator."""

@@ -80,11 +80,18 @@ class Context:
         self.edits = SourceEdits(text)
         self.found: dict[tuple[str, Op], Finding] = {}
         self.rule: Rule | None = None
+        self.is_incomplete = False  # The function has errors, or is a fragment.
         self._shared: dict[object, object] = {}
 
     @property
     def is_source(self) -> bool:
         return self.function.origin is None
+
+    def for_copy(self, function: Op, facts: Any = None) -> Context:
+        """A look at what some passes have made of this function."""
+        other = Context(self.text, function, self.settings, self.symbols, facts)
+        other.is_incomplete, other.edits = self.is_incomplete, self.edits
+        return other
 
     def shared(self, analysis: Callable[[Context], T]) -> T:
         """An analysis that several rules or ops need, made once for this look."""
@@ -130,14 +137,12 @@ class Context:
         original = source_value(place)
         if original is not None:
             return value_span(self.text, original)
-        owner = place.op or (place.owner_block and place.owner_block.parent)
-        return head_span(self.text, owner.source) if owner else None
+        return head_span(self.text, place.owner.source) if place.owner else None
 
 
 def source_value(value: Value) -> Value | None:
     """The value of the user's text that this one is a plain copy of."""
-    block = value.owner_block
-    owner = value.op or (block and block.parent)
+    owner = value.owner
     if owner is None or owner.made_by is not None:
         return None
     if owner.origin is None:

@@ -26,9 +26,8 @@ def check(ctx: Context, op: Op) -> None:
     """
     old: Outdated | None = op.template.outdated
     version = ctx.settings.target.syntax_version
-    if old is None and (op.regions or op.template.undotted):
-        if (found := old_structure(ctx.text, op)) is not None:
-            _report(ctx, op, *found)
+    if old is None and (found := old_structure(ctx.text, op)) is not None:
+        _report(ctx, op, *found)
     if old is None or old.changed_in > version:
         return
     renamed = f"`{old.written}` is now `{op.name}`"

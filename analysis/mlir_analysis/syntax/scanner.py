@@ -7,6 +7,7 @@ statement, and lets ops of unknown dialects span lines and hold regions.
 from __future__ import annotations
 
 import re
+from typing import NamedTuple
 
 from mlir_analysis.errors import ParseError
 from mlir_analysis.syntax.tokens import NAME, SUFFIX_NAME
@@ -61,11 +62,9 @@ class RegionText:
         self.statements: list[Statement] = []
 
 
-class Scan:
-    def __init__(self, statements: list[Statement], balanced: bool, strays: list[int]) -> None:
-        self.statements = statements
-        self.balanced = balanced  # If not, indentation decided where regions end.
-        self.strays = strays  # Each `}` that closes nothing.
+class Scan(NamedTuple):
+    statements: list[Statement]
+    balanced: bool  # If not, indentation decided where regions end.
 
 
 def opens_region(text: str, brace: int) -> bool:
@@ -86,10 +85,7 @@ def opens_region(text: str, brace: int) -> bool:
 def scan(text: str, depth: int = 0) -> Scan:
     """Scan a run of statements that lies inside `depth` regions."""
     found = _scan(text, depth, by_indentation=False)
-    if not found.balanced:
-        found = _scan(text, depth, by_indentation=True)
-        found.balanced = False
-    return found
+    return found if found.balanced else Scan(_scan(text, depth, True).statements, False)
 
 
 def cut_statement(text: str, statement: Statement, at: int) -> list[Statement]:
@@ -125,10 +121,10 @@ def _starts_line(text: str, position: int) -> bool:
 def _scan(text: str, depth: int, by_indentation: bool) -> Scan:
     top = RegionText(0)
     region, stack = top, list[tuple[RegionText, Statement]]()
-    strays: list[int] = []
+    has_stray_brace = False
     current = Statement(_skip_space(text, 0))
     if current.start == len(text):
-        return Scan([], True, [])
+        return Scan([], True)
     top.statements.append(current)
     braces = 0  # Open dictionaries.
 
@@ -181,19 +177,19 @@ def _scan(text: str, depth: int, by_indentation: bool) -> Scan:
                     close_region(position, closed=False)
                 owner = stack[-1][1].start if stack else position
                 if not braces and _indentation(text, position) > _indentation(text, owner) + 1:
-                    strays.append(position)
+                    has_stray_brace = True
                     continue
             if braces:
                 braces -= 1
             elif stack and not (by_indentation and _is_inline_stray(text, position, region)):
                 close_region(position + 1, closed=True)
             else:
-                strays.append(position)
-    balanced = not stack and not strays and not braces
+                has_stray_brace = True
+    balanced = not stack and not has_stray_brace and not braces
     while stack:
         close_region(len(text), closed=False)
     current.end = len(text)
-    return Scan(top.statements, balanced, strays)
+    return Scan(top.statements, balanced)
 
 
 def _statement_head_end(text: str, start: int) -> int:

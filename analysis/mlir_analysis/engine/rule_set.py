@@ -1,0 +1,105 @@
+"""Runs the enabled rules, and contains their faults."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from mlir_analysis.cancellation import checkpoint
+from mlir_analysis.errors import describe_fault
+from mlir_analysis.findings import Finding
+from mlir_analysis.ir.core import Op
+from mlir_analysis.passes.framework import BUFFERIZE, ELIMINATE
+from mlir_analysis.passes.pipeline import FunctionPipeline
+from mlir_analysis.rules.catalog import all_rules
+from mlir_analysis.rules.framework import Context, Phase, Rule
+from mlir_analysis.settings import Settings
+
+Key = tuple[str, Op]  # A rule and a source op.
+Found = dict[Key, Finding]
+
+
+def report_fault(ctx: Context, fault: Exception) -> None:
+    """Analyses presume valid, whole IR. On anything less, failing only means no verdict."""
+    if not ctx.is_incomplete:
+        ctx.report(ctx.function, describe_fault(fault), code="internal-error")
+
+
+@contextmanager
+def contained(ctx: Context) -> Iterator[None]:
+    try:
+        yield
+    except Exception as fault:
+        report_fault(ctx, fault)
+
+
+class RuleSet:
+    def __init__(self, settings: Settings) -> None:
+        self._by_phase: dict[Phase, list[Rule]] = {phase: [] for phase in Phase}
+        self._by_kind: dict[str, list[Rule]] = {}
+        for rule in all_rules().values():
+            if rule.check is not None and settings.enables(rule.name):
+                self._by_phase[rule.phase].append(rule)
+                for kind in rule.on if rule.phase is Phase.OP else ():
+                    self._by_kind.setdefault(kind, []).append(rule)
+        self._staged = {r.name for r in self._by_phase[Phase.OP] + self._by_phase[Phase.FUNCTION]}
+
+    def check_ops(self, ctx: Context, ops: Iterable[Op]) -> None:
+        by_kind, textual = self._by_kind, self._by_phase[Phase.TEXT] if ctx.is_source else []
+        for op in ops:
+            if op.kind in by_kind:
+                _check(ctx, by_kind[op.kind], op)
+            # These are the ops whose spelling may have changed, alone or with their contents.
+            if textual and (op.regions or op.template.outdated or op.template.undotted):
+                _check(ctx, textual, op)
+
+    def check_function(self, ctx: Context, phase: Phase = Phase.FUNCTION) -> None:
+        _check(ctx, self._by_phase[phase], ctx.function)
+
+    def follow_pipeline(self, ctx: Context, pipeline: FunctionPipeline, local: Found) -> set[Key]:
+        """Add to `ctx` what the passes bring about, and return what they cure.
+
+        A finding counts if it still holds when bufferization starts. It is blamed on the pass
+        after which it has held without a break.
+        """
+        last = [step.name for step in pipeline.steps].index(BUFFERIZE)
+        in_source = {key for key in [*local, *ctx.found] if key[0] in self._staged}
+        holding: dict[Key, Finding | None] = dict.fromkeys(in_source)
+        for position in range(last if self._staged else 0):
+            name = pipeline.steps[position].name
+            # The rules foresee elimination, so there is nothing new to see after it.
+            if name == ELIMINATE or not pipeline.stage(position).changed:
+                continue
+            after = ctx.for_copy(pipeline.stage(position).function)
+            self.check_ops(after, after.function.walk())
+            self.check_function(after)
+            holding = {key: holding.get(key, _blame(f, name)) for key, f in after.found.items()}
+        cured = in_source - holding.keys()
+        for key in cured:
+            ctx.found.pop(key, None)
+        ctx.found.update({key: f for key, f in holding.items() if f is not None})
+        if self._by_phase[Phase.BUFFERIZE]:
+            final = ctx.for_copy(pipeline.before(last), pipeline.facts(last)[0])
+            self.check_function(final, Phase.BUFFERIZE)
+            ctx.found.update({key: _blame(f, BUFFERIZE) for key, f in final.found.items()})
+        return cured
+
+
+def _check(ctx: Context, rules: list[Rule], op: Op) -> None:
+    checkpoint()
+    for rule in rules:
+        assert rule.check is not None
+        ctx.rule = rule
+        try:
+            rule.check(ctx, op)
+        except Exception as fault:
+            report_fault(ctx, fault)
+
+
+def _blame(finding: Finding, pass_name: str) -> Finding:
+    """The rules of bufferization say in their own words that it is the cause."""
+    note = "" if pass_name == BUFFERIZE else f" (after `{pass_name}`)"
+    return replace(
+        finding, message=finding.message + note, data={"pass": pass_name, **finding.data}
+    )

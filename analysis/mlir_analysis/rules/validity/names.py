@@ -1,0 +1,110 @@
+"""Checks the names of ops, aliases and symbols, and reports what the parser found."""
+
+import re
+
+from mlir_analysis.assembly.declaration import OLD_SPELLINGS, UNMODELLED, Declaration
+from mlir_analysis.assembly.template import ALIAS, ELIDED, Template
+from mlir_analysis.dialects import CORE_DIALECTS
+from mlir_analysis.findings import Span
+from mlir_analysis.ir.attributes import SymbolRefAttr
+from mlir_analysis.ir.core import Op
+from mlir_analysis.ir.definition import Trait, all_definitions
+from mlir_analysis.ir.interfaces import symbol_name
+from mlir_analysis.reader.spans import name_span
+from mlir_analysis.rules.validity.review import Review
+
+# Asking for this name makes a function depend on which symbols and aliases exist.
+ANY_SYMBOL = ""
+_DISTINCT = re.compile(r"distinct\[\w+\]")
+
+
+def check_problems(review: Review, op: Op) -> None:
+    review.has_gaps = True
+    template: Template = op.template
+    for code, message, offset, alias in template.problems:
+        span = None if offset is None else review.word_at(op, offset)
+        if alias is None or span is None:
+            review.ctx.report(op, message, span=span, code=code)
+        elif _should_define(review, op, alias) and review.is_first(alias):
+            review.ctx.symbols.symbol(ANY_SYMBOL)
+            review.misspelt(op, message, alias, review.section.aliases.texts, [span])
+
+
+def _should_define(review: Review, op: Op, alias: str) -> bool:
+    # An alias that is defined but unreadable has its own error.
+    if review.section.dump or alias in review.section.aliases.texts:
+        return False
+    return op.name == ALIAS or not (review.in_fragment(op) and review.is_pasted)
+
+
+def check_opaque(review: Review, op: Op) -> None:
+    template: Template = op.template
+    name = op.name
+    if template.broken or name == ELIDED:
+        review.has_gaps = True
+        return
+    if name in UNMODELLED or name in OLD_SPELLINGS:
+        return
+    if template.undotted:
+        # Inside an op that we don't know, a bare name belongs to that op's dialect.
+        is_foreign = any(not parent.kind for parent in op.ancestors())
+        if is_foreign or (name == "yield" and review.in_fragment(op)):
+            return
+    elif "." not in name or name.partition(".")[0] not in CORE_DIALECTS:
+        return
+    review.has_gaps = True
+    start, end = name_span(review.ctx.text, op)
+    inside_quotes = Span(start + template.generic, end - template.generic)
+    known = ["return", "call", "module", *(definition.name for definition in all_definitions())]
+    review.misspelt(op, f"there is no op `{name}`", name, known, [inside_quotes], "unknown-op")
+
+
+def check_unique_names(review: Review, table: Op) -> None:
+    aliases: dict[str, Op] = {}
+    distinct: dict[str, str] = {}
+    for op in (op for block in table.regions[0].blocks for op in block.ops):
+        if op.name == ALIAS:
+            name = op.template.text[: op.template.name_end]
+            first = aliases.setdefault(name, op)
+            if table is not review.section.root:
+                message = "an alias can be defined only at the top level"
+                review.ctx.report(op, message, code="syntax-error")
+            found = _DISTINCT.match(str(op.attrs.get("value")))
+            if found and distinct.setdefault(found[0], found.string) != found.string:
+                message = f"{found[0]} already stands for another attribute"
+                review.ctx.report(op, message, code="redefined-value")
+        elif op.kind and (symbol := symbol_name(op)):
+            name, first = f"@{symbol}", review.section.symbols_in(table)[symbol]
+        else:
+            continue
+        if first is not op and first.name == op.name:
+            related = [(first, "first defined here")]
+            review.ctx.report(op, f"`{name}` is already defined", related, code="redefined-value")
+
+
+def check_references(review: Review, op: Op, definition: Declaration) -> None:
+    for attribute, check in definition.references.items():
+        reference = op.attrs.get(attribute)
+        if not isinstance(reference, SymbolRefAttr):
+            continue
+        review.ctx.symbols.symbol(reference.path[0])  # Records what this function depends on.
+        target = review.section.resolve(reference, op)
+        if target is None:
+            _undefined_symbol(review, op, reference)
+        elif target.kind:
+            check(op, target)
+
+
+def _undefined_symbol(review: Review, op: Op, reference: SymbolRefAttr) -> None:
+    review.has_gaps = True
+    review.ctx.symbols.symbol(ANY_SYMBOL)
+    section = review.section
+    table = op.enclosing(Trait.SYMBOL_TABLE) or section.root
+    if (section.dump and table is section.root) or review.in_fragment(op):
+        return
+    if any(o.name == ELIDED or (o.template.broken and not symbol_name(o)) for o in table.body.ops):
+        return
+    if review.is_first(reference):
+        span = review.word_at(op, max(0, op.template.text.find(reference.text)))
+        known = (f"@{name}" for name in section.symbols_in(table))
+        review.misspelt(op, f"`{reference}` is not defined", reference.text, known, [span])

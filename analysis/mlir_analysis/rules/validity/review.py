@@ -1,0 +1,81 @@
+"""What the validity checks of one function share."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from difflib import get_close_matches
+from functools import cached_property
+
+from mlir_analysis.assembly.template import ELIDED
+from mlir_analysis.findings import Fix, Span, TextEdit
+from mlir_analysis.ir.core import Op, Value
+from mlir_analysis.ir.definition import Trait
+from mlir_analysis.reader.section import Section
+from mlir_analysis.reader.spans import op_span, real_span
+from mlir_analysis.rules.framework import Context
+
+_WORD = re.compile(r"[\w$.#!@^-]*")
+# Comparing with every name of a huge function would take longer than a keystroke may.
+_MAX_COMPARED_NAMES = 300
+
+
+class Review:
+    def __init__(self, ctx: Context, section: Section) -> None:
+        self.ctx = ctx
+        self.section = section
+        self.has_gaps = False  # Something is unreadable or missing, reported or not.
+        self.has_cycle = False  # A value is computed from itself, so no analysis would end.
+        self._seen: set[object] = set()
+
+    @cached_property
+    def has_ellipsis(self) -> bool:
+        return any(
+            op.name == ELIDED or (op.template.broken and "..." in op.template.text)
+            for op in self.ctx.function.walk(skip=Trait.FUNCTION)
+        )
+
+    @property
+    def is_pasted(self) -> bool:
+        """The section's top level is evidently cut out of some function."""
+        return bool(self.section.region.outside) or self.has_ellipsis
+
+    def in_fragment(self, op: Op) -> bool:
+        """Whether the op may use what the text doesn't define."""
+        holder = op if op.has(Trait.FUNCTION) else op.enclosing(Trait.FUNCTION | Trait.SYMBOL_TABLE)
+        return holder is self.section.root or self.has_ellipsis
+
+    def is_first(self, *fault: object) -> bool:
+        """One typo is reported once, however many ops it troubles."""
+        is_new = fault not in self._seen
+        self._seen.add(fault)
+        return is_new
+
+    def word_at(self, op: Op, masked_offset: int) -> Span:
+        text, end = self.ctx.text, op_span(op).end
+        start = min(real_span(text, op, masked_offset, masked_offset).start, end - 1)
+        word = _WORD.match(text, start + 1, end)
+        return Span(start, word.end() if word else start + 1)
+
+    def invalid(self, op: Op, message: str, code: str = "invalid-op") -> None:
+        self.ctx.report(op, f"`{op.name}`: {message}", code=code)
+
+    def misspelt(
+        self,
+        op: Op,
+        message: str,
+        name: str,
+        known: Iterable[str],
+        spans: list[Span],
+        code: str = "undefined-value",
+        related: Iterable[tuple[Op | Value, str]] = (),
+    ) -> None:
+        """Report a name at the first of its spans, offering the nearest known one for them all."""
+        alike = [k for k in known if abs(len(k) - len(name)) <= 2 and k[:1] == name[:1]]
+        fixes = []
+        for match in get_close_matches(name, alike[-_MAX_COMPARED_NAMES:], n=1, cutoff=0.7):
+            message += f"; did you mean `{match}`?"
+            edits = tuple(TextEdit(*span, match) for span in sorted(spans))
+            fixes.append(Fix(f"Change to `{match}`", edits, safe=False))
+        span = None if code == "unknown-op" else spans[0]
+        self.ctx.report(op, message, related, fixes, span=span, code=code)

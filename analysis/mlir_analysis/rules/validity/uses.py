@@ -1,0 +1,103 @@
+"""Checks each use of a value against its definition."""
+
+from mlir_analysis.findings import Fix, Span
+from mlir_analysis.ir.core import Op, Value
+from mlir_analysis.ir.definition import Trait
+from mlir_analysis.ir.dominance import is_available
+from mlir_analysis.ir.interfaces import values_used
+from mlir_analysis.ir.types import UNKNOWN, Type
+from mlir_analysis.passes.hoisting import plan_hoist
+from mlir_analysis.reader.linker import is_untyped
+from mlir_analysis.reader.spans import operand_spans
+from mlir_analysis.rules.validity.review import Review
+
+
+def check_uses(review: Review, op: Op) -> bool:
+    """Whether every operand has the type that the op states."""
+    sound, block = True, op.block
+    for value, stated in zip(op.operands, op.template.operand_types, strict=True):
+        producer = value.op
+        if producer is None or producer.block is not block or producer.order >= op.order:
+            if value.block is None:
+                _undefined(review, op, value)
+            elif not is_available(value, op):
+                _late(review, op, value)
+        if value.type is not stated and stated is not UNKNOWN:
+            sound = False
+            _mismatch(review, op, value, stated)
+    return sound
+
+
+def _first_use(review: Review, op: Op, value: Value) -> Span:
+    return operand_spans(review.ctx.text, op)[op.operands.index(value)]
+
+
+def _undefined(review: Review, op: Op, value: Value) -> None:
+    review.has_gaps = True
+    if not review.is_first(value) or review.in_fragment(op):
+        return
+    if any(user.template.broken for user in value.users):
+        return  # A broken statement that mentions the name may be its definition.
+    uses = sorted(value.uses(), key=lambda use: (use[0] is not op, use[0].start))
+    spans = [operand_spans(review.ctx.text, user)[index] for user, index in uses]
+    related = [(user, "also used here") for user, _ in uses if user is not op]
+    message = f"`{value.name}` is not defined"
+    review.misspelt(op, message, value.name, _names_in_scope(op), spans, related=related)
+
+
+def _names_in_scope(op: Op) -> list[str]:
+    names = []
+    for holder in (op, *op.ancestors()):
+        if holder.has(Trait.ISOLATED) or holder.block is None or holder.block.region is None:
+            break
+        scope = holder.block.region.names or {}
+        names += [name for name, value in scope.items() if is_available(value, op)]
+    return names
+
+
+def _late(review: Review, op: Op, value: Value) -> None:
+    is_cyclic = _depends_on(value, op)
+    review.has_cycle |= is_cyclic
+    holder = value.block.parent if value.block else None
+    if holder is None or holder.has(Trait.GRAPH | Trait.OPAQUE) or op.template.broken:
+        review.has_gaps = True
+        return
+    if not review.is_first(value):
+        return
+    ctx, fixes = review.ctx, []
+    if not is_cyclic and (plan := plan_hoist([value], op)).ops and plan.obstacle is None:
+        title = f"Move the definition of `{value.name}` above its use"
+        fixes.append(Fix(title, tuple(ctx.edits.move_before(plan.ops, plan.anchor))))
+    ctx.report(
+        op,
+        f"`{value.name}` is used where its definition doesn't dominate the use",
+        [(value, f"`{value.name}` is defined here")],
+        fixes,
+        span=_first_use(review, op, value),
+        code="use-before-definition",
+    )
+
+
+def _depends_on(value: Value, op: Op) -> bool:
+    pending, seen = [value], set[Op]()
+    while pending:
+        producer = pending.pop().op
+        if producer is not None and producer not in seen:
+            if producer.contains(op):
+                return True
+            seen.add(producer)
+            pending += values_used(producer)
+    return False
+
+
+def _mismatch(review: Review, op: Op, value: Value, stated: Type) -> None:
+    if is_untyped(value) or not (stated.exact and value.type.exact):
+        review.has_gaps |= type(stated) is not type(value.type)
+    elif review.is_first(value, stated):
+        review.ctx.report(
+            op,
+            f"`{value.name}` has type {value.type}, but is used as {stated}",
+            [(value, f"`{value.name}` is defined here")],
+            span=_first_use(review, op, value),
+            code="type-mismatch",
+        )
