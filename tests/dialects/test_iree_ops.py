@@ -29,6 +29,8 @@ func.func @dispatch(%x: f32, %v: vector<2xindex>) {
       : !binding{%n} -> tensor<?xf32>
   iree_tensor_ext.dispatch.tensor.store %t, %b, offsets = [0, 1], sizes = [%k, 1], strides = [1, 1]
       : tensor<?xf32> -> !binding{%n}
+  scf.parallel unsigned (%p) = (%id) to (%all) step (%n) {
+  }
   %sum = arith.addf %x, %x upward fastmath<nsz> : f32
   %rows:2 = affine.delinearize_index %v into (2, 2) : vector<2xindex>, vector<2xindex>
   return
@@ -88,6 +90,12 @@ def test_loads_and_stores_touch_their_binding():
     values = named_values(CURRENT)
     load = values["%t"].op
     assert effects(load).reads == effects(load.next).writes == (values["%b"],)
+
+
+def test_the_parameters_of_an_import_are_not_uses():
+    text = "vm.module @m {\n  vm.import private @read(%at : i64) -> i32\n}\n"
+    assert reported(text) == []
+    assert opt(text) == text
 
 
 def test_a_missing_dynamic_size_is_an_error():

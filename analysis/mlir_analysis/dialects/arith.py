@@ -224,9 +224,9 @@ _cast("uitofp", "Converts an unsigned integer to a float.", _FIXED, FLOATS, None
 _cast("fptosi", "Converts a float to a signed integer, rounding towards 0.", FLOATS, _FIXED, None)
 _cast("fptoui", "Converts a float to an unsigned integer, rounding down.", FLOATS, _FIXED, None)
 _cast("index_cast", "Converts to or from index, keeping the sign when it widens.",
-      _INDICES, _INDICES, _crosses_index, EXACT)  # fmt: skip
+      _INDICES, _INDICES, _crosses_index)  # fmt: skip
 _cast("index_castui", "Converts to or from index, adding zeros when it widens.",
-      _INDICES, _INDICES, _crosses_index, EXACT, NON_NEGATIVE)  # fmt: skip
+      _INDICES, _INDICES, _crosses_index, NON_NEGATIVE)  # fmt: skip
 _cast("bitcast", "Reads the same bits as another type of that width.", _BITS, _BITS, _keeps_width)
 
 # Comparison and choice

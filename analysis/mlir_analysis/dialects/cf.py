@@ -5,13 +5,13 @@ from itertools import islice
 from mlir_analysis.assembly import kinds
 from mlir_analysis.assembly.declaration import define, require
 from mlir_analysis.assembly.format import Element, directive, parse_with, print_with
-from mlir_analysis.assembly.parser import Parser
+from mlir_analysis.assembly.parser import Parser, Slot
 from mlir_analysis.assembly.printer import Printer
 from mlir_analysis.dialects import flow_checks as flow
 from mlir_analysis.ir.attributes import DenseArrayAttr, DenseElementsAttr, as_ints
 from mlir_analysis.ir.core import Block, Op, Value
 from mlir_analysis.ir.definition import Trait
-from mlir_analysis.ir.types import I32, VectorType
+from mlir_analysis.ir.types import I32, Type, VectorType
 
 _BRANCH = Trait.PURE | Trait.TERMINATOR
 _I32S = kinds.Kind(
@@ -36,7 +36,8 @@ def successor_operands(op: Op) -> list[list[Value]]:
 def _parse_target(p: Parser, group: str) -> int:
     """`^bb1(%a : i32)`. Adds to `group`, and returns how many."""
     p.successor()
-    slots, types = [], []
+    slots: list[Slot] = []
+    types: list[Type] = []
     if p.accept("("):
         slots, types = p.typed_operands()
         p.expect(")")

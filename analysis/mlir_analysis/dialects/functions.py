@@ -1,6 +1,6 @@
 """The syntax and checks that all function-like ops share, with their calls and returns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -56,12 +56,14 @@ _FUNCTION_ATTRS = {
 }
 
 
-def function_like(**more_attrs: kinds.Kind) -> dict[str, Any]:
+def function_like(
+    parse: Callable[[Parser], None] | None = None, **more_attrs: kinds.Kind
+) -> dict[str, Any]:
     """The fields that declare a function."""
     return {
         "attrs": _FUNCTION_ATTRS | more_attrs,
         "regions": ("body",),
-        "parse": parse_function,
+        "parse": parse or parse_function,
         "print": _print_function,
         "verify": _verify_function,
         "verify_context": _verify_body,

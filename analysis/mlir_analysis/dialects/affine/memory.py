@@ -7,7 +7,7 @@ from typing import Any
 from mlir_analysis.assembly import kinds
 from mlir_analysis.assembly.declaration import define, require
 from mlir_analysis.assembly.format import parse_with, print_with
-from mlir_analysis.assembly.parser import Parser
+from mlir_analysis.assembly.parser import Parser, Slot
 from mlir_analysis.assembly.printer import Printer
 from mlir_analysis.dialects.affine import maps, scope
 from mlir_analysis.dialects.flow_checks import counted, differ
@@ -136,7 +136,8 @@ def _dma_parts(op: Op) -> tuple[list[tuple[AffineMap, Value, list[Value]]], list
 
 
 def _parse_dma(p: Parser, name: str) -> None:
-    slots, memrefs = [], []
+    slots: list[Slot] = []
+    memrefs = []
     for attribute in _DMA_MAPS[name]:
         memrefs.append(len(slots))
         slots.append(p.operand())
@@ -172,6 +173,8 @@ def _verify_dma(op: Op) -> None:
     if op.name == "affine.dma_start":
         message = "ends in a count, and optionally a stride and the elements per stride"
         require(len(rest) in (1, 3), message)
+    else:
+        require(len(rest) == 1, "ends in one count of elements")
 
 
 def _verify_dma_indices(op: Op) -> None:

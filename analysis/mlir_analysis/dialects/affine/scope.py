@@ -35,8 +35,7 @@ def _may_be_valid(value: Value, is_dim: bool, user: Op) -> bool:
         if not pending:
             break
         value, is_dim = pending.pop()
-        block, source = value.block, value.op
-        owner = block and block.parent
+        source, owner = value.op, _owner(value)
         if value.type is UNKNOWN or owner is None:
             continue
         if value.type is not INDEX:
@@ -61,6 +60,10 @@ def _may_be_valid(value: Value, is_dim: bool, user: Op) -> bool:
     return True
 
 
+def _owner(value: Value) -> Op | None:
+    return None if value.block is None else value.block.parent
+
+
 def _is_outside_scope(owner: Op, user: Op) -> bool:
     """Whether what `owner` holds may lie outside the user's scope, or there is no scope."""
     passed = False
@@ -75,7 +78,7 @@ def _is_outside_scope(owner: Op, user: Op) -> bool:
 def _sizes_behind(dim: Op, user: Op) -> list[Value] | None:
     """The values that must be symbols for this `dim` to be one; None if it can't be."""
     shaped = dim.operands[0]
-    owner = shaped.block and shaped.block.parent
+    owner = _owner(shaped)
     if owner is None or owner.has(_SCOPE) or _is_outside_scope(owner, user):
         return []
     source, index = shaped.op, constant_int(dim.operands[1])

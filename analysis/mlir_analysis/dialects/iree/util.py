@@ -96,7 +96,8 @@ def _parse_call(p: Parser) -> None:
 define(
     "util.func",
     "A named function of an IREE program.",
-    **functions.function_like() | {"parse": _parse_function, "normalize": _drop_absent_ties},
+    normalize=_drop_absent_ties,
+    **functions.function_like(_parse_function),
 )
 define(
     "util.call",

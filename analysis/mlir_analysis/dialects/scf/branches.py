@@ -8,6 +8,7 @@ from mlir_analysis.assembly.printer import Printer
 from mlir_analysis.dialects.flow_checks import (
     check_yield,
     counted,
+    ending,
     has_known_arguments,
     only_block,
 )
@@ -116,6 +117,8 @@ def _verify_switch(op: Op) -> None:
         require(case not in seen, f"case {case} is given twice")
         seen.add(case)
         _verify_branch(op, region, f"case {case}")
+        last = ending(region.blocks[0], "scf.yield", f"case {case}")
+        require(last is None or last.length, f"case {case} must end in a written `scf.yield`")
 
 
 define(

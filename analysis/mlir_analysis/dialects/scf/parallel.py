@@ -142,10 +142,12 @@ define(
 old_spelling("scf.foreach_thread", "scf.forall", 17)
 old_spelling("scf.foreach_thread.perform_concurrently", "scf.forall.in_parallel", 17)
 
+_UNSIGNED = "[| unsigned $unsignedCmp |]"  # Newer than MLIR 22.
 _PARALLEL_RANGE = "= ( $lowerBound ) to ( $upperBound ) step ( $step ) [| init ( $initVals ) |]"
 
 
 def _parse_parallel(p: Parser) -> None:
+    parse_with(p, "scf.parallel", _UNSIGNED)
     variables = flow.parse_variables(p)
     parse_with(p, "scf.parallel", _PARALLEL_RANGE)
     _check_rank(len(variables), len(p.operands["step"]), "step")
@@ -155,10 +157,11 @@ def _parse_parallel(p: Parser) -> None:
 
 
 def _print_parallel(out: Printer, op: Op) -> None:
+    print_with(out, op, _UNSIGNED)
     out.word(f"({out.names(op.body.args)})")
     print_with(out, op, f"{_PARALLEL_RANGE} @results($results)")
     out.region(op.regions[0], len(op.body.args))
-    out.attr_dict(op)
+    out.attr_dict(op, ["unsignedCmp"])
 
 
 def _verify_parallel(op: Op) -> None:
@@ -173,7 +176,8 @@ def _verify_parallel_body(op: Op) -> None:
     steps = op.group("step")
     for step in steps:
         number = constant_int(step)
-        require(number is None or number > 0, f"a step must be positive, not {number}")
+        is_valid = number is None or number > 0 or (number and "unsignedCmp" in op.attrs)
+        require(is_valid, f"a step must be positive, not {number}")
     if body := flow.only_block(op.regions[0], "the body"):
         match_types(types_of(body.args), "the body takes", [INDEX] * len(steps), "the loop passes")
         if body.last and body.last.kind == "scf.yield":
@@ -195,6 +199,7 @@ def _parallel_loop(op: Op) -> Loop:
         [],
         [],
         parallel=True,
+        unsigned="unsignedCmp" in op.attrs,
     )
 
 
@@ -203,6 +208,7 @@ define(
     "A nest of loops whose iterations may run in any order, with optional reductions.",
     "lowerBound:index* upperBound:index* step:index* initVals*",
     "results*",
+    attrs={"unsignedCmp": kinds.FLAG},
     regions=("region",),
     parse=_parse_parallel,
     print=_print_parallel,
