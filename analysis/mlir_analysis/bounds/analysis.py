@@ -154,7 +154,7 @@ class Bounds:
 
     def _refined(self, guards: list[Guard]) -> Intervals:
         facts = [(guard.condition, guard.truth) for guard in reversed(guards)]
-        return Refined(self.intervals, facts) if facts else self.intervals
+        return Refined(self.intervals, facts, steps=100) if facts else self.intervals
 
     def _solve(
         self, terms: list[Term], guards: list[Guard], ask: Callable[[Solver, list[str]], T]

@@ -8,7 +8,7 @@ from mlir_analysis.bounds.intervals import Intervals, fits
 from mlir_analysis.bounds.terms import Apply, Interval, Term, Variable, subterms
 
 MAX_UNKNOWNS = 36
-MAX_CHOICES = 6  # Each one may double the number of pieces in the set.
+MAX_CHOICES = 6  # Each may double the pieces in the set. A wrap counts as one.
 MAX_WRAPS = 5  # Their huge coefficients make every step of the solver dear.
 _FLAG = (0, 1)
 
@@ -25,7 +25,7 @@ class Constraints:
         self._intervals = intervals
         self._names: dict[Variable, str] = {}
         self._undefined: deque[Variable] = deque()
-        self._choices = 0
+        self._choices: list[tuple[str, ...]] = []
 
     def name(self, term: Term) -> str:
         """A new unknown that equals the term."""
@@ -56,7 +56,13 @@ class Constraints:
         while self._undefined and len(self.unknowns) < MAX_UNKNOWNS:
             self._define(self._undefined.popleft())
         self.complete &= not self._undefined
-        clauses = sorted(self.clauses, key=lambda clause: " or " in clause)
+        clauses, allowed = list(self.clauses), MAX_CHOICES - len(self.wraps)
+        for cases in self._choices:
+            allowed -= len(cases) - 1
+            if allowed < 0:
+                self.complete = False
+                break
+            clauses.append("(" + " or ".join(f"({case})" for case in cases) + ")")
         return f"{{ [{', '.join(self.unknowns)}] : {' and '.join(clauses)} }}"
 
     def _fresh(self, interval: Interval | None) -> str:
@@ -86,11 +92,7 @@ class Constraints:
         return low if low == high else None
 
     def _choose(self, *cases: str) -> None:
-        self._choices += len(cases) - 1
-        if self._choices > MAX_CHOICES:
-            self.complete = False
-        else:
-            self.clauses.append("(" + " or ".join(f"({case})" for case in cases) + ")")
+        self._choices.append(cases)
 
     def _write(self, term: Term) -> str:
         """A linear expression. The clauses that it adds can always be met."""

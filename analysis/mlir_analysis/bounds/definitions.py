@@ -39,7 +39,7 @@ from mlir_analysis.ir.types import ShapedType
 from mlir_analysis.ir.views import Computed, DimOf, Loop, Size
 
 _INLINED_VALUES = 32
-_INLINED_NODES = 400
+_INLINED_NODES = 120
 _MAX_NESTING = 12
 _BRANCHES = ("scf.if", "affine.if", "scf.index_switch", "scf.execute_region", "memref.alloca_scope")
 
@@ -247,7 +247,8 @@ class Definitions:
             is_iter_arg = value.op is None and self.dimensions.carrier(value)
             if min(values, nodes) >= 0 and self._nesting < _MAX_NESTING and not is_iter_arg:
                 inner = self[term]
-                if not any(node.kind == "carried" for node in subterms(inner)):
+                parts = subterms(inner)
+                if len(parts) <= nodes and not any(part.kind == "carried" for part in parts):
                     if isinstance(inner, Apply) and inner.kind == "any":
                         self.approximate.add(asker)
                     return expand(inner)

@@ -234,7 +234,9 @@ class Intervals:
 class Refined(Intervals):
     """Intervals where some conditions are known. It looks only a few definitions deep."""
 
-    def __init__(self, base: Intervals, facts: Iterable[tuple[Term, bool]]) -> None:
+    def __init__(
+        self, base: Intervals, facts: Iterable[tuple[Term, bool]], steps: int = 16
+    ) -> None:
         super().__init__(base.definitions, base.wraps)
         self._base = base
         self._root: Intervals = base._root if isinstance(base, Refined) else base
@@ -243,7 +245,7 @@ class Refined(Intervals):
             dict(base._limits) if isinstance(base, Refined) else {}
         )
         # One allowance for all the nested selects of a query, which would multiply otherwise.
-        self._steps: list[int] = base._steps if isinstance(base, Refined) else [100]
+        self._steps: list[int] = base._steps if isinstance(base, Refined) else [steps]
         self._depth: int = base._depth if isinstance(base, Refined) else 0
         for condition, truth in facts:
             self._narrow(condition, (int(truth), int(truth)), 0)
@@ -279,8 +281,10 @@ class Refined(Intervals):
         if isinstance(term, int) or depth > _REFINED_DEPTH or to[0] > to[1]:
             return
         if not isinstance(term, Apply):
-            self._limits[term] = to = meet(to, self._current(term))
-            self._narrow(self.definitions[term], to, depth + 1)
+            current = self._current(term)
+            if (to := meet(to, current)) != current:
+                self._limits[term] = to
+                self._narrow(self.definitions[term], to, depth + 1)
             return
         for arg, limit in self._implied(term, to):
             self._narrow(arg, limit, depth + (len(term.args) > 1))

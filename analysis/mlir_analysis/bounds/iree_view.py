@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Hashable, Sequence
-from itertools import pairwise
+from itertools import count, pairwise
 from typing import NamedTuple
 
 from mlir_analysis.bounds.analysis import Bounds
@@ -23,7 +23,9 @@ from mlir_analysis.ir.interfaces import constant_int, kept_dims, mix, size_of, s
 from mlir_analysis.ir.types import DYNAMIC, INDEX, ShapedType
 from mlir_analysis.ir.views import Computed, DimOf, Loop, Size
 
-_MAX_VALUES = 48
+_NEAR_VALUES = 10
+_MAX_VALUES = 40
+_MAX_STEPS = 160  # For one size, with all the comparisons that it leads to.
 _MAX_DEPTH = 4
 _SHAPE_HIDING = (
     "memref.reinterpret_cast", "memref.memory_space_cast", "memref.transpose", "memref.realloc",
@@ -45,6 +47,7 @@ class Sight(NamedTuple):
 class IreeView:
     def __init__(self, bounds: Bounds) -> None:
         self.bounds = bounds
+        self.steps_left = 0
         self._sights: dict[tuple[Variable, bool], Sight] = {}
 
     def upper(self, size: Variable, folded: bool = False) -> Sight:
@@ -53,8 +56,9 @@ class IreeView:
             written = written_upper(size) if isinstance(size, Value) else None
             # An arm that is a remainder has a bound of its own, which may be the lesser.
             if written is None or _has_remainder(value_of(size).op):
-                system = _System(self, folded, 0)
+                system, self.steps_left = _System(self, folded, 0), _MAX_STEPS
                 found = system.greatest(system.read(size))
+                found = written if found is None else found
                 self._sights[size, folded] = Sight(found, system.certain, system.blind_at)
             else:
                 self._sights[size, folded] = Sight(written)
@@ -89,13 +93,19 @@ class _System:
             return goal.constant
         self._equal(Linear({"goal": 1}), goal)
         try:
-            while True:
-                found = greatest(self._rows, "goal")
-                if not self._pending or (found is not None and (enough is None or found <= enough)):
-                    return found
-                if len(self._seen) > _MAX_VALUES:
+            for step in count(1):
+                if not self._pending:
+                    break
+                self._view.steps_left -= 1
+                if step > _MAX_VALUES or self._view.steps_left < 0:
                     raise TooLarge
                 self._define(self._pending.popleft())
+                # Far from the size it hardly matters which bound comes first, so we look seldom.
+                if self._pending and (step <= _NEAR_VALUES or step % _NEAR_VALUES == 0):
+                    found = greatest(self._rows, "goal")
+                    if found is not None and (enough is None or found <= enough):
+                        return found
+            return greatest(self._rows, "goal")
         except TooLarge:
             self.certain = False
             return None

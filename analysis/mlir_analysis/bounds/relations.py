@@ -10,6 +10,7 @@ from mlir_analysis.bounds.intervals import Intervals, fits
 from mlir_analysis.bounds.terms import Apply, Term, Variable
 
 _MAX_VARIABLES = 40
+_MAX_FREE_DEPTH = 8
 # Intervals lose nothing in these, as long as their arguments are independent.
 _MONOTONE = frozenset(
     {"sum", "mul", "min", "max", "either", "induction", "remaining", "any", "floordiv", "truncdiv"}
@@ -47,14 +48,16 @@ class Slice:
             return True
         return term.kind != "select" and all(map(self._is_free, term.args))
 
-    def _is_free(self, term: Term) -> bool:
+    def _is_free(self, term: Term, depth: int = 0) -> bool:
         """A constant, or something that takes every value of its interval."""
-        for _ in range(4):
-            if isinstance(term, Apply) and term.kind == "wrap":
-                term = term.args[0]
-            elif not isinstance(term, Apply | int):
-                term = self._intervals.definitions[term]
-        return isinstance(term, int) or (isinstance(term, Apply) and term.kind == "any")
+        if isinstance(term, int) or depth > _MAX_FREE_DEPTH:
+            return isinstance(term, int)
+        if not isinstance(term, Apply):
+            return self._is_free(self._intervals.definitions[term], depth + 1)
+        is_unit_sum = term.kind == "sum" and all(abs(n) == 1 for n in term.ints[:-1])
+        if is_unit_sum or term.kind in ("wrap", "overflow"):
+            return all(self._is_free(arg, depth + 1) for arg in term.args)
+        return term.kind == "any"
 
     def relevant(self, guards: list[Guard]) -> list[Guard]:
         """Those that share a variable with the terms, directly or through another guard."""

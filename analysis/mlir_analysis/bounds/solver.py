@@ -16,7 +16,7 @@ from mlir_analysis.bounds.terms import Interval
 from mlir_analysis.cancellation import checkpoint
 
 # isl counts allocations and pivots rather than time, so a question always gets the same answer.
-READING_OPERATIONS = 100_000
+READING_OPERATIONS = 60_000
 MAX_OPERATIONS = 12_000
 # A product gets this many times the work of one optimum, unless wrap-around makes each step dear.
 _PRODUCT_ALLOWANCE = 16
