@@ -29,12 +29,15 @@ _COMPARISONS: dict[str, Callable[[int, int], bool]] = {
     "eq": operator.eq, "ne": operator.ne, "lt": operator.lt,
     "le": operator.le, "gt": operator.gt, "ge": operator.ge,
 }  # fmt: skip
+_NO_UNROLLING = '!{!"llvm.loop.unroll.disable"}'
+_NO_VECTORISING = '!{!"llvm.loop.isvectorized", i32 1}'
 
 
 class ModuleBuilder:
-    def __init__(self, machine: Machine, checks: bool) -> None:
+    def __init__(self, machine: Machine, checks: bool, metadata: str) -> None:
         self.machine = machine
         self.checks = checks
+        self.metadata = metadata  # The text that holds the data of `dense_resource` constants.
         self.definitions: list[str] = []
         self.declarations: dict[str, str] = {}
         self.events: dict[Event, int] = {}
@@ -52,6 +55,12 @@ class ModuleBuilder:
         self.definitions.append(f"{ref} = internal {kind} {value}, align 64")
         return Val(ref, POINTER)
 
+    def loop_hints(self, *hints: str) -> str:
+        """The end of a loop's backward branch."""
+        name = f"!{len(self.definitions)}"
+        self.definitions.append(f"{name} = distinct !{{{name}, {', '.join(hints)}}}")
+        return f", !llvm.loop {name}"
+
     def text(self) -> str:
         return "\n".join([*self.declarations.values(), *self.definitions, ""])
 
@@ -65,6 +74,8 @@ class Code:
         self._allocas: list[str] = []
         self._lines: list[str] = []
         self._count = 0
+        self._are_loops_final = False
+        self._loop_count = 0
 
     def finish(self, header: str) -> None:
         body = "\n".join([*self._allocas, *self._lines])
@@ -341,15 +352,28 @@ class Code:
         index = counter.get()
         self.branch(self.test(less, index, limit), body, after)
         self.begin(body)
+        self._loop_count = number = self._loop_count + 1
         yield index
         counter.set(self.binary("add", index, step))
-        self.jump(head)
+        hint = ""
+        if self._are_loops_final:
+            hint = self.module.loop_hints(_NO_UNROLLING, _NO_VECTORISING)
+        elif self._loop_count > number:  # Unrolling a whole nest can take LLVM many seconds.
+            hint = self.module.loop_hints(_NO_UNROLLING)
+        self.do(f"br label %{head}{hint}")
         self.begin(after)
 
     @contextmanager
     def loops(self, extents: Iterable[Int]) -> Iterator[list[Int]]:
         with ExitStack() as stack:
             yield [stack.enter_context(self.loop(0, extent)) for extent in extents]
+
+    @contextmanager
+    def final_loops(self) -> Iterator[None]:
+        """Loops that LLVM must neither unroll nor vectorise, which would take it seconds."""
+        outer, self._are_loops_final = self._are_loops_final, True
+        yield
+        self._are_loops_final = outer
 
     # Traps.
 

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from math import prod
 
+import numpy as np
+
 from mlir_analysis.codegen.builder import Code
-from mlir_analysis.codegen.encoding import encode
+from mlir_analysis.codegen.encoding import encode, storage_dtype
 from mlir_analysis.codegen.numeric import reinterpret
 from mlir_analysis.codegen.program import CannotLower
 from mlir_analysis.codegen.values import (
@@ -16,25 +19,56 @@ from mlir_analysis.codegen.values import (
     scalar_bytes,
     width_of,
 )
-from mlir_analysis.ir.attributes import DenseElementsAttr, FloatAttr, IntegerAttr
+from mlir_analysis.ir.attributes import ELEMENT, DenseElementsAttr, FloatAttr, IntegerAttr, type_of
 from mlir_analysis.ir.base import Attribute
-from mlir_analysis.ir.types import FloatType, IntegerType, Type
+from mlir_analysis.ir.types import FloatType, IntegerType, ShapedType, TensorType, Type
 
 
-def contents(attribute: Attribute) -> bytes:
-    """The stored form of every element, or of just one if they are all the same."""
+_BLOB_HEADER_DIGITS = 8  # A resource's data follows its alignment.
+
+
+def contents(attribute: Attribute, metadata: str) -> bytes:
+    """The stored form of every element, or of just one if they are all the same.
+
+    `metadata` is the text of the file's `{-# ... #-}` blocks.
+    """
     if isinstance(attribute, FloatAttr) and attribute.bits is not None:
         return attribute.bits.to_bytes(scalar_bytes(attribute.type), "little")
     if isinstance(attribute, FloatAttr | IntegerAttr):
         return encode([attribute.value], attribute.type).tobytes()
     if not isinstance(attribute, DenseElementsAttr):
-        kind = attribute.text.partition("<")[0]
-        raise CannotLower(f"'{kind}' constants are not supported; write it as 'dense'")
+        kind, _, body = attribute.text.partition("> : ")[0].partition("<")
+        type_ = type_of(attribute)
+        if kind not in ("sparse", "dense_resource") or not isinstance(type_, ShapedType):
+            raise CannotLower(f"'{kind}' constants are not supported")
+        return _sparse(body, type_) if kind == "sparse" else _resource(body, type_, metadata)
     element = attribute.type.element
     raw, splat = attribute.raw_bytes(), attribute.splat()
     if raw is not None and width_of(element_of(element)) == 8 * scalar_bytes(element):
         return raw
     return encode(attribute.values() if splat is None else [splat], element).tobytes()
+
+
+def _resource(name: str, type_: ShapedType, metadata: str) -> bytes:
+    key = re.escape(name.strip('"'))
+    found = re.search(rf'[\s{{,]"?{key}"?\s*:\s*"0x((?:[0-9a-fA-F]{{2}})*+)"', metadata)
+    if found is None:
+        raise CannotLower(f"the file has no data for the resource '{name}'")
+    data, size = bytes.fromhex(found[1][_BLOB_HEADER_DIGITS:]), scalar_bytes(type_.element)
+    if len(data) != prod(type_.shape) * size:
+        raise CannotLower(f"the resource '{name}' has {len(data):,} bytes, which is not a {type_}")
+    return data
+
+
+def _sparse(body: str, type_: ShapedType) -> bytes:
+    """`[[row, column], ...], [value, ...]`, where one value may stand for all."""
+    dense = np.zeros(type_.shape, storage_dtype(type_.element))
+    if parts := re.fullmatch(r"(\[\s*\[.*?\]\s*\]|\[.*?\]|\d+)\s*,\s*(.*)", body, re.DOTALL):
+        numbers = [int(word, 0) for word in ELEMENT.findall(parts[1])]
+        places = np.reshape(numbers * (1 if "[" in parts[1] else type_.rank), (-1, type_.rank))
+        values = DenseElementsAttr(parts[2], TensorType([len(places)], type_.element)).values()
+        dense[tuple(places.T)] = encode(values, type_.element)
+    return dense.tobytes()
 
 
 def uniform(code: Code, item: bytes, type_: Type) -> Val:
@@ -45,9 +79,7 @@ def uniform(code: Code, item: bytes, type_: Type) -> Val:
 
 
 def materialize(code: Code, attribute: Attribute, type_: Type) -> Val:
-    data = contents(attribute)
+    data = contents(attribute, code.module.metadata)
     if len(data) == scalar_bytes(type_):
         return uniform(code, data, type_)
-    assert isinstance(attribute, DenseElementsAttr)
-    lanes = prod(attribute.type.shape)
-    return code.load_at_home(code.module.data(data), element_of(type_), lanes)
+    return code.load_at_home(code.module.data(data), element_of(type_), lanes_of(type_))

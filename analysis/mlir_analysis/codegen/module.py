@@ -62,7 +62,9 @@ def functions_of(module: Op) -> list[Op]:
     return found
 
 
-def lower_module(module: Op, entry: Op, machine: Machine, checks: bool = True) -> Program:
+def lower_module(
+    module: Op, entry: Op, machine: Machine, checks: bool = True, metadata: str = ""
+) -> Program:
     """Raises `CannotLower` for the first thing that has no translation."""
     for function in functions_of(module):
         if not has_body(function) and _can_bind_types(function):
@@ -70,7 +72,7 @@ def lower_module(module: Op, entry: Op, machine: Machine, checks: bool = True) -
                 external(symbol_name(function) or "", signature(function))
             except CannotLower as error:
                 raise CannotLower(str(error), function.source.start) from None
-    builder = ModuleBuilder(machine, checks)
+    builder = ModuleBuilder(machine, checks, metadata)
     linker = _Linker(builder, entry)
     linker.address(entry)
     linker.define_functions()
@@ -124,10 +126,11 @@ class _Linker:
     def _define_global(self, op: Op, name: str) -> Val:
         type_ = op.attr("type", MemRefType)
         size = (type_.num_elements or 0) * bytes_of(type_.element)
-        initial = op.attrs.get("initial_value")
+        is_private = op.str_attr("sym_visibility") == "private"
+        initial = op.attrs.get("initial_value", UNIT if is_private else None)
         if initial is None:
             raise CannotLower(f"the global @{symbol_name(op)} is external, so it has no value")
-        data = b"" if initial is UNIT or not size else contents(initial)
+        data = b"" if initial is UNIT or not size else contents(initial, self._module.metadata)
         # Even a constant is writable, so that a stray store is no crash.
         if not data.strip(b"\0"):
             return self._module.data(size, name, writable=True)

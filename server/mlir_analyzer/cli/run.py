@@ -118,6 +118,7 @@ def execute(args: argparse.Namespace) -> int:
         nonlocal last_printed
         last_printed = text or last_printed
         sys.stdout.write(text)
+        sys.stdout.flush()
 
     outcome = run_job(job, on_output=write)
     lines = _report(outcome, args)

@@ -13,6 +13,7 @@ from mlir_analysis.errors import UserError
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.interfaces import symbol_name
 from mlir_analysis.ir.types import FunctionType
+from mlir_analysis.syntax.masking import metadata
 from mlir_analyzer.runner.inputs import scalar_of
 
 _MOST_LISTED = 10
@@ -39,9 +40,9 @@ def build(document: Document, entry: str | None, checks: bool) -> Build:
         if note.is_fault:
             raise CannotLower(f"{note.pass_name}: {note.message}", note.span.start)
     function = _choose_entry(module, entry)
-    type_ = signature(function)
+    type_, resources = signature(function), "".join(metadata(document.text))
     try:
-        program = lower_module(module, function, host_machine(), checks)
+        program = lower_module(module, function, host_machine(), checks, resources)
     except CannotLower as error:
         raise _with_cause(error, module, notes) from None
     try:

@@ -43,7 +43,11 @@ class Trapped(Exception):
 class Call(NamedTuple):
     seconds: float
     counters: dict[State, int]
-    arguments: list[Array]  # As the program left them.
+
+
+class Arguments(NamedTuple):
+    arrays: list[Array]  # Copies, which the program may change.
+    records: Array
 
 
 @cache
@@ -85,14 +89,16 @@ class Executable:
             self._fault = self._fault or fault
             return 0
 
-    def call(self, arguments: Sequence[Array], runtime: Runtime, memory_limit: int) -> Call:
-        """The program works on copies of the arguments."""
-        records = np.zeros((len(arguments) + 1, Record.LENGTH), np.int64)
-        placed = [_place(*each) for each in zip(arguments, self._types, records, strict=False)]
+    def place(self, arrays: Sequence[Array]) -> Arguments:
+        records = np.zeros((len(arrays) + 1, Record.LENGTH), np.int64)
+        placed = [_place(*each) for each in zip(arrays, self._types, records, strict=False)]
+        return Arguments(placed, records)
+
+    def call(self, arguments: Arguments, runtime: Runtime, memory_limit: int) -> Call:
         self._runtime, self._fault = runtime, None
         self._state[:] = [0] * STATE_WORDS
         self._state[State.MEMORY_LIMIT] = memory_limit
-        address = records.ctypes.data
+        address = arguments.records.ctypes.data
         started = time.perf_counter()
         has_trapped = self._start(address)
         counters = {word: self._state[word] for word in State}
@@ -102,7 +108,7 @@ class Executable:
         if has_trapped:
             trap = self._program.traps[counters[State.TRAP]]
             raise Trapped(trap.message.format(*self._state[State.TRAP_VALUES :]), trap.offset)
-        return Call(runtime.returned_at - started, counters, placed)
+        return Call(runtime.returned_at - started, counters)
 
 
 def _place(array: Array, type_: Type, record: Any) -> Array:

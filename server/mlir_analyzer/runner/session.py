@@ -111,7 +111,8 @@ class _Session:
         started = time.perf_counter()
         executable = Executable(built.program, built.lowered.inputs)
         compiling = building + time.perf_counter() - started
-        call = executable.call(arguments, runtime, self._job.memory_limit)
+        placed = executable.place(arguments)
+        call = executable.call(placed, runtime, self._job.memory_limit)
         counted = (
             State.ALLOCATIONS, State.ALLOCATED_BYTES, State.PEAK_BYTES,
             State.COPIES, State.COPIED_BYTES,
@@ -120,7 +121,7 @@ class _Session:
         return _Run(
             [_Produced(f"result {n}", type_, stored) for n, (type_, stored) in enumerate(results)],
             {
-                n: _Produced(f"argument {n} afterwards", type_, call.arguments[n])
+                n: _Produced(f"argument {n} afterwards", type_, placed.arrays[n])
                 for n, type_ in enumerate(built.written.inputs)
                 if isinstance(type_, MemRefType)
             },

@@ -76,7 +76,8 @@ def run_nest(
                 fits, partial(run_tiled, code, fast, tiling), partial(run_from, position + 1)
             )
 
-        run_from(0)
+        with code.final_loops():
+            run_from(0)
 
 
 def _has_open_stride(buffer: Buffer) -> bool:

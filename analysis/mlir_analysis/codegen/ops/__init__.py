@@ -6,6 +6,7 @@ from mlir_analysis.codegen.ops import (
     arith,
     calls,
     control,
+    dma,
     linalg,
     math,
     memory,
@@ -17,6 +18,6 @@ from mlir_analysis.codegen.ops import (
 )
 
 __all__ = [
-    "affine", "allocation", "arith", "calls", "control", "linalg", "math", "memory",
+    "affine", "allocation", "arith", "calls", "control", "dma", "linalg", "math", "memory",
     "vector_memory", "vector_reductions", "vector_shapes", "vector_transfers", "views",
 ]  # fmt: skip

@@ -11,7 +11,7 @@ from mlir_analysis.codegen.lowering import Lowering, Results, keyword, lowers
 from mlir_analysis.codegen.program import Action, Event
 from mlir_analysis.codegen.values import POINTER, Val
 from mlir_analysis.ir.core import Op
-from mlir_analysis.ir.types import INDEX, FunctionType
+from mlir_analysis.ir.types import I1, INDEX, FunctionType
 
 
 def return_type(type_: FunctionType) -> str:
@@ -32,9 +32,9 @@ def call_function(
     return [unflatten(result, parts) for result in type_.results]
 
 
-@lowers("func.call", "func.call_indirect")
+@lowers("func.call", "func.call_indirect", "util.call")
 def _call(code: Lowering, op: Op) -> Results:
-    if op.kind == "func.call":
+    if op.kind != "func.call_indirect":
         callee, operands = code.symbols.address(code.symbols.find(op, "callee")), op.operands
     else:
         callee, operands = code.val(op.operands[0]), op.operands[1:]
@@ -58,6 +58,7 @@ def _print(code: Lowering, op: Op) -> Results:
     [source] = op.operands
     element = UI64 if source.type.element is INDEX else source.type.element
     value = code.val(source)
+    element = I1 if value.element is I1 else element  # Even `si1` prints as 0 or 1.
     record = record_of(code, value, source.type)
     is_rankless_vector = value.lanes and not source.shaped.rank
     if is_rankless_vector:
@@ -80,6 +81,6 @@ def _identity(code: Lowering, op: Op) -> Results:
     return code.get_all(op.operands)[: len(op.results)]
 
 
-@lowers("memref.prefetch", "affine.prefetch", "memref.dma_wait", "affine.dma_wait")
+@lowers("memref.prefetch", "affine.prefetch")
 def _nothing(code: Lowering, op: Op) -> Results:
     return None

@@ -44,7 +44,7 @@ def _place(code: Lowering, op: Op, operands: Sequence[Value]) -> tuple[Buffer, I
     return scalars, position(code, scalars, [*indices, *[0] * (scalars.rank - buffer.rank)])
 
 
-def _check_span(code: Code, buffer: Buffer, first: Int, count: Int) -> None:
+def check_span(code: Code, buffer: Buffer, first: Int, count: Int) -> None:
     limit, last = capacity_in_elements(code, buffer), code.add(first, code.sub(count, 1))
     inside = code.all(code.compare("ult", end, limit) for end in (first, last))
     code.check(code.any([code.compare("eq", count, 0), inside]), _OUT_OF_BOUNDS, first, last, limit)
@@ -71,7 +71,7 @@ def _rows(
     for row in np.ndindex(*outer):
         start, row_mask = code.dot(map(int, row), strides, first), next(masks, None)
         if row_mask is None:
-            _check_span(code, buffer, start, length)
+            check_span(code, buffer, start, length)
         elif code.module.checks:
             limit = capacity_in_elements(code, buffer)
             ends = (code.compare("uge", end, limit) for end in (start, code.add(start, length - 1)))
@@ -135,7 +135,7 @@ def _scattered(code: Lowering, op: Op) -> Results:
 def _packed(code: Lowering, op: Op) -> Results:
     buffer, first = _place(code, op, op.operands[:-2])
     mask, given = map(code.val, op.operands[-2:])
-    _check_span(code, buffer, first, code.reduce("add", code.resize(mask, I64, is_signed=False)))
+    check_span(code, buffer, first, code.reduce("add", code.resize(mask, I64, is_signed=False)))
     pointer, value = code.advance(buffer.data, first, buffer.item_bytes), code.for_memory(given)
     if op.kind == "vector.compressstore":
         code.call(f"llvm.masked.compressstore.{value.suffix}", None, value, pointer, mask)

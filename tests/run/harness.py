@@ -1,0 +1,45 @@
+"""Runs jobs in the test's own process, which is much quicker than a child for each."""
+
+import textwrap
+
+import numpy as np
+
+from mlir_analysis.codegen.encoding import decode, encode
+from mlir_analysis.codegen.module import functions_of, lower_module, signature
+from mlir_analysis.codegen.native import host_machine
+from mlir_analysis.engine.optimize import lowered_module
+from mlir_analyzer.runner.jit import Executable
+from mlir_analyzer.runner.job import Job
+from mlir_analyzer.runner.runtime import Runtime
+from mlir_analyzer.runner.session import execute
+from tests.support import document, settings
+
+
+def run(text, pipeline="", target="any", **options):
+    printed = []
+    job = Job(textwrap.dedent(text), settings(target, pipeline), **options)
+    outcome = execute(job, printed.append)
+    outcome.output = "".join(printed)
+    return outcome
+
+
+def compiled(text, pipeline="", machine=None):
+    """The first function, as one from arrays to its results followed by its arguments."""
+    opened = document(text, pipeline=pipeline)
+    assert [finding.message for finding in opened.errors()] == []
+    module = lowered_module(opened)
+    entry = functions_of(module)[0]
+    type_ = signature(entry)
+    executable = Executable(lower_module(module, entry, machine or host_machine()), type_.inputs)
+
+    def call(*arrays):
+        runtime = Runtime(print)
+        stored = [
+            encode(np.asarray(a), t.element) for a, t in zip(arrays, type_.inputs, strict=True)
+        ]
+        placed = executable.place(stored)
+        executable.call(placed, runtime, 1 << 30)
+        pairs = zip([*runtime.results, *placed.arrays], type_.results + type_.inputs, strict=True)
+        return [decode(array, t.element) for array, t in pairs]
+
+    return call

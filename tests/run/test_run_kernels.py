@@ -1,0 +1,200 @@
+"""Tiled kernels give the very bits of the plain loops, on any machine's register file."""
+
+import random
+
+import numpy as np
+import pytest
+
+from mlir_analysis.codegen.kernels import nest
+from mlir_analysis.codegen.program import Machine
+from tests.run.harness import compiled
+
+MACHINES = [Machine(16, 16), Machine(32, 16), Machine(64, 32)]
+
+
+def memref(shape, element, dynamic=False):
+    sizes = "".join("?x" if dynamic else f"{n}x" for n in shape)
+    layout = f", strided<[{', '.join('?' * len(shape))}], offset: ?>" if dynamic and shape else ""
+    return f"memref<{sizes}{element}{layout}>"
+
+
+def named(op, shapes, element="f32", dynamic=False, suffix=""):
+    types = [memref(shape, element, dynamic) for shape in shapes]
+    names = [f"%a{i}" for i in range(len(types))]
+    return f"""
+    func.func @f({", ".join(f"{n}: {t}" for n, t in zip(names, types, strict=True))}) {{
+      {op} ins({", ".join(names[:-1])} : {", ".join(types[:-1])}) outs({names[-1]} : {types[-1]}) {suffix}
+      return
+    }}"""
+
+
+def data(shapes, seed=0):
+    generator = np.random.default_rng(seed)
+    return [generator.uniform(-9, 9, shape).astype(np.float32) for shape in shapes]
+
+
+@pytest.fixture
+def plans(monkeypatch):
+    """The tilings chosen so far."""
+    chosen, plan = [], nest.plan_tilings
+    monkeypatch.setattr(nest, "plan_tilings", lambda *a: (chosen.extend(t := plan(*a)), t)[1])
+    return chosen
+
+
+def without_tiling(monkeypatch, text):
+    with monkeypatch.context() as patch:
+        patch.setattr(nest, "plan_tilings", lambda *_: [])
+        return compiled(text)
+
+
+def sequential_matmul(a, b, c):
+    for k in range(a.shape[1]):
+        c = c + a[:, k, None] * b[None, k]
+    return c
+
+
+@pytest.mark.parametrize("machine", MACHINES, ids=str)
+def test_matmul_sums_in_order_at_any_size(machine, plans):
+    matmul = compiled(named("linalg.matmul", [(1, 1)] * 3, dynamic=True), machine=machine)
+    assert plans[0].packed
+    sizes = [
+        (1, 1, 1),
+        (0, 5, 9),
+        (5, 70, 0),
+        (7, 3, 11),
+        (13, 9, 5),
+        (37, 67, 131),
+        (250, 70, 1100),
+    ]
+    for m, n, k in sizes:
+        a, b, c = data([(m, k), (k, n), (m, n)])
+        assert matmul(a, b, c)[2].tobytes() == sequential_matmul(a, b, c).tobytes()
+
+
+def random_generic(generator):
+    """A contraction, convolution, reduction or permutation with random maps and sizes."""
+    loops = range(generator.randint(2, 4))
+    extents = [generator.choice([1, 2, 3, 5, 8, 17, 33]) for _ in loops]
+    extents[generator.choice(loops)] = generator.choice([16, 37, 70])
+    element = generator.choice(["f32", "f32", "f64", "i32", "i8", "bf16", "f16"])
+    operands = []  # For each, a list of dimensions, each a list of (loop, factor).
+    for is_output in (False, False, True):
+        count = len(loops) if not operands else generator.randint(0, len(loops))
+        dims = [[(loop, 1)] for loop in generator.sample(loops, count)]
+        if operands and dims and not is_output and generator.random() < 0.4:
+            generator.choice(dims).append((generator.choice(loops), generator.randint(1, 2)))
+        operands.append(dims)
+    shapes = [[1 + sum((extents[i] - 1) * f for i, f in dim) for dim in dims] for dims in operands]
+    inputs = ", ".join(f"d{loop}" for loop in loops)
+    maps = ", ".join(
+        f"affine_map<({inputs}) -> ({', '.join(' + '.join(f'd{i} * {f}' for i, f in dim) for dim in dims)})>"
+        for dims in operands
+    )
+    kinds = ", ".join('"parallel"' if [(i, 1)] in operands[-1] else '"reduction"' for i in loops)
+    letter, cast = ("i", "arith.trunci") if element[0] == "i" else ("f", "arith.sitofp")
+    index = f"""%i = linalg.index {generator.choice(loops)} : index
+        %wide = arith.index_cast %i : index to i64
+        %n = {cast} %wide : i64 to {element}"""
+    uses_index = generator.random() < 0.3
+    # Subtracting the accumulator makes even an integer result depend on the order.
+    body = f"""{{
+      ^bb0(%x: {element}, %y: {element}, %sum: {element}):
+        {index if uses_index else ""}
+        %p = arith.mul{letter} %x, %y : {element}
+        %q = arith.add{letter} %p, {"%n" if uses_index else "%x"} : {element}
+        %r = arith.sub{letter} %q, %sum : {element}
+        linalg.yield %r : {element}
+      }}"""
+    op = f"linalg.generic {{indexing_maps = [{maps}], iterator_types = [{kinds}]}}"
+    return named(op, shapes, element, generator.random() < 0.4, body), shapes
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_random_generics_match_their_plain_loops(seed, plans, monkeypatch):
+    generator = random.Random(seed)
+    for _ in range(8):
+        text, shapes = random_generic(generator)
+        arrays = [a.astype(int) if "xi" in text else a for a in data(shapes, seed)]
+        tiled = compiled(text, machine=generator.choice(MACHINES))(*arrays)[2]
+        np.testing.assert_array_equal(tiled, without_tiling(monkeypatch, text)(*arrays)[2], text)
+    assert plans
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_strided_and_dilated_convolution(dynamic, plans):
+    op = "linalg.conv_2d_nhwc_hwcf {strides = dense<2> : tensor<2xi64>, dilations = dense<[1, 2]> : tensor<2xi64>}"
+    shapes = [(2, 15, 23, 3), (3, 2, 3, 21), (2, 7, 11, 21)]
+    image, window, expected = arrays = data(shapes)
+    for y, x, c in np.ndindex(window.shape[:3]):
+        expected = (
+            expected + image[:, y : y + 13 : 2, 2 * x : 2 * x + 21 : 2, c, None] * window[y, x, c]
+        )
+    assert compiled(named(op, shapes, dynamic=dynamic))(*arrays)[2].tobytes() == expected.tobytes()
+    assert plans
+
+
+def test_an_output_that_is_also_an_input_sees_its_own_writes():
+    square = "memref<24x24xf32>"
+    matmul = compiled(f"""
+    func.func @f(%a: {square}, %b: {square}) {{
+      linalg.matmul ins(%a, %b : {square}, {square}) outs(%b : {square})
+      return
+    }}""")
+    a, b = (array / 200 for array in data([(24, 24)] * 2))
+    expected = b.copy()
+    for i, j, k in np.ndindex(24, 24, 24):
+        expected[i, j] += a[i, k] * expected[k, j]
+    assert matmul(a, b)[1].tobytes() == expected.tobytes()
+
+
+def test_a_stride_that_turns_out_not_to_be_one():
+    open_ = memref((1, 1), "f32", dynamic=True)
+    matmul = compiled(f"""
+    func.func @f(%a: memref<20x30xf32>, %b: memref<30x80xf32>, %c: memref<20x40xf32>, %step: index) {{
+      %view = memref.subview %b[0, 0] [30, 40] [1, %step] : memref<30x80xf32> to memref<30x40xf32, strided<[80, ?]>>
+      %open = memref.cast %view : memref<30x40xf32, strided<[80, ?]>> to {open_}
+      linalg.matmul ins(%a, %open : memref<20x30xf32>, {open_}) outs(%c : memref<20x40xf32>)
+      return
+    }}""")
+    a, b, c = data([(20, 30), (30, 80), (20, 40)])
+    for step in (1, 2):
+        expected = sequential_matmul(a, b[:, : 40 * step : step], c)
+        assert matmul(a, b, c, step)[2].tobytes() == expected.tobytes()
+
+
+@pytest.mark.parametrize("dimension", [0, 1])
+def test_softmax(dimension):
+    x, out = data([(37, 45)] * 2)
+    softmax = compiled(named(f"linalg.softmax dimension({dimension})", [x.shape] * 2))
+    powers = np.exp(x.astype(float) - x.max(dimension, keepdims=True))
+    expected = powers / powers.sum(dimension, keepdims=True)
+    np.testing.assert_allclose(softmax(x, out)[1], expected, rtol=2e-6)
+
+
+def test_exp_is_within_a_hair_of_correctly_rounded():
+    x = np.concatenate([np.linspace(-110, 95, 200_001), [np.inf, -np.inf, np.nan, 0]]).astype(
+        np.float32
+    )
+    got = compiled(named("linalg.exp", [x.shape] * 2))(x, x)[1]
+    with np.errstate(over="ignore"):
+        expected = np.exp(x.astype(float)).astype(np.float32)
+    np.testing.assert_array_max_ulp(got[:-2], expected[:-2], 1)
+    assert np.count_nonzero(got != expected) < 100
+    assert np.isnan(got[-2])
+    assert got[-1] == 1
+
+
+def test_pack_then_unpack_is_the_identity():
+    plain, packed = "memref<5x7xf32>", "memref<3x3x3x2xf32>"
+    layout = "outer_dims_perm = [1, 0] inner_dims_pos = [1, 0] inner_tiles = [3, 2]"
+    round_trip = compiled(f"""
+    func.func @f(%a: {plain}, %tiles: {packed}, %b: {plain}, %pad: f32) {{
+      linalg.pack %a padding_value(%pad : f32) {layout} into %tiles : {plain} -> {packed}
+      linalg.unpack %tiles {layout} into %b : {packed} -> {plain}
+      return
+    }}""")
+    a, tiles, b = data([(5, 7), (3, 3, 3, 2), (5, 7)])
+    _, tiles, b, _ = round_trip(a, tiles, b, -1.0)
+    padded = np.pad(a, [(0, 1), (0, 2)], constant_values=-1)
+    np.testing.assert_array_equal(tiles, padded.reshape(3, 2, 3, 3).transpose(2, 0, 3, 1))
+    np.testing.assert_array_equal(b, a)
