@@ -49,7 +49,11 @@ def check(ctx: Context, function: Op) -> None:
     """
     facts: Facts = ctx.facts
     certain = (found for found in facts.rejected_yields if _is_certain(facts, found))
+    loops: set[Op | None] = set()
     for terminator, group in groupby(certain, key=lambda found: found.op):
+        if terminator.parent in loops:
+            continue  # Like upstream, one finding for the two regions of a `while`.
+        loops.add(terminator.parent)
         rejected = list(group)
         first, value = rejected[0], terminator.operands[rejected[0].operand]
         reason, notes = _explain(facts, first)
@@ -112,7 +116,9 @@ def _materialize(ctx: Context, facts: Facts, rejected: list[RejectedYield]) -> l
     for found in rejected:
         value, argument = terminator.operands[found.operand], found.argument
         target = argument and source_value(argument)
-        if argument is None or target is None or not _can_materialize(facts, found, argument):
+        if argument is None or target is None or _starts_in_inner_loop(found):
+            return []
+        if not facts.can_materialize(found):
             return []
         written, type_ = source.operands[found.operand], value.type
         name = ctx.edits.fresh_name(f"{target.name}_next", source)
@@ -128,22 +134,10 @@ def _materialize(ctx: Context, facts: Facts, rejected: list[RejectedYield]) -> l
     return [Fix(title, (ctx.edits.insert_before(source, statements), *edits), safe)]
 
 
-def _can_materialize(facts: Facts, found: RejectedYield, argument: Value) -> bool:
-    """Nothing else that is yielded may live in the argument's buffer, and inner loops come first."""
-    operands, maker = found.op.operands, found.root.op
-    others = (v for i, v in enumerate(operands) if i != found.operand and is_tensor(v))
-    is_inner_loop = (
-        maker
-        and maker.kind in LOOPS
-        and found.copy is None
-        and found.op.parent
-        and found.op.parent.contains(maker)
-    )
-    return (
-        operands[found.operand].type is argument.type
-        and not is_inner_loop
-        and not any(facts.may_alias(other, argument) for other in others)
-    )
+def _starts_in_inner_loop(found: RejectedYield) -> bool:
+    """Then the fix belongs in that loop."""
+    maker, loop = found.root.defined_by(*LOOPS), found.op.parent
+    return maker is not None and found.copy is None and loop is not None and loop.contains(maker)
 
 
 def _have_same_sizes(ctx: Context, a: Value, b: Value, at: Op) -> bool:

@@ -101,7 +101,7 @@ def lower_call(state: Lowering, b: Emitter, op: Op) -> None:
 def _call_on_tensors(state: Lowering, b: Emitter, op: Op) -> None:
     """Its results may be views of anything, so they are copied while the operands still live."""
     made = b.clone(op)
-    keep_tensors(state, b, made)
+    keep_tensors(state, Emitter.before(made, BUFFERIZE), made)
     results: list[Buffer | Value] = [
         state.duplicate(b, state.buffers[r]) if is_tensor(r) else r for r in made.results
     ]

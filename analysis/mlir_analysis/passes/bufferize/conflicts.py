@@ -122,9 +122,9 @@ class Conflicts:
         if not is_elementwise(read.op, read.index, write.index):
             return False
         first, second = sorted((read.tensor, write.tensor), key=lambda tensor: tensor.position)
-        return self._is_same_buffer(second, first) or self._is_same_buffer(first, second)
+        return self.is_same_buffer(second, first) or self.is_same_buffer(first, second)
 
-    def _is_same_buffer(self, tensor: Tensor, earlier: Tensor) -> bool:
+    def is_same_buffer(self, tensor: Tensor, earlier: Tensor) -> bool:
         """Whether a chain of equivalent operands with one type, or of casts, leads there."""
         pending, seen = [tensor], {tensor}
         while pending:

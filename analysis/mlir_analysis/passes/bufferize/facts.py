@@ -100,6 +100,25 @@ class Facts:
                     found.append(RejectedYield(terminator, index, argument, root, copy))
         return found
 
+    def can_materialize(self, found: RejectedYield) -> bool:
+        """Whether upstream accepts a write to the loop's argument just before the terminator.
+
+        It refuses if the write would spoil a read were any one operand in place.
+        """
+        tensors, operands = self.graph.tensors, found.op.operands
+        value, argument = operands[found.operand], found.argument
+        if self._analysis is None or argument is None or value.type is not argument.type:
+            return False
+        tied = _always_aliased([tensors[argument]])
+        near = [a for tensor in tied for use in tensor.uses for a in use.aliases]
+        near += [use.tensor for tensor in tied for use in tensor.sources]
+        exposed = tied | _always_aliased(near)
+        others = (v for i, v in enumerate(operands) if i != found.operand and v in tensors)
+        if any(tensors[v] in exposed or self.may_alias(v, argument) for v in others):
+            return False
+        is_same = self._analysis.conflicts.is_same_buffer
+        return tensors[value] not in exposed or is_same(tensors[value], tensors[argument])
+
     def homes(self, value: Value) -> list[Home]:
         """The buffers that a tensor may live in; several if a branch chooses. Empty if unknown."""
         if self._analysis is None or value not in self.graph.tensors:
@@ -145,7 +164,8 @@ class Facts:
             reads.update([position] * is_read)
             writes.update([position] * is_written)
         exits = [op for op, _ in self.graph.ops if op.kind == "func.return"]
-        returns, equivalent = set(), set()
+        returns: set[tuple[int, int]] = set()
+        equivalent: set[tuple[int, int]] = set()
         for index, values in enumerate(zip(*(op.operands for op in exits), strict=False)):
             if values[0] not in tensors:
                 continue
@@ -155,6 +175,9 @@ class Facts:
                 ]
             else:
                 shared = self._lenders(values)
+                # Two results in one buffer would alias even where the operand is out of place.
+                lent = {argument for argument, _ in returns}
+                shared = [] if any(a.index in lent for a in shared) else shared
             returns.update((argument.index, index) for argument in shared)
             equivalent.update(
                 (a.index, index) for a in shared if all(self.are_equivalent(a, v) for v in values)
@@ -198,7 +221,6 @@ class Facts:
                 op.kind in _MAY_ALLOCATE
                 or (op.kind in LOOPS and value not in self._steady)
                 or (op.kind == "func.call" and self.callees.fixes_layouts(op))
-                or any(len(region.blocks) > 1 for region in op.regions)
             )
             if allocates or not tensor.sources or not all(u.in_place for u in tensor.sources):
                 return []
@@ -250,6 +272,19 @@ class Facts:
             inits = loop.operands
             steady = {i for i in steady if i < len(inits) and inits[i].type is loop.results[i].type}
         self._steady.update(loop.results[i] for i in steady)
+
+
+def _always_aliased(tensors: list[Tensor]) -> set[Tensor]:
+    """With all that operands which must be in place tie to them."""
+    found, pending = set(tensors), list(tensors)
+    while pending:
+        tensor = pending.pop()
+        for use in tensor.uses + tensor.sources:
+            if use.role.must_be_in_place:
+                fresh = {use.tensor, *use.aliases} - found
+                found |= fresh
+                pending += fresh
+    return found
 
 
 def _is_equivalent(use: Use, value: Value) -> bool:

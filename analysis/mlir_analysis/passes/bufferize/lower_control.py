@@ -13,7 +13,7 @@ from mlir_analysis.dialects.emit import Emitter
 from mlir_analysis.ir.attributes import FALSE, TRUE
 from mlir_analysis.ir.core import Block, Op, Value
 from mlir_analysis.ir.dominance import is_defined_outside
-from mlir_analysis.ir.types import I1, MemRefType
+from mlir_analysis.ir.types import I1
 from mlir_analysis.passes.bufferize.lower_data import slice_at
 from mlir_analysis.passes.bufferize.lowering import (
     Lowering,
@@ -24,7 +24,7 @@ from mlir_analysis.passes.bufferize.lowering import (
     retyped,
     set_last_operands,
 )
-from mlir_analysis.passes.bufferize.model import branch_target, is_tensor
+from mlir_analysis.passes.bufferize.model import is_tensor
 from mlir_analysis.passes.bufferize.ownership import Allocation, Buffer, Site
 from mlir_analysis.passes.framework import BUFFERIZE
 
@@ -45,8 +45,7 @@ def _start_loop(state: Lowering, b: Emitter, op: Op) -> Steady:
             continue
         if state.facts.is_in_place(op, first + position):
             buffer = state.duplicate(b, buffer)
-        assert buffer.owner is not None
-        buffer.owner.is_released = True
+        buffer.release()
         carried.append(state.cast(b, buffer, buffer_type(init.type)).value)
     set_last_operands(op, carried)
     return steady
@@ -121,12 +120,10 @@ class _Outcome(NamedTuple):
 def _outcome(state: Lowering, b: Emitter, terminator: Op, value: Value) -> _Outcome:
     buffer = state.buffer(b, value)
     local = set(filter(state.is_local, buffer.roots))
-    # What the arguments of further blocks point into is not tracked.
-    is_tracked = b.block.region is not None and len(b.block.region.blocks) == 1
-    if is_tracked and not local:
+    if not local:
         return _Outcome(terminator, buffer, False, buffer.roots)
     owner = buffer.owner
-    passes_on = is_tracked and local == {owner} and state.can_hand_over(buffer, terminator)
+    passes_on = local == {owner} and state.can_hand_over(buffer, terminator)
     if passes_on and owner and owner.condition:
         owner.returned_by.add(terminator)
         return _Outcome(terminator, buffer, owner.condition, buffer.roots - local)
@@ -184,19 +181,8 @@ def _join(
     return Buffer(joined, sites.pop() if len(sites) == 1 else Site(), borrowed)
 
 
-def _branch(state: Lowering, b: Emitter, op: Op) -> None:
-    for index, value in enumerate(op.operands):
-        target = branch_target(op, index)
-        if is_tensor(value) and target is not None and isinstance(target.type, MemRefType):
-            buffer = state.operand(b, op, index)
-            for allocation in buffer.roots:
-                allocation.outlives_block |= state.is_local(allocation)
-            op.set_operand(index, state.cast(b, buffer, target.type).value)
-
-
 RULES: dict[str, Rule] = {
     **dict.fromkeys(("scf.for", "scf.while", "affine.for"), _loop),
     **dict.fromkeys(("scf.if", "scf.index_switch", "scf.execute_region", "affine.if"), _choice),
-    **dict.fromkeys(("cf.br", "cf.cond_br", "cf.switch"), _branch),
     "scf.forall": _forall,
 }

@@ -53,8 +53,8 @@ def keep_tensors(state: Lowering, b: Emitter, op: Op) -> None:
     for index, value in enumerate(op.operands):
         if is_tensor(value):
             buffer = state.buffer(b, value)
-            for allocation in buffer.roots:
-                allocation.is_released |= op.has(Trait.TERMINATOR)
+            if op.has(Trait.TERMINATOR):
+                buffer.release()
             op.set_operand(index, as_tensor(b, buffer.value, value))
     for result in filter(is_tensor, op.results):
         after = Emitter.after(op, BUFFERIZE)
@@ -311,20 +311,21 @@ def _to_tensor(state: Lowering, b: Emitter, op: Op) -> None:
 def _to_buffer(state: Lowering, b: Emitter, op: Op) -> None:
     assert isinstance(op.result.type, MemRefType)
     buffer = state.conform(b, state.operand(b, op, 0), op.result.type)
-    escapes = _may_escape(op.result)
+    users = _plain_users(op.result)
+    if users is None:
+        buffer.release()
     for allocation in buffer.roots:
-        allocation.is_released |= escapes
-        allocation.outlives_block = True
-        allocation.last_user = allocation.frame.block.last
+        allocation.memref_users += users or ()
     state.replace(op, buffer.value)
 
 
-def _may_escape(memref: Value) -> bool:
-    """Whether it is used for anything but plain reads and writes, directly or through views."""
-    pending = [memref]
+def _plain_users(memref: Value) -> list[Op] | None:
+    """The ops that use it or a view of it; None if one may keep it or free it."""
+    found, pending = [], [memref]
     while pending:
         value = pending.pop()
         for user in value.users:
+            found.append(user)
             if user.definition.view_of:
                 pending += user.results
             elif user.kind not in ("memref.dim", "memref.rank"):
@@ -332,8 +333,8 @@ def _may_escape(memref: Value) -> bool:
                 stored = user.kind == "memref.store" and user.operands[0] is value
                 plain = value in touched.reads + touched.writes and not user.definition.frees
                 if stored or not plain or user.kind == "bufferization.to_tensor":
-                    return True
-    return False
+                    return None
+    return found
 
 
 RULES: dict[str, Rule] = {

@@ -12,16 +12,11 @@ from mlir_analysis.ir.base import Attribute
 from mlir_analysis.ir.core import Block, Op, Region, Value
 from mlir_analysis.ir.types import DYNAMIC, INDEX, MemRefType, ShapedType, StridedLayout, Type
 from mlir_analysis.ir.views import Computed, DimOf, Index, Size, Slice
+from mlir_analysis.passes.bufferize.deallocation import free_buffers
 from mlir_analysis.passes.bufferize.facts import Facts
 from mlir_analysis.passes.bufferize.model import is_tensor
 from mlir_analysis.passes.bufferize.order import BlockFlow
-from mlir_analysis.passes.bufferize.ownership import (
-    Allocation,
-    Buffer,
-    Frame,
-    Site,
-    free_allocations,
-)
+from mlir_analysis.passes.bufferize.ownership import Allocation, Buffer, Frame, Site
 from mlir_analysis.passes.bufferize.subsets import same_slice
 from mlir_analysis.passes.framework import BUFFERIZE, PassContext
 
@@ -52,27 +47,31 @@ class Lowering:
         leave: Callable[[Emitter, Op], None] | None = None,
     ) -> None:
         """`enter` binds the entry's arguments. `leave` rewrites each terminator that exits."""
+        if not region.blocks:
+            return
         flow = BlockFlow(region) if len(region.blocks) > 1 else None
-        for block in region.blocks[1:]:
-            for argument in filter(is_tensor, list(block.args)):
-                type_ = layouts.with_dynamic_layout(buffer_type(argument.type))
-                self.buffers[argument] = Buffer(retyped(argument, type_))
-        frames = [Frame(block) for block in (flow.in_dominance_order() if flow else region.blocks)]
-        for frame in frames:
+        frame = Frame(region, region.blocks[0])
+        self._frames.append(frame)
+        if enter is not None:
+            enter(frame.block)
+        for frame.block in region.blocks[1:]:
+            for argument in filter(is_tensor, list(frame.block.args)):
+                self.buffers[argument] = self.own(retyped(argument, buffer_type(argument.type)))
+        for frame.block in flow.in_dominance_order() if flow else region.blocks:
             checkpoint()
-            self._frames.append(frame)
-            if enter is not None and frame is frames[0]:
-                enter(frame.block)
             for op in frame.block.ops:
                 frame.current = op
-                if leave is not None and op.next is None and not op.successors:
+                if op.successors:
+                    self._branch(Emitter.before(op, BUFFERIZE), op)
+                elif leave is not None and op.next is None:
                     leave(Emitter.before(op, BUFFERIZE), op)
                 elif op in self._on_tensors:
                     self._rule_for(op)(self, Emitter.before(op, BUFFERIZE), op)
                 else:
                     self.regions(op)
-            self._frames.pop().is_open = False
-        free_allocations(frames, flow)
+        if flow or frame.allocations:
+            free_buffers(frame, flow, self._pass_on)
+        self._frames.pop()
 
     def regions(self, op: Op) -> None:
         for region in op.regions:
@@ -156,7 +155,8 @@ class Lowering:
         frame = self._frames[-1]
         origin = value.op or frame.block.parent
         assert origin is not None
-        allocation = Allocation(value, frame, origin, frame.current, condition)
+        allocation = Allocation(value, frame, frame.block, origin, condition)
+        allocation.mark_used()
         frame.allocations.append(allocation)
         return Buffer(value, Site(), frozenset((allocation, *roots)), allocation)
 
@@ -215,7 +215,7 @@ class Lowering:
     # Handing buffers out of a region
 
     def is_local(self, allocation: Allocation) -> bool:
-        return allocation.frame.block.region is self._frames[-1].block.region
+        return allocation.frame is self._frames[-1]
 
     def can_hand_over(self, buffer: Buffer, terminator: Op) -> bool:
         owner = buffer.owner
@@ -228,24 +228,37 @@ class Lowering:
 
     def hand_over(self, b: Emitter, buffer: Buffer, terminator: Op) -> Buffer:
         """A whole allocation with these contents, which whoever receives it must free."""
-        certain = buffer.owner is not None and buffer.owner.condition is None
-        if not (certain and buffer.type.layout is None and self.can_hand_over(buffer, terminator)):
+        if not (buffer.is_whole_allocation and self.can_hand_over(buffer, terminator)):
             buffer = self.duplicate(b, buffer)
         assert buffer.owner is not None
         buffer.owner.returned_by.add(terminator)
         return buffer
 
+    def _branch(self, b: Emitter, op: Op) -> None:
+        """What each edge hands over is settled once it is known where each buffer dies."""
+        for index, value in enumerate(op.operands):
+            if is_tensor(value):
+                buffer = self._frames[-1].passed[op, index] = self.buffer(b, value)
+                op.set_operand(index, buffer.value)
+
+    def _pass_on(self, b: Emitter, buffer: Buffer, argument: Value, give: bool) -> Value:
+        assert isinstance(argument.type, MemRefType)
+        return self.cast(b, buffer if give else self.duplicate(b, buffer), argument.type).value
+
     def _allocate_unranked(self, b: Emitter, like: Buffer) -> Buffer:
         rank = b.op("memref.rank", [INDEX], memref=like.value).result
-        shape = self.allocate(b, MemRefType([DYNAMIC], INDEX), [rank]).value
+        shape = self.allocate(b, MemRefType([DYNAMIC], INDEX), [rank])
         loop = b.for_loop(0, rank, 1, [b.index(1)])
         inner, (dim, count) = b.at(loop.body), loop.body.args
         size = inner.op("memref.dim", [INDEX], source=like.value, index=dim).result
-        inner.op("memref.store", value=size, memref=shape, indices=[dim])
+        inner.op("memref.store", value=size, memref=shape.value, indices=[dim])
         inner.yield_(inner.op("arith.muli", [INDEX], lhs=count, rhs=size).results)
         type_ = like.type
         flat = self.allocate(b, MemRefType([DYNAMIC], type_.element), loop.results, type_.space)
-        return flat.seen_as(b.op("memref.reshape", [type_], source=flat.value, shape=shape).result)
+        view = b.op("memref.reshape", [type_], source=flat.value, shape=shape.value).result
+        b.op("memref.dealloc", memref=shape.value)
+        shape.release()
+        return flat.seen_as(view)
 
 
 def buffer_type(like: Type, space: Attribute | None = None) -> MemRefType:

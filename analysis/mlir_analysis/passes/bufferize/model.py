@@ -396,5 +396,6 @@ _OWN_ROLES: dict[str, Rule] = {
     "affine.for": _for,
     "affine.if": NO_ACCESS,
     "affine.yield": _yield,
-    "cf.switch": _branch,
+    # A block owns its arguments' buffers, so they alias nothing.
+    **_each(READ, "cf.br", "cf.cond_br", "cf.switch"),
 }

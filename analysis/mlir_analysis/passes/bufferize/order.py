@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from mlir_analysis.ir.core import Block, Op, Region
 
 _EXCLUSIVE = ("scf.if", "scf.index_switch", "affine.if")
@@ -83,14 +85,26 @@ class BlockFlow:
         self._blocks = region.blocks
         self._reached: dict[tuple[Block, Block | None], set[Block]] = {}
         self._subtree = self._dominator_tree()
+        self._predecessors: dict[Block, list[Block]] = {block: [] for block in self._subtree}
+        for block in self._subtree:
+            for successor in _successors(block):
+                self._predecessors[successor].append(block)
 
     def dominates(self, a: Block, b: Block) -> bool:
         if b not in self._subtree or a not in self._subtree:
             return b not in self._subtree  # Everything dominates what never runs.
         return self._subtree[b].start in self._subtree[a]
 
-    def can_run(self, block: Block | None) -> bool:
-        return block in self._subtree
+    def live_in(self, definition: Block, uses: Iterable[Block]) -> set[Block]:
+        """The blocks at whose start a value is still needed."""
+        pending = [block for block in uses if block in self._subtree]
+        found: set[Block] = set()
+        while pending:
+            block = pending.pop()
+            if block is not definition and block not in found:
+                found.add(block)
+                pending += self._predecessors[block]
+        return found
 
     def reaches(self, a: Block, b: Block, avoiding: Block | None = None) -> bool:
         """Whether one or more branches lead from `a` to `b`."""
