@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from math import prod
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
 
-from mlir_analysis.bounds.causes import NOMINAL, describe, is_open
+from mlir_analysis.bounds.causes import NOMINAL, describe, trail
 from mlir_analysis.bounds.constraints import Constraints
 from mlir_analysis.bounds.definitions import Definitions
 from mlir_analysis.bounds.guards import Guard, Guards
@@ -79,7 +79,7 @@ class Bounds:
         low, high = self._interval(term, at)
         if low == high:
             return Range(low, high)
-        unbounded = high >= 2**62 or (high > NOMINAL and is_open(self.intervals, term))
+        unbounded = high >= 2**62 or (high > NOMINAL and bool(trail(self.intervals, term)))
         return Range(low if low >= -NOMINAL else None, None if unbounded else high)
 
     def compare(self, a: Size, relation: Relation, b: Size, at: Op | None = None) -> Truth:

@@ -59,11 +59,6 @@ def _is_capped(term: Apply, beyond: int) -> bool:
     return term.kind == "within" and term.ints[1] < 2**62
 
 
-def is_open(intervals: Intervals, term: Term) -> bool:
-    """Whether a large bound on the term comes from the width of `index` alone."""
-    return bool(trail(intervals, term))
-
-
 def name_of(variable: Variable) -> str:
     value = value_of(variable)
     name = f"`{value.name}`" if value.name else "an unnamed value"

@@ -6,7 +6,7 @@ from mlir_analysis.bounds.terms import value_of
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.rules.framework import Context, Phase, rule, show
-from mlir_analysis.rules.support.stack import Stack, show_size
+from mlir_analysis.rules.support.stack import Stack, show_bytes, show_size
 from mlir_analysis.rules.support.stack_fixes import can_be_a_view, static_storage
 from mlir_analysis.settings import Severity
 
@@ -50,7 +50,7 @@ def check(ctx: Context, op: Op) -> None:
     elements = model.seen_elements(op) or 0 if proven is None else proven
     size = elements * (element_bytes(op.result.type.element) or 0)
     place = "its block" if parent.has(Trait.FUNCTION) else f"the `{parent.name}`"
-    amount = f" of up to {size:,} bytes" if proven is not None and size else ""
+    amount = f" of up to {show_bytes(size)}" if proven is not None and size else ""
     message = (
         f"IREE can't hoist the alloca {show(op.result)}{amount} out of {place}, and so rejects "
         f"it: its size is dynamic and `{users[0].name}` uses it directly"

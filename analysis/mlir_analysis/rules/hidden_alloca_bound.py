@@ -16,7 +16,7 @@ from mlir_analysis.findings import Fix
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.passes.stack_placement import STACK_ALLOCATIONS
 from mlir_analysis.rules.framework import Context, Phase, rule, show
-from mlir_analysis.rules.support.stack import Stack, show_size, show_toolchains
+from mlir_analysis.rules.support.stack import Stack, show_bytes, show_size, show_toolchains
 from mlir_analysis.rules.support.stack_fixes import (
     can_be_a_view,
     clamp,
@@ -58,7 +58,7 @@ def check(ctx: Context, op: Op) -> None:
     bounds = " and ".join(f"{show_size(e.size)} is at most {e.upper:,}" for e in blamed)
     message = f"alloca without upper bound on {show_toolchains(targets)}: {bounds}"
     if size is not None:
-        message += f", so {show(op.result)} takes at most {size:,} bytes"
+        message += f", so {show(op.result)} takes at most {show_bytes(size)}"
     blind_at = next((e.sight.blind_at for e in blamed if e.sight.upper is None), None)
     if "iree-3" in targets and blind_at is not None:
         message += f", but the bound is lost at `{blind_at.name}`"

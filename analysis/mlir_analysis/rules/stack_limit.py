@@ -20,7 +20,7 @@ from mlir_analysis.ir.types import MemRefType
 from mlir_analysis.passes.lifetimes import Lifetime, entry_block, lifetime
 from mlir_analysis.passes.stack_placement import STACK_ALLOCATIONS
 from mlir_analysis.rules.framework import MAX_RELATED, Context, Phase, rule, show
-from mlir_analysis.rules.support.stack import Stack, show_size
+from mlir_analysis.rules.support.stack import Stack, show_bytes, show_size
 from mlir_analysis.rules.support.stack_fixes import (
     can_be_a_view,
     can_move_to_entry,
@@ -97,7 +97,7 @@ def check(ctx: Context, function: Op) -> None:
 
 def _describe(model: StackModel, share: Share) -> str:
     op = share.op
-    text = f"{show(op.result)} counts for {share.size:,} bytes"
+    text = f"{show(op.result)} counts for {show_bytes(share.size)}"
     sizes = dict.fromkeys(dynamic_sizes(op))
     if not sizes:
         return text

@@ -2,12 +2,12 @@
 
 from itertools import pairwise
 
+from mlir_analysis.bounds.analysis import element_bytes
 from mlir_analysis.bounds.causes import origin_of
 from mlir_analysis.bounds.stack import (
     Extent,
     Fault,
     StackModel,
-    counted_bytes,
     dynamic_sizes,
     static_elements,
 )
@@ -16,7 +16,7 @@ from mlir_analysis.findings import Fix
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.passes.stack_placement import STACK_ALLOCATIONS
 from mlir_analysis.rules.framework import Context, Phase, rule, show
-from mlir_analysis.rules.support.stack import Stack, show_size
+from mlir_analysis.rules.support.stack import Stack, show_bytes, show_size
 from mlir_analysis.rules.support.stack_fixes import clamp, move_to_heap
 from mlir_analysis.settings import Severity, Target
 
@@ -54,10 +54,10 @@ def check(ctx: Context, op: Op) -> None:
     model, size = stack.model, verdict.blamed[0].size
     chain = model.chain(size) or [size]
     culprit = chain[-1]
-    each = counted_bytes(op, static_elements(op) * 512) // 512
+    each = static_elements(op) * (element_bytes(op.result.type.element) or 1)
     message = (
         f"alloca without upper bound: {_cause(model, op, size, culprit)}; "
-        f"{show(op.result)} takes {max(each, 1):,} byte{'s' * (each > 1)} of stack for each unit, "
+        f"{show(op.result)} takes {show_bytes(each)} of stack for each unit of that size, "
         f"{_consequence(model.target, op)}"
     )
     related: list[tuple[Op | Value, str]] = [
@@ -110,7 +110,8 @@ def _fixes(ctx: Context, model: StackModel, op: Op, blamed: list[Extent]) -> lis
         open_count += size in open_sizes
         elements *= 1 if size in open_sizes else max(model.extent(op, size).upper or 1, 1)
     limit, room = 1, ctx.settings.stack_limit
-    while 0 < counted_bytes(op, max(elements, 1) * (2 * limit) ** open_count * 8) <= room * 8:
+    unit = max(elements, 1) * (element_bytes(op.result.type.element) or 1)
+    while unit * (2 * limit) ** open_count <= room:
         limit *= 2
     if edits := clamp(ctx, op, dict.fromkeys(open_sizes, limit)):
         names = " and ".join(dict.fromkeys(map(show_size, open_sizes)))

@@ -37,5 +37,9 @@ def show_size(size: Variable) -> str:
     return prefix + show(value_of(size))
 
 
+def show_bytes(size: int) -> str:
+    return "1 byte" if size == 1 else f"{size:,} bytes"
+
+
 def show_toolchains(targets: Sequence[str]) -> str:
     return " and ".join(_TOOLCHAIN_NAMES[target] for target in targets)
