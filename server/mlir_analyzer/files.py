@@ -30,12 +30,14 @@ class TextFile:
     text: str  # With its own line ends, and without a byte order mark.
     mark: bytes = b""
     encoding: str = "utf-8"
+    cr_only: bool = False  # Its lines end in CR alone, which `text` has as LF.
 
     @property
     def path(self) -> Path | None:
         return None if self.name == STDIN else Path(self.name)
 
     def encode(self, text: str) -> bytes:
+        text = text.replace("\n", "\r") if self.cr_only else text
         return self.mark + text.encode(self.encoding, "surrogateescape")
 
     def write(self, text: str) -> None:
@@ -96,7 +98,7 @@ def read_file(name: str) -> TextFile:
     except UnicodeDecodeError as error:
         raise UserError(f"{name}: is not valid {encoding} at byte {error.start:,}") from None
     if "\r" in text and "\n" not in text:
-        raise UserError(f"{name}: its lines end in CR alone; save it with LF or CRLF")
+        return TextFile(name, text.replace("\r", "\n"), mark, encoding, cr_only=True)
     return TextFile(name, text, mark, encoding)
 
 

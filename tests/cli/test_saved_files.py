@@ -12,6 +12,7 @@ from tests.support import ROOT, cli, fixed, reported
 TEXT = (ROOT / "examples/row_tiles.mlir").read_text().replace("Computes", "Café: computes")
 FORMS = {
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
+    "cr": lambda text: text.replace("\n", "\r").encode(),
     "bom": lambda text: text.encode("utf-8-sig"),
     "powershell": lambda text: codecs.BOM_UTF16_LE + text.replace("\n", "\r\n").encode("utf-16-le"),
     "big-endian": lambda text: codecs.BOM_UTF16_BE + text.encode("utf-16-be"),

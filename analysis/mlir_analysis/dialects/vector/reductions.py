@@ -142,7 +142,10 @@ def _parse_contract(parser: Parser) -> None:
     if not isinstance(leading, DictAttr):
         parser.fail("expected a dictionary with 'indexing_maps' and 'iterator_types'")
     parser.attrs.update(leading.entries)
-    parse_with(parser, "vector.contract", _CONTRACT_FORMAT)
+    parse_with(parser, "vector.contract", "$lhs , $rhs , $acc @attrs : type($lhs) , type($rhs)")
+    while parser.accept(","):
+        parser.type()  # MLIR reads any further types, and ignores them.
+    parse_with(parser, "vector.contract", "into type($result)")
     _normalize_contract(parser)
 
 
@@ -160,7 +163,6 @@ def _print_contract(out: Printer, op: Op) -> None:
     )
 
 
-_CONTRACT_FORMAT = "$lhs , $rhs , $acc @attrs : type($lhs) , type($rhs) into type($result)"
 define(
     "vector.contract",
     "Combines into an accumulator the products of two vectors, over the dims they share.",
