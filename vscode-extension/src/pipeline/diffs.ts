@@ -1,0 +1,91 @@
+/** Read-only documents with the IR before and after a step, which follow edits to their source. */
+import * as vscode from "vscode";
+import { columnOf, fileName } from "../documents";
+import type { Place, StepIR } from "../protocol";
+import type { Server } from "../server/server";
+import { asComment, messageOf } from "../text";
+import type { Changes } from "./changes";
+import { passName } from "./rows";
+
+const SCHEME = "mlir-analyzer-ir";
+
+/** It is kept in the documents' URIs, so that a diff survives a reload of the window. */
+interface Subject {
+  place: Place;
+  step: number;
+  pass: string;
+}
+
+export class Diffs implements vscode.TextDocumentContentProvider {
+  private readonly changed = new vscode.EventEmitter<vscode.Uri>();
+  readonly onDidChange = this.changed.event;
+  /** By a URI's query, which both sides share. */
+  private readonly answers = new Map<string, Promise<StepIR>>();
+  private readonly lastGood = new Map<string, StepIR>();
+
+  constructor(
+    context: vscode.ExtensionContext,
+    private readonly server: Server,
+    changes: Changes,
+  ) {
+    context.subscriptions.push(
+      this.changed,
+      vscode.workspace.registerTextDocumentContentProvider(SCHEME, this),
+      changes((isTouched) => this.refresh(isTouched)),
+      vscode.workspace.onDidCloseTextDocument(({ uri }) => {
+        if (uri.scheme !== SCHEME) return;
+        this.answers.delete(uri.query);
+        this.lastGood.delete(uri.query);
+      }),
+    );
+  }
+
+  async open(place: Place, step: number, name: string): Promise<void> {
+    const subject: Subject = { place, step, pass: passName(name) };
+    const side = (which: string) =>
+      vscode.Uri.from({ scheme: SCHEME, path: `/${which}.mlir`, query: JSON.stringify(subject) });
+    const title = `${subject.pass} · ${place.function ? `@${place.function}` : fileName(place.uri)}`;
+    const options = { viewColumn: columnOf(place.uri) + 1, preview: true, preserveFocus: true };
+    await vscode.commands.executeCommand(
+      "vscode.diff",
+      side("before"),
+      side("after"),
+      title,
+      options,
+    );
+  }
+
+  async provideTextDocumentContent({ path, query }: vscode.Uri): Promise<string> {
+    const side = path === "/before.mlir" ? "before" : "after";
+    const answer = this.answers.get(query) ?? this.fetch(JSON.parse(query) as Subject);
+    this.answers.set(query, answer);
+    try {
+      const ir = await answer;
+      this.lastGood.set(query, ir);
+      return ir[side];
+    } catch (error) {
+      // Half-typed code is the usual cause, and a diff that emptied would lose the reader's place.
+      const old = this.lastGood.get(query);
+      return old
+        ? asComment(`Out of date: ${messageOf(error)}`) + old[side]
+        : asComment(messageOf(error));
+    }
+  }
+
+  /** An edit of the pipeline may have moved the pass, and then its name finds it. */
+  private async fetch({ place, step, pass }: Subject): Promise<StepIR> {
+    const atIndex = await this.server.execute("showIR", { ...place, step }).catch(() => undefined);
+    if (atIndex && passName(atIndex.name) === pass) return atIndex;
+    return this.server.execute("showIR", { ...place, step: pass });
+  }
+
+  private refresh(isTouched: (uri: string) => boolean): void {
+    const stale = vscode.workspace.textDocuments
+      .map((document) => document.uri)
+      .filter(
+        (uri) => uri.scheme === SCHEME && isTouched((JSON.parse(uri.query) as Subject).place.uri),
+      );
+    for (const uri of stale) this.answers.delete(uri.query);
+    for (const uri of stale) this.changed.fire(uri);
+  }
+}

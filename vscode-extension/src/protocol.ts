@@ -1,0 +1,76 @@
+/** What the server's commands take and return. docs/language-server.md describes each field. */
+import type { Range } from "vscode-languageclient";
+
+export const SECTION = "mlir-analyzer";
+
+/** A document, or one function in it. */
+export interface Place {
+  uri: string;
+  function?: string;
+  line?: number;
+}
+
+export interface Status {
+  uri: string;
+  target: string;
+  pipeline: string;
+}
+
+export interface Memory {
+  allocations: number;
+  copies: number;
+  /** Null when there is no bound. */
+  stackBytes: number | null;
+}
+
+export interface Note {
+  range: Range;
+  message: string;
+}
+
+export interface Finding extends Note {
+  code: string;
+  severity: "error" | "warning" | "info" | "hint";
+}
+
+export interface Step extends Memory {
+  name: string;
+  changed: boolean;
+  failed: boolean;
+  range: Range | null;
+  stops: Note[];
+  findings: Finding[];
+}
+
+export interface Pipeline {
+  kind: "pipeline" | "log";
+  target: string;
+  function: string | null;
+  input: Memory | null;
+  steps: Step[];
+}
+
+export interface StepIR {
+  name: string;
+  before: string;
+  after: string;
+}
+
+export interface RunOptions {
+  inputs?: string[];
+  timeout?: number;
+  checkFixes?: boolean;
+}
+
+export interface RunResult {
+  function: string;
+  text: string;
+  failure: { kind: string; message: string; line: number | null } | null;
+}
+
+export interface Commands {
+  run: { argument: Place & RunOptions; result: RunResult };
+  showPipeline: { argument: Place; result: Pipeline };
+  showIR: { argument: Place & { step: number | string }; result: StepIR };
+  fixAll: { argument: Place; result: { fixed: Record<string, number> } };
+}
