@@ -164,7 +164,7 @@ class _Formatter:
                 self.margin, self.old_margin = self._margin(token), self._old_margin(token)
         if token.start in self.layout.opens:
             self.outer.append((self.margin, self.old_margin, self.head, self.brackets))
-        elif token.start in self.layout.closes:
+        elif token.start in self.layout.closes and self.outer:
             self.margin, self.old_margin, self.head, self.brackets = self.outer.pop()
         elif token.text in ("(", "[", "{"):
             self.brackets.append(previous)
