@@ -189,3 +189,15 @@ def test_version_help_and_completion():
     script = cli("completion", "bash").stdout
     assert "--unsafe-fixes" in script and "hidden-alloca-bound" in script
     subprocess.run(["bash", "-n"], input=script, text=True, check=True)
+
+
+def test_one_large_file_gives_the_same_findings_on_several_cores():
+    padding = f"// {'-' * 8000}\n"
+    text = "// mlir-analyzer: nonsense\n" + "".join(
+        padding + UNBOUNDED.replace("@f", f"@f{n}") for n in range(60)
+    )
+    alone, shared = (
+        cli("lint", "-", "--format", "json", "-j", jobs, text=text).stdout for jobs in "12"
+    )
+    assert len(json.loads(alone)) == 61
+    assert shared == alone

@@ -7,6 +7,7 @@ resumed later; an edit must not run while they do.
 from __future__ import annotations
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 
 from mlir_analysis.assembly.template import ELIDED
@@ -203,19 +204,26 @@ class Document:
         for unit in list(self._unseen):
             unit.look(exact=False)
             del self._unseen[unit]
-        return self._collect()
+        return self._collect(self.units.values())
 
     def settle(self, only: Unit | None = None) -> None:
         """Bring every function, or one, to what a cold run gives."""
-        for unit in list(self._unsettled):
-            if only is None or unit is only:
+        for unit in list(self._unsettled) if only is None else [only]:
+            if unit in self._unsettled:
                 unit.settle()
                 del self._unsettled[unit]
                 self._unseen.pop(unit, None)
 
     def findings(self) -> list[Finding]:
         self.settle()
-        return self._collect()
+        return self._collect(self.units.values())
+
+    def share_of_findings(self, share: int, shares: int) -> list[Finding]:
+        """Those of every so-many'th function, for a caller that spreads the work over cores."""
+        units = list(self.units.values())[share::shares]
+        for unit in units:
+            self.settle(only=unit)
+        return self._collect(units, with_comments=share == 0)
 
     def errors(self) -> list[Finding]:
         """What makes the IR invalid, whatever is selected, suppressed or announced."""
@@ -225,9 +233,10 @@ class Document:
         errors = (f for f in found if f.code in VALIDITY_RULES and f.code != "internal-error")
         return sorted(errors, key=lambda finding: finding.span)
 
-    def _collect(self) -> list[Finding]:
+    def _collect(self, units: Iterable[Unit], with_comments: bool = True) -> list[Finding]:
         settings = self.settings
-        found = [f for unit in self.units.values() for f in unit.findings()] + self.comments.faults
+        found = [finding for unit in units for finding in unit.findings()]
+        found += self.comments.faults if with_comments else []
         found = self.comments.filter(self.source, [f for f in found if settings.enables(f.code)])
         if settings.severity:
             found = [replace(f, severity=settings.severity.get(f.code, f.severity)) for f in found]

@@ -24,7 +24,7 @@ from mlir_analyzer.cli import common
 from mlir_analyzer.cli.diffs import unified_diff
 from mlir_analyzer.cli.discovery import Discovery
 from mlir_analyzer.cli.terminal import Palette, complain, plural
-from mlir_analyzer.cli.workers import Progress, available_cores, map_in_order
+from mlir_analyzer.cli.workers import Progress, available_cores, findings_in_parallel, map_in_order
 from mlir_analyzer.files import STDIN, read_file
 from mlir_analyzer.report import machine, text
 from mlir_analyzer.report.located import Located, locate, preferred_fix
@@ -59,6 +59,7 @@ class Job(NamedTuple):
     fix: bool
     unsafe: bool
     diff: bool
+    workers: int  # For its own functions.
 
 
 @dataclass
@@ -70,7 +71,8 @@ class Outcome:
 
 
 def check(job: Job) -> Outcome:
-    gc.collect(0)  # The collector is off, so free the last file's IR.
+    if job.workers == 1:
+        gc.collect(0)  # The collector is off, so free the last file's IR.
     outcome = Outcome()
     try:
         file = read_file(job.name)
@@ -87,7 +89,8 @@ def check(job: Job) -> Outcome:
                 file.write(result.text)
             document, outcome.fixed = result.document, result.applied.total()
         if not job.diff:
-            outcome.findings = [locate(job.name, document.lines, f) for f in document.findings()]
+            found = findings_in_parallel(document, job.workers)
+            outcome.findings = [locate(job.name, document.lines, finding) for finding in found]
     except UserError as error:
         outcome.error = str(error)
     except Exception as fault:
@@ -104,18 +107,16 @@ def execute(args: argparse.Namespace) -> int:
 
     configurations = common.configurations(args)
     names = Discovery(configurations, fail).files(args.paths, args.force_exclude)
-    jobs = [
-        Job(name, configurations.for_file(Path(name)), args.fix, args.unsafe_fixes, args.diff)
-        for name in names
-    ]
+    workers = args.jobs or available_cores()
+    options = args.fix, args.unsafe_fixes, args.diff, workers if len(names) == 1 else 1
+    jobs = [Job(name, configurations.for_file(Path(name)), *options) for name in names]
     # Where standard output carries IR or a diff, the report gives way.
     stream = sys.stderr if args.diff or (args.fix and STDIN in names) else sys.stdout
     paint, progress = Palette(stream, args.color), Progress(len(jobs))
     findings: list[Located] = []
     fixed = 0
-    workers = 1 if STDIN in names else args.jobs or available_cores()
     try:
-        for outcome in map_in_order(check, jobs, workers):
+        for outcome in map_in_order(check, jobs, 1 if STDIN in names else workers):
             shown = outcome.findings if args.format == "text" and not args.statistics else []
             if shown or outcome.error or outcome.output:
                 progress.clear()

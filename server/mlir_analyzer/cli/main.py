@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import atexit
+import gc
 import importlib
 import io
 import os
@@ -59,8 +61,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="surrogateescape")
+    # Start-up makes no garbage, and at exit there is no point in looking for any.
+    gc.disable()
+    atexit.register(gc.freeze)
     try:
         args = build_parser(words[:1]).parse_args(words)
+        gc.freeze()
+        gc.enable()
         status: int = args.execute(args)
         sys.stdout.flush()
         return status

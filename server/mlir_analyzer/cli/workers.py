@@ -9,11 +9,16 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
+from mlir_analysis.engine.document import Document
 from mlir_analysis.errors import UserError
+from mlir_analysis.findings import Finding
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 _BAR_WIDTH = 30
+_CAN_FORK = sys.platform == "linux"
+_CHARACTERS_PER_WORKER = 200_000  # Less is done sooner than a worker starts.
+_inherited: Document | None = None
 
 
 def available_cores() -> int:
@@ -34,7 +39,8 @@ def map_in_order(
     import multiprocessing
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 
-    pool = ProcessPoolExecutor(min(workers, len(jobs)), initializer=_leave_interrupts_to_parent)
+    context = multiprocessing.get_context("fork" if _CAN_FORK else None)
+    pool = ProcessPoolExecutor(min(workers, len(jobs)), context, _leave_interrupts_to_parent)
     try:
         yield from pool.map(work, jobs, chunksize=max(1, min(16, len(jobs) // (8 * workers))))
     except BrokenProcessPool:
@@ -43,6 +49,25 @@ def map_in_order(
         for child in multiprocessing.active_children():
             child.kill()
         pool.shutdown(cancel_futures=True)
+
+
+def _findings_of_share(share: tuple[int, int]) -> list[Finding]:
+    assert _inherited is not None
+    return _inherited.share_of_findings(*share)
+
+
+def findings_in_parallel(document: Document, workers: int) -> list[Finding]:
+    """Forked workers inherit a large file's IR, and analyse some of its functions each."""
+    global _inherited
+    shares = min(workers, len(document.text) // _CHARACTERS_PER_WORKER, len(document.units) // 8)
+    if shares < 2 or not _CAN_FORK or document.is_settled:
+        return document.findings()
+    _inherited = document
+    try:
+        parts = map_in_order(_findings_of_share, [(i, shares) for i in range(shares)], shares)
+        return sorted((f for part in parts for f in part), key=lambda f: (f.span.start, f.code))
+    finally:
+        _inherited = None
 
 
 class Progress:
