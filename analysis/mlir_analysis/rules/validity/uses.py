@@ -36,7 +36,8 @@ def _undefined(review: Review, op: Op, value: Value) -> None:
     review.has_gaps = True
     if not review.is_first(value) or review.in_fragment(op):
         return
-    if any(user.template.broken for user in value.users):
+    function = op.enclosing(Trait.FUNCTION)
+    if any(u.template.broken and u.enclosing(Trait.FUNCTION) is function for u in value.users):
         return  # A broken statement that mentions the name may be its definition.
     uses = sorted(value.uses(), key=lambda use: (use[0] is not op, use[0].start))
     spans = [operand_spans(review.ctx.text, user)[index] for user, index in uses]
