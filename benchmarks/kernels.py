@@ -110,12 +110,17 @@ def softmax(shape: Shape) -> Kernel:
 
 def elementwise_chain(shape: Shape) -> Kernel:
     """`max((a * b + c) * a, b)`, in one buffer."""
-    t = tensor(shape)
-    body = f"""%empty = tensor.empty() : {t}
-        %0 = linalg.mul ins(%a0, %a1 : {t}, {t}) outs(%empty : {t}) -> {t}
-        %1 = linalg.add ins(%0, %a2 : {t}, {t}) outs(%0 : {t}) -> {t}
-        %2 = linalg.mul ins(%1, %a0 : {t}, {t}) outs(%1 : {t}) -> {t}
-        %r = linalg.max ins(%2, %a1 : {t}, {t}) outs(%2 : {t}) -> {t}"""
+
+    def step(name: str, op: str, *operands: str) -> str:
+        return rowwise(
+            name, shape, dict.fromkeys(operands, True), f"%y = arith.{op} %x0, %x1 : f32"
+        )
+
+    body = f"""%empty = tensor.empty() : {tensor(shape)}
+        {step("%0", "mulf", "%a0", "%a1", "%empty")}
+        {step("%1", "addf", "%a2", "%0")}
+        {step("%2", "mulf", "%a0", "%1")}
+        {step("%r", "maximumf", "%a1", "%2")}"""
     return Kernel([shape] * 3, shape, body)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from mlir_analysis.codegen.kernels import nest
+from mlir_analysis.codegen.ops import linalg
 from mlir_analysis.codegen.program import Machine
 from tests.run.harness import compiled
 
@@ -198,3 +199,37 @@ def test_pack_then_unpack_is_the_identity():
     padded = np.pad(a, [(0, 1), (0, 2)], constant_values=-1)
     np.testing.assert_array_equal(tiles, padded.reshape(3, 2, 3, 3).transpose(2, 0, 3, 1))
     np.testing.assert_array_equal(b, a)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_fused_elementwise_ops_match_separate_ones(seed, monkeypatch):
+    """The buffers are read transposed and through an overlapping view, which must stop fusion."""
+    generator, type_ = random.Random(seed), "memref<24x24xi32>"
+    buffers = ["%a", "%b", "%x", "%y", "%z", "%view"]
+    lines = [f"%{name} = memref.alloc() : {type_}" for name in "xyz"]
+    lines.append(f"%view = memref.cast %x : {type_} to {type_}")
+    for _ in range(16):
+        lhs, rhs, out = (
+            generator.choice(buffers),
+            generator.choice(buffers),
+            generator.choice(buffers[2:]),
+        )
+        order = generator.choice(["i, j", "i, j", "j, i"])
+        maps = ", ".join(f"affine_map<(i, j) -> ({dims})>" for dims in ("i, j", order, "i, j"))
+        lines.append(f"""linalg.generic {{indexing_maps = [{maps}], iterator_types = ["parallel", "parallel"]}}
+            ins({lhs}, {rhs} : {type_}, {type_}) outs({out} : {type_}) {{
+            ^bb0(%p: i32, %q: i32, %r: i32):
+              %s = arith.subi %p, {generator.choice(["%q", "%r"])} : i32
+              %t = arith.addi %s, %q : i32
+              linalg.yield {generator.choice(["%s", "%t"])} : i32
+            }}""")
+    body, results = "\n".join(lines), ", ".join([type_] * 3)
+    text = f"func.func @f(%a: {type_}, %b: {type_}) -> ({results}) {{\n{body}\nreturn %x, %y, %z : {results}\n}}"
+    arrays, lengths, find = [a.astype(int) for a in data([(24, 24)] * 2)], [], linalg.fusable_run
+    monkeypatch.setattr(
+        linalg, "fusable_run", lambda op: (lengths.append(len(run := find(op))), run)[1]
+    )
+    fused = compiled(text)(*arrays)
+    monkeypatch.setattr(linalg, "fusable_run", lambda op: [op])
+    np.testing.assert_array_equal(fused, compiled(text)(*arrays))
+    assert max(lengths) > 1

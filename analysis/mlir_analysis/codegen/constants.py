@@ -23,7 +23,6 @@ from mlir_analysis.ir.attributes import ELEMENT, DenseElementsAttr, FloatAttr, I
 from mlir_analysis.ir.base import Attribute
 from mlir_analysis.ir.types import FloatType, IntegerType, ShapedType, TensorType, Type
 
-
 _BLOB_HEADER_DIGITS = 8  # A resource's data follows its alignment.
 
 

@@ -70,6 +70,7 @@ class Lowering(Code):
         self.symbols = symbols
         self.mask: Val | None = None  # Of the `vector.mask` around the current op.
         self.iteration: Sequence[Int] = ()  # The indices of the linalg op around it.
+        self.lowered_early: set[Op] = set()  # Fused with an op before them.
         self._values: dict[Value, Lowered] = {}
         self._blocks: dict[Block, tuple[str, Slots]] = {}
 
@@ -104,6 +105,9 @@ class Lowering(Code):
             self._values[value] = as_val(meaning) if isinstance(meaning, int) else meaning
 
     def lower(self, op: Op) -> None:
+        if op in self.lowered_early:
+            self.lowered_early.remove(op)
+            return
         outer = self.op
         # A named op's payload is in no text, so the named op takes the blame.
         self.op = blamed = outer if op.parent is None else op

@@ -147,11 +147,10 @@ def _report(outcome: Outcome, args: argparse.Namespace) -> list[str]:
 
 def _savings(before: Stats, after: Stats) -> list[str]:
     def cost(stats: Stats) -> str:
-        allocations, copies = (
-            plural(stats.allocations, "allocation"),
-            plural(stats.copies, "copy", "copies"),
+        return (
+            f"{plural(stats.allocations, 'allocation')} ({stats.allocated_bytes:,} bytes), "
+            f"{plural(stats.copies, 'copy', 'copies')} ({stats.copied_bytes:,} bytes)"
         )
-        return f"{allocations} ({stats.allocated_bytes:,} bytes), {copies} ({stats.copied_bytes:,} bytes)"
 
     saved = Stats(*(old - new for old, new in zip(astuple(before), astuple(after), strict=True)))
     return [

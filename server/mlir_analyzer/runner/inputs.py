@@ -167,7 +167,7 @@ class _Source:
 
     def _from_npy(self, path: str) -> Array:
         try:
-            array = np.lib.format.open_memmap(path, "r")  # type: ignore[no-untyped-call]
+            array = np.lib.format.open_memmap(path, "r")
         except OSError as error:
             raise UserError(f"can't be read from {path}: {error.strerror}") from None
         except (ValueError, EOFError):

@@ -37,7 +37,9 @@ def _read(record: int, element: Type) -> View:
     low, high = sum(n for n in spans if n < 0), sum(n for n in spans if n > 0)
     size = dtype.itemsize
     memory = (ctypes.c_char * ((high - low + 1) * size)).from_address(data + (offset + low) * size)
-    array = np.ndarray(shape, dtype, memory, -low * size, [stride * size for stride in strides])
+    array = np.ndarray(
+        shape, dtype, memoryview(memory), -low * size, [stride * size for stride in strides]
+    )
     return View(array.copy(), element, data, offset, strides)
 
 

@@ -13,7 +13,7 @@ func.func @transfers(%m: memref<?x?x?xf32, strided<[?, ?, ?], offset: ?>>, %i: i
   %masked = vector.transfer_read %m[%c1, %i, %j], %pad, %mask {permutation_map = affine_map<(a, b, c) -> (c, b)>} : memref<?x?x?xf32, strided<[?, ?, ?], offset: ?>>, vector<3x2xf32>
   vector.print %masked : vector<3x2xf32>
   %negated = arith.negf %plain : vector<2x3xf32>
-  vector.mask %mask { vector.transfer_write %negated, %m[%i, %c1, %j] {permutation_map = affine_map<(a, b, c) -> (a, c)>} : vector<2x3xf32>, memref<?x?x?xf32, strided<[?, ?, ?], offset: ?>> } : vector<2x3xi1>
+  vector.mask %mask { vector.transfer_write %negated, %m[%i, %c1, %j] : vector<2x3xf32>, memref<?x?x?xf32, strided<[?, ?, ?], offset: ?>> } : vector<2x3xi1>
   vector.transfer_write %plain, %m[%c1, %j, %i] : vector<2x3xf32>, memref<?x?x?xf32, strided<[?, ?, ?], offset: ?>>
   return
 }

@@ -8,6 +8,7 @@ from mlir_analysis.codegen.ops import (
     control,
     dma,
     linalg,
+    linalg_composites,
     math,
     memory,
     vector_memory,
@@ -18,6 +19,7 @@ from mlir_analysis.codegen.ops import (
 )
 
 __all__ = [
-    "affine", "allocation", "arith", "calls", "control", "dma", "linalg", "math", "memory",
-    "vector_memory", "vector_reductions", "vector_shapes", "vector_transfers", "views",
+    "affine", "allocation", "arith", "calls", "control", "dma", "linalg", "linalg_composites",
+    "math", "memory", "vector_memory", "vector_reductions", "vector_shapes", "vector_transfers",
+    "views",
 ]  # fmt: skip

@@ -10,6 +10,7 @@ from mlir_analysis.codegen.constants import materialize
 from mlir_analysis.codegen.lowering import (
     LANE_RULES,
     RULES,
+    LaneRule,
     Lowering,
     Results,
     Slots,
@@ -120,7 +121,7 @@ def _compare_floats(code: Code, op: Op, a: Val, b: Val) -> Val:
 
 
 # The `arith` op, the `index` op if there is one, and their rule.
-_DIVISIONS = (
+_DIVISIONS: tuple[tuple[str, str, LaneRule], ...] = (
     ("divsi", "divs", partial(_divide, "sdiv")),
     ("divui", "divu", partial(_divide, "udiv")),
     ("remsi", "rems", partial(_divide, "srem")),
@@ -129,7 +130,7 @@ _DIVISIONS = (
     ("floordivsi", "floordivs", partial(_divide_rounding, False)),
     ("ceildivui", "ceildivu", _divide_unsigned_up),
 )
-_SHARED = (
+_SHARED: tuple[tuple[str, str, LaneRule], ...] = (
     *_DIVISIONS,
     *((f"{n}i", n, partial(_combine, n)) for n in ("add", "sub", "mul", "and", "or", "xor")),
     *((f"{n}i", n, partial(_combine, f"{n}i")) for n in ("maxs", "maxu", "mins", "minu")),

@@ -18,8 +18,8 @@ _EXACT = {
     "round": "round", "roundeven": "roundeven", "sqrt": "sqrt", "trunc": "trunc",
 }  # fmt: skip
 _LIBM = (
-    "acos", "acosh", "asin", "asinh", "atan", "atan2", "atanh", "cbrt", "cos", "cosh", "erf", "erfc",
-    "exp2", "expm1", "log", "log10", "log1p", "log2", "sin", "sinh", "tan", "tanh",
+    "acos", "acosh", "asin", "asinh", "atan", "atan2", "atanh", "cbrt", "cos", "cosh", "erf",
+    "erfc", "exp2", "expm1", "log", "log10", "log1p", "log2", "sin", "sinh", "tan", "tanh",
 )  # fmt: skip
 _LEAST_NORMAL: dict[Type, float] = {F16: 2.0**-14, BF16: 2.0**-126, F32: 2.0**-126, F64: 2.0**-1022}
 _MOST_UNROLLED_CALLS = 16
