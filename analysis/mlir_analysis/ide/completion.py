@@ -129,7 +129,9 @@ def _symbols(section: Section, statement: Op, before: str) -> list[Item]:
     else:
         found = symbols_in_reach(section, statement)
     wants_function = "call" in statement.name
-    ranked = sorted(found.items(), key=lambda each: each[1].has(Trait.FUNCTION) != wants_function)
+    ranked = sorted(
+        found.items(), key=lambda s: (s[1].has(Trait.FUNCTION) != wants_function, s[1].order)
+    )
     return [
         Item(f"@{show_name(name)}", Kind.SYMBOL, _signature(op))
         for name, op in ranked

@@ -17,6 +17,7 @@ from mlir_analysis.engine.optimize import Note, function_after, optimize
 from mlir_analysis.engine.unit import Unit
 from mlir_analysis.errors import UserError
 from mlir_analysis.findings import Finding, Related, Span, TextEdit, apply_edits
+from mlir_analysis.ide.functions import functions_with_bodies
 from mlir_analysis.ide.outline import dump_title, marker_span
 from mlir_analysis.ide.verdicts import unless_broken
 from mlir_analysis.ide.words import words_in
@@ -36,6 +37,7 @@ class Stage:
     header: Span | None = None  # Of a dump.
     stops: list[Related] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)  # Those that first appear here.
+    culprit: str | None = None  # In a log, the pass that brought those in, if one is known.
 
 
 class Sides(NamedTuple):
@@ -133,6 +135,7 @@ def log_stages(document: Document) -> list[Stage]:
         span = Span(start + len(code) - len(code.lstrip()), start + len(code))
         if stage_ := stages.get(history.first.line):
             stage_.findings.append(replace(history.finding, span=span, related=(), fixes=()))
+            stage_.culprit = stage_.culprit or history.cause
     return list(stages.values())
 
 
@@ -147,13 +150,25 @@ def sides_of(document: Document, only: Unit | None, index: int) -> Sides:
 def ir_after(document: Document, only: Unit | None, passes: int) -> str:
     steps = document.steps[:passes]
     if only is None:
-        return optimize(document, steps).text
+        if not any(map(_is_unprintable, document.units.values())):
+            return optimize(document, steps).text
+        return "\n".join(
+            ir_after(document, unit, passes) for unit in functions_with_bodies(document)
+        )
+    if _is_unprintable(only):
+        return document.text[slice(*op_span(only.function))] + "\n"
     function, new_globals = function_after(only, steps, [])
     names = only.section.alias_names()
     printed = "".join(f"{print_op(op, names)}\n" for op in (*new_globals, function))
     used = {word.text for word in words_in(printed, 0, len(printed)) if word.kind == "alias"}
     defined = [f"{name} = {value}\n" for value, name in reversed(names.items()) if name in used]
     return "".join(defined) + printed
+
+
+def _is_unprintable(unit: Unit) -> bool:
+    """Errors keep the passes away as well, so its text stands for every stage."""
+    unit.look(exact=True)
+    return unit.has_errors
 
 
 def _text_of(document: Document, dump: Section) -> str:

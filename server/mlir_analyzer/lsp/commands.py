@@ -61,6 +61,7 @@ def _step(document: OpenDocument, stage: stages.Stage) -> Json:
         "name": stage.name,
         "changed": stage.changed,
         "failed": stage.failed,
+        "culprit": stage.culprit,
         **_figures(stage.totals),
         "range": stage.header and range_of(stage.header),
         "stops": [{"range": range_of(span), "message": message} for span, message in stage.stops],

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import logging
 import threading
 from collections import deque
 from typing import Any, BinaryIO
@@ -52,8 +53,10 @@ class Connection(JsonRPCProtocol):
 
     def listen(self, stream: BinaryIO) -> None:
         def read() -> None:
+            silent = logging.getLogger(__name__)
+            silent.disabled = True  # The client is told instead.
             try:
-                io_.run(threading.Event(), stream, self, error_handler=self._reject_unreadable)
+                io_.run(threading.Event(), stream, self, silent, self._reject_unreadable)
             finally:
                 self.post({"method": types.EXIT})
 
