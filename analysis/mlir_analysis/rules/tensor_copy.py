@@ -7,8 +7,8 @@ from mlir_analysis.passes.bufferize.in_place import Copy
 from mlir_analysis.passes.bufferize.model import MATERIALIZE
 from mlir_analysis.passes.framework import ELIMINATE
 from mlir_analysis.rules.framework import Context, Phase, rule, show
-from mlir_analysis.rules.support.copies import explain_copy, read_first, size_in_words
-from mlir_analysis.settings import Severity
+from mlir_analysis.rules.support.copies import Reordering, explain_copy, size_in_words
+from mlir_analysis.settings import Severity, Target
 
 
 @rule("tensor-copy", Severity.INFO, Phase.BUFFERIZE)
@@ -27,8 +27,8 @@ def check(ctx: Context, function: Op) -> None:
     }
     ```
 
-    The fix moves the late reads above the write, where that keeps every result and leaves no
-    other reader behind. For a constant or a read-only argument, write into a `tensor.empty`.
+    The fix moves the late reads above the write, where that keeps every result and saves the
+    copy. For a constant or a read-only argument, write into a `tensor.empty`.
 
     The rule also reports ops that MLIR can't bufferize until another pass has lowered them, such
     as `linalg.pack` and `arith.addf` on tensors, because its analysis assumes that they
@@ -37,9 +37,10 @@ def check(ctx: Context, function: Op) -> None:
     buffer needs no copy, and `data.bytes` bounds its size.
     """
     facts: Facts = ctx.facts
+    is_iree = ctx.settings.target is Target.IREE_3
     for copy in sorted(facts.copies, key=lambda copy: not copy.copies):
         checkpoint()
-        if _replaces_an_empty(copy):
+        if _replaces_an_empty(copy) or (is_iree and _lacks_a_model(facts, copy)):
             continue
         if facts.model.covers(copy.op):
             _report(ctx, facts, copy)
@@ -69,7 +70,15 @@ def _report(ctx: Context, facts: Facts, copy: Copy) -> None:
         "bytes": size,
         "operand": copy.operand,
     }
-    ctx.report(copy.op, f"{outcome} because {reason}", notes, read_first(ctx, copy), data)
+    ctx.report(
+        copy.op, f"{outcome} because {reason}", notes, ctx.shared(Reordering).fixes(copy), data
+    )
+
+
+def _lacks_a_model(facts: Facts, copy: Copy) -> bool:
+    """IREE has models of its own for such ops, or lowers them before it bufferizes."""
+    involved = (copy.op, copy.write, copy.read, copy.blamed.op)
+    return not all(op is None or facts.model.covers(op) for op in involved)
 
 
 def _replaces_an_empty(copy: Copy) -> bool:

@@ -11,8 +11,8 @@ from mlir_analysis.passes.bufferize.subsets import provably_equal
 from mlir_analysis.rules.framework import Context, Phase, rule, show, source_value
 from mlir_analysis.rules.support.copies import (
     Notes,
+    Reordering,
     explain_copy,
-    read_first,
     shared_bounds,
     size_in_words,
 )
@@ -64,7 +64,7 @@ def check(ctx: Context, function: Op) -> None:
             f"one-shot bufferization rejects this loop: {show(value)} is not in the buffer of "
             f"{place}, because {reason}"
         )
-        fixes = read_first(ctx, first.copy) if first.copy else []
+        fixes = ctx.shared(Reordering).fixes(first.copy) if first.copy else []
         size, _ = size_in_words(ctx, value, terminator)
         data = {"operands": [found.operand for found in rejected], "bytes": size}
         ctx.report(terminator, message, notes, fixes + _materialize(ctx, facts, rejected), data)
@@ -122,9 +122,8 @@ def _materialize(ctx: Context, facts: Facts, rejected: list[RejectedYield]) -> l
             return []
         written, type_ = source.operands[found.operand], value.type
         name = ctx.edits.fresh_name(f"{target.name}_next", source)
-        statements.append(
-            f"{name} = {MATERIALIZE} {written.name} in {target.name} : ({type_}, {type_}) -> {type_}"
-        )
+        signature = f"({type_}, {type_}) -> {type_}"
+        statements.append(f"{name} = {MATERIALIZE} {written.name} in {target.name} : {signature}")
         edits.append(ctx.edits.replace_operand(source, found.operand, name))
         costs.append(
             f"{show(value)} in {show(argument)} ({size_in_words(ctx, value, terminator)[1]})"

@@ -17,13 +17,14 @@ _FEW = 12  # Up to this many spans are searched one by one.
 class Spans:
     """Uses, each with the first and last position at which it matters."""
 
-    __slots__ = ("_by_length", "_indexed", "items")
+    __slots__ = ("_by_length", "_indexed", "_last_by_length", "items")
 
     def __init__(self) -> None:
         self.items: list[Span] = []
         self._indexed = 0
         # For each power of four, the spans just shorter than it: (start, place in `items`).
         self._by_length: dict[int, list[tuple[int, int]]] | None = None
+        self._last_by_length: dict[int, int] | None = None  # Where the last of each length ends.
 
     def overlapping(self, start: int, end: int) -> Iterator[Use]:
         items = self.items
@@ -32,7 +33,10 @@ class Spans:
                 if first <= end and start <= last:
                     yield use
             return
-        for limit, entries in self._index().items():
+        by_length, last_by_length = self._index()
+        for limit, entries in by_length.items():
+            if last_by_length[limit] < start:
+                continue
             # Nearest first, since that is the likeliest conflict and the clearest to show.
             at = bisect_left(entries, (end + 1, 0)) - 1
             while at >= 0 and entries[at][0] > start - limit:
@@ -46,14 +50,16 @@ class Spans:
         larger.items += smaller.items
         return larger
 
-    def _index(self) -> dict[int, list[tuple[int, int]]]:
+    def _index(self) -> tuple[dict[int, list[tuple[int, int]]], dict[int, int]]:
         index = self._by_length = self._by_length or {}
+        ends = self._last_by_length = self._last_by_length or {}
         for number in range(self._indexed, len(self.items)):
             first, last, _ = self.items[number]
             limit = 1 << ((last - first).bit_length() + 1 & ~1)
             insort(index.setdefault(limit, []), (first, number))
+            ends[limit] = max(last, ends.get(limit, 0))
         self._indexed = len(self.items)
-        return index
+        return index, ends
 
 
 class AliasSet:

@@ -22,7 +22,7 @@ from mlir_analysis.passes.framework import BUFFERIZE
 
 def argument_type(function: Op | None, position: int, type_: Type) -> MemRefType:
     plain = buffer_type(type_)
-    layout = function and argument_attr(function, position, BUFFER_LAYOUT)
+    layout = argument_attr(function, position, BUFFER_LAYOUT) if function else None
     if layout is not None and plain.ranked:
         stated = MemRefType(plain.shape, plain.element, layout)
         if layouts.strides_of(stated) is not None:

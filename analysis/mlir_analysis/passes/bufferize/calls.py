@@ -90,7 +90,7 @@ class Callees:
         if callee.declaration is None or (callee.facts and callee.facts.unknown_op):
             return _NOTHING
         if not callee.is_external:
-            return callee.facts and callee.facts.summary
+            return callee.facts.summary if callee.facts else None
         results = [result.index for result in call.results if is_tensor(result)]
         pairs = frozenset((i, r) for i in range(len(call.operands)) for r in results)
         return _declared(callee.declaration, call)._replace(returns=pairs)
@@ -101,7 +101,7 @@ class Callees:
             return _NOTHING._replace(reads=frozenset(range(len(call.operands))))
         if callee.declaration is not None and callee.is_external:
             return _declared(callee.declaration, call)
-        return callee.facts and callee.facts.lowered.summary
+        return callee.facts.lowered.summary if callee.facts else None
 
 
 def has_body(function: Op) -> bool:

@@ -6,6 +6,8 @@ from mlir_analysis.ir.core import Op
 from mlir_analysis.passes.bufferize.graph import Tensor, TensorGraph, Use
 from mlir_analysis.passes.bufferize.model import MATERIALIZE, is_elementwise
 from mlir_analysis.passes.bufferize.order import (
+    Place,
+    Scope,
     are_exclusive,
     happens_before,
     outermost_loop,
@@ -86,9 +88,10 @@ class Conflicts:
         reader, writer = peers(reader, writer)
         while True:
             flow, a, b = reader.scope.flow, reader.scope.block, writer.scope.block
-            for block in (d.scope.block for d in definitions) if flow else ():
-                if flow and flow.reaches(a, b, block) and flow.reaches(b, a, block):
-                    return False
+            if flow is not None and flow.has_cycle:
+                for block in (definition.scope.block for definition in definitions):
+                    if flow.reaches(a, b, block) and flow.reaches(b, a, block):
+                        return False
             holder = reader.scope.holder
             if (
                 self.upstream
@@ -107,16 +110,14 @@ class Conflicts:
             return not place.holds(write.place) and not happens_before(write.place, place)
         if scope.start <= write.place.start <= scope.end:
             return True
+        # Upstream misses that a later block can overwrite an earlier one's argument.
         if self.upstream or scope.flow is None:
             return False
-        writer, reader = peers(write.place, read.place)
-        if writer.scope.region is not scope.region:
-            while writer.scope.holder and writer.scope.region is not scope.region:
-                writer = writer.scope.holder
-            return writer.scope.region is scope.region and writer.holds(read.place)
-        return writer.scope is reader.scope or scope.flow.reaches(
-            writer.scope.block, reader.scope.block, scope.block
-        )
+        writer, reader = _lifted(write.place, scope), _lifted(read.place, scope)
+        if writer is None or reader is None:
+            return False
+        a, b = writer.scope.block, reader.scope.block
+        return a is b or scope.flow.reaches(a, b, scope.block)
 
     def _is_elementwise(self, write: Use, read: Use) -> bool:
         if not is_elementwise(read.op, read.index, write.index):
@@ -206,3 +207,10 @@ class Conflicts:
         ):
             return False
         return is_inserted_part(insert, tensor.value)
+
+
+def _lifted(place: Place | None, scope: Scope) -> Place | None:
+    """The op that is or holds this one in the region of `scope`."""
+    while place is not None and place.scope.region is not scope.region:
+        place = place.scope.holder
+    return place

@@ -116,8 +116,12 @@ class Facts:
         others = (v for i, v in enumerate(operands) if i != found.operand and v in tensors)
         if any(tensors[v] in exposed or self.may_alias(v, argument) for v in others):
             return False
-        is_same = self._analysis.conflicts.is_same_buffer
-        return tensors[value] not in exposed or is_same(tensors[value], tensors[argument])
+        if tensors[value] not in exposed:
+            return True
+        start = tensors[argument].position
+        is_from_inside = all(o.position >= start for o in self.graph.origins_of(tensors[value]))
+        conflicts = self._analysis.conflicts
+        return is_from_inside and conflicts.is_same_buffer(tensors[value], tensors[argument])
 
     def homes(self, value: Value) -> list[Home]:
         """The buffers that a tensor may live in; several if a branch chooses. Empty if unknown."""
@@ -182,7 +186,9 @@ class Facts:
             equivalent.update(
                 (a.index, index) for a in shared if all(self.are_equivalent(a, v) for v in values)
             )
-        return Summary(*map(frozenset, (reads, writes, returns, equivalent)))
+        return Summary(
+            frozenset(reads), frozenset(writes), frozenset(returns), frozenset(equivalent)
+        )
 
     @cached_property
     def is_in_doubt(self) -> bool:
@@ -233,7 +239,7 @@ class Facts:
     def _suppliers(self, tensor: Tensor) -> list[Use]:
         """Its sources; for a loop's argument, the operand that it starts as."""
         block = tensor.value.owner_block
-        loop = block and block.parent
+        loop = block.parent if block else None
         if block is None or loop is None or loop.kind not in LOOPS:
             return tensor.sources
         index = len(loop.operands) - len(block.args) + tensor.value.index

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
 from mlir_analysis.cancellation import checkpoint
 from mlir_analysis.ir.core import Block, Op, Region, Value
 from mlir_analysis.ir.definition import Trait
@@ -96,7 +98,7 @@ class TensorGraph:
                 written_inside = current.place.op.kind in CHOICES and any(
                     not o.undefined and place.start <= o.position <= place.end for o in found
                 )
-                current.origins = (current,) if written_inside else tuple(found)
+                current.origins = (current,) if written_inside else _earliest(found)
             pending.pop()
         return tensor.origins or ()
 
@@ -200,3 +202,15 @@ class TensorGraph:
             if tensor.value in seeds:
                 seeds[tensor.value].reads = True
                 pending.append(seeds[tensor.value].tensor)
+
+
+def _earliest(origins: Collection[Tensor]) -> tuple[Tensor, ...]:
+    """Within a block, a write that follows a later op follows the first one too."""
+    if len(origins) < 2:
+        return tuple(origins)
+    first: dict[tuple[Scope, bool], int] = {}
+    for origin in origins:
+        if origin.place is not None:
+            key = origin.scope, origin.undefined
+            first[key] = min(origin.position, first.get(key, origin.position))
+    return tuple(o for o in origins if not o.place or o.position == first[o.scope, o.undefined])

@@ -125,7 +125,9 @@ class InPlaceAnalysis:
 
     def _copy(self, use: Use, cause: Cause, write: Use, read: Use | None, blamed: Tensor) -> Copy:
         needed = (use.reads or use.is_view_read) and bool(self.conflicts.definitions(use.tensor))
-        return Copy(use.op, use.index, cause, write.op, read and read.op, blamed.value, needed)
+        return Copy(
+            use.op, use.index, cause, write.op, read.op if read else None, blamed.value, needed
+        )
 
 
 def _keeps_state(use: Use) -> bool:

@@ -125,7 +125,7 @@ class Model:
     def is_writable(self, value: Value) -> bool:
         op, block = value.op, value.owner_block
         if op is None:
-            owner = block and block.parent
+            owner = block.parent if block else None
             if owner is None:
                 return True
             if not owner.has(Trait.FUNCTION):

@@ -89,6 +89,8 @@ class BlockFlow:
         for block in self._subtree:
             for successor in _successors(block):
                 self._predecessors[successor].append(block)
+        number = {block: i for i, block in enumerate(self._subtree)}
+        self.has_cycle = any(number[s] <= i for b, i in number.items() for s in _successors(b))
 
     def dominates(self, a: Block, b: Block) -> bool:
         if b not in self._subtree or a not in self._subtree:

@@ -1,7 +1,10 @@
 """Words and fixes for the operands that bufferize out of place."""
 
+from functools import cached_property
+
 from mlir_analysis.bounds.analysis import Bounds
 from mlir_analysis.findings import Fix
+from mlir_analysis.ir.builder import clone_isolated
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.dominance import (
@@ -11,15 +14,17 @@ from mlir_analysis.ir.dominance import (
     is_defined_outside,
     properly_dominates,
 )
+from mlir_analysis.passes.bufferize.facts import Facts
 from mlir_analysis.passes.bufferize.in_place import Cause, Copy
 from mlir_analysis.passes.bufferize.model import Model, is_tensor
 from mlir_analysis.passes.bufferize.subsets import insertion_of, is_inserted_part
-from mlir_analysis.passes.hoisting import plan_hoist
+from mlir_analysis.passes.hoisting import Plan, plan_hoist
 from mlir_analysis.rules.framework import Context, show, source_value
 from mlir_analysis.rules.support.moves import move_title
 
 Notes = list[tuple[Op | Value, str]]
 _MAX_READERS = 32  # A fix for more would be a rewrite, and finding it would cost too much.
+_TRIAL_BUDGET = 3000  # How many ops on tensors may be analysed again for one function.
 
 
 def shared_bounds(ctx: Context) -> Bounds:
@@ -53,6 +58,10 @@ def explain_copy(model: Model, copy: Copy) -> tuple[str, Notes]:
         return f"{read} reads {blamed} inside the {write} that {writes} its buffer", notes
     if copy.read is copy.write or properly_dominates(copy.read, copy.write):
         return f"the next iteration of {read} needs {blamed} as it was before {write}", notes
+    region = copy.read.block.region if copy.read.block else None
+    if region and len(region.blocks) > 1 and not properly_dominates(copy.write, copy.read):
+        where = f"in a block that doesn't dominate the {write} that {writes} its buffer"
+        return f"{read} needs {blamed} {where}", notes
     return f"{read} still needs {blamed} after {write} {writes} its buffer", notes
 
 
@@ -63,7 +72,7 @@ def _repeats_without(op: Op, value: Value) -> bool:
 def _why_read_only(model: Model, value: Value) -> str:
     op = value.op
     if op is None:
-        owner = value.owner_block and value.owner_block.parent
+        owner = value.owner_block.parent if value.owner_block else None
         if owner is not None and not owner.has(Trait.FUNCTION):
             return f"belongs to {show(owner)}, which one-shot bufferization can't see into"
         return "is marked `bufferization.writable = false`"
@@ -74,24 +83,60 @@ def _why_read_only(model: Model, value: Value) -> str:
     return "is a constant" if op.has(Trait.CONSTANT) else "is read-only"
 
 
-def read_first(ctx: Context, copy: Copy) -> list[Fix]:
-    """Move every late read of the old contents above the write, if that is safe and enough."""
-    model: Model = ctx.facts.model
+class Reordering:
+    """Fixes that move every late read of the old contents above the write.
+
+    Decisions are greedy, so saving one copy can cost others. Each move is therefore tried on a
+    copy of the function, while the budget lasts. After that, only reads of elements are moved.
+    """
+
+    def __init__(self, ctx: Context) -> None:
+        self._ctx = ctx
+        self._facts: Facts = ctx.facts
+        self._budget = _TRIAL_BUDGET
+        self._fixes: dict[Copy, list[Fix]] = {}
+
+    def fixes(self, copy: Copy) -> list[Fix]:
+        if copy not in self._fixes:
+            plan = _plan_reads(self._facts.model, copy)
+            self._fixes[copy] = []
+            if plan is not None and self._saves(plan, copy):
+                edits = self._ctx.edits.move_before(plan.ops, plan.anchor)
+                self._fixes[copy].append(Fix(move_title(plan), tuple(edits)))
+        return list(self._fixes[copy])
+
+    def _saves(self, plan: Plan, copy: Copy) -> bool:
+        self._budget -= len(self._facts.graph.ops)
+        if self._budget < 0:
+            return not any(is_tensor(result) for op in plan.ops for result in op.results)
+        trial = clone_isolated(self._ctx.function.source, skip=Trait.FUNCTION)
+        twins = {op.source: op for op in trial.walk()}
+        for op in plan.ops:
+            twins[op].move_before(twins[plan.anchor])
+        after = Facts(trial, self._facts.callees)
+        cured = after.is_in_place(twins[copy.op.source], copy.operand)
+        return cured and len(after.copies) < len(self._in_source.copies)
+
+    @cached_property
+    def _in_source(self) -> Facts:
+        ctx = self._ctx
+        return self._facts if ctx.is_source else Facts(ctx.function.source, self._facts.callees)
+
+
+def _plan_reads(model: Model, copy: Copy) -> Plan | None:
     old = source_value(copy.blamed)
     if copy.read is None or old is None or copy.op.made_by or copy.write.made_by:
-        return []
+        return None
     read, write = copy.read.source, copy.write.source
     if read.block is None or not model.covers(write) or _repeats_without(write, old):
-        return []
+        return None
     first = copy.op.source if is_available(old, copy.op.source) else write
     anchor = ancestor_in(read.block, first)
-    readers = anchor and _late_readers(model, old, anchor, write)
+    readers = _late_readers(model, old, anchor, write) if anchor else None
     if anchor is None or not readers:
-        return []
+        return None
     plan = plan_hoist([result for reader in readers for result in reader.results], anchor)
-    if plan.obstacle is not None or not all(_writes_only_its_own(model, op) for op in plan.ops):
-        return []
-    return [Fix(move_title(plan), tuple(ctx.edits.move_before(plan.ops, plan.anchor)))]
+    return None if plan.obstacle else plan
 
 
 def _late_readers(model: Model, tensor: Value, anchor: Op, write: Op) -> list[Op] | None:
@@ -123,11 +168,3 @@ def _late_readers(model: Model, tensor: Value, anchor: Op, write: Op) -> list[Op
                 return None
             found.append(user)
     return found
-
-
-def _writes_only_its_own(model: Model, op: Op) -> bool:
-    """Moving a write of a tensor that others use could cost a copy elsewhere."""
-    return not any(
-        is_tensor(value) and len(value.users) > 1 and model.role(op, index).writes
-        for index, value in enumerate(op.operands)
-    )
