@@ -37,6 +37,7 @@ export interface Step extends Memory {
   name: string;
   changed: boolean;
   failed: boolean;
+  culprit: string | null;
   range: Range | null;
   stops: Note[];
   findings: Finding[];
@@ -63,7 +64,7 @@ export interface RunOptions {
 }
 
 export interface RunResult {
-  function: string;
+  function: string | null;
   text: string;
   failure: { kind: string; message: string; line: number | null } | null;
 }

@@ -50,8 +50,8 @@ export class Runner {
     });
   }
 
-  private show(place: Place, { text, failure }: RunResult): void {
-    this.write(text);
+  private show(place: Place, { function: name, text, failure }: RunResult): void {
+    this.write(`${name ? `@${name} in ` : ""}${fileName(place.uri)}\n${text}`);
     if (typeof failure?.line === "number") {
       const line = new vscode.Range(failure.line, 0, failure.line + 1, 0);
       tell("error", failure.message, {

@@ -36,13 +36,13 @@ const CASES: [name: string, text: string, scope: string, expected: string[]][] =
   [
     "ops of any dialect",
     "%0 = tt.get_program_id x : i32",
-    "keyword.other.op",
+    "keyword.control.op",
     ["tt.get_program_id"],
   ],
   [
     "ops in generic form",
     '"arith.addi"(%a, %b) {note = "a.b"}',
-    "keyword.other.op",
+    "keyword.control.op",
     ['"arith.addi"'],
   ],
   [
@@ -52,10 +52,10 @@ const CASES: [name: string, text: string, scope: string, expected: string[]][] =
     ["ttg.target"],
   ],
   [
-    "control flow",
-    "scf.for %i scf.format scf.forall return",
-    "keyword.control",
-    ["scf.for", "scf.forall", "return"],
+    "ops with no prefix",
+    "module { call returns return }",
+    "keyword.control.op",
+    ["module", "call", "return"],
   ],
   ["blocks", "cf.br ^bb1(%x : i1)", "entity.name.label", ["^bb1"]],
   ["symbols", 'call @m::@"é // f"()', "entity.name.function", ["@m", '@"é // f"']],

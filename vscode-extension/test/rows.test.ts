@@ -18,6 +18,7 @@ function rows(input: Memory | null, ...steps: Partial<Step>[]) {
     name: "cse",
     changed: true,
     failed: false,
+    culprit: null,
     range: null,
     stops: [],
     findings: [],
@@ -53,7 +54,13 @@ test("each pass shows what it changed", () => {
 });
 
 test("in a log, the dump that brings a finding is to blame, unless it is the first", () => {
-  const shown = rows(null, { findings: [WARNING] }, {}, { findings: [WARNING] }, { failed: true });
+  const shown = rows(
+    null,
+    { findings: [WARNING] },
+    {},
+    { name: "After Peel", culprit: "Peel", findings: [WARNING] },
+    { failed: true },
+  );
   assert.deepEqual(
     shown.map((row) => [row.isBlamed, row.mark]),
     [
@@ -67,6 +74,11 @@ test("in a log, the dump that brings a finding is to blame, unless it is the fir
     shown[2]?.children.map((row) => [row.label, row.description]),
     [["too much", "stack-limit"]],
   );
+});
+
+test("a dump from before a pass blames the pass that ran earlier", () => {
+  const shown = rows(null, {}, { name: "Before CSE", culprit: "Peel", findings: [WARNING] });
+  assert.equal(shown[1]?.description, "blame Peel");
 });
 
 test("an op that stopped a pass is listed, and blames nothing", () => {

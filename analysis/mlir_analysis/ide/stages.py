@@ -27,6 +27,9 @@ from mlir_analysis.ir.interfaces import symbol_name
 from mlir_analysis.reader.section import Section
 from mlir_analysis.reader.spans import op_span
 
+_ELIMINATION = "eliminate-empty-tensors"
+_ELIMINATION_RULES = ("no-dominating-insertion-point", "missed-empty-elimination")
+
 
 @dataclass
 class Stage:
@@ -110,9 +113,12 @@ def pipeline_stages(document: Document, only: Unit | None) -> tuple[Totals, list
     }
     first, last = op_span(only.function) if only else (0, len(document.text))
     for finding in document.quick_findings():
-        stage = by_pass.get(str(finding.data.get("pass")))
-        if stage is not None and first <= finding.span.start <= last:
+        if not first <= finding.span.start <= last:
+            continue
+        if stage := by_pass.get(str(finding.data.get("pass"))):
             stage.findings.append(finding)
+        elif finding.code in _ELIMINATION_RULES and (stage := by_pass.get(_ELIMINATION)):
+            stage.stops.append(Related(finding.span, finding.message))
     return start, stages
 
 

@@ -21,8 +21,7 @@ export interface Row {
 
 export function rowsOf({ kind, input, steps }: Pipeline): Row[] {
   const rows = steps.map((step, index) =>
-    // Nothing in a log says which pass made what its first dump holds.
-    stepRow(step, index, steps[index - 1] ?? input, kind === "pipeline" || index > 0),
+    stepRow(step, index, steps[index - 1] ?? input, verdictOn(step, kind)),
   );
   if (!input) return rows;
   const description = totals(input);
@@ -54,7 +53,15 @@ export function passName(name: string): string {
   return name.replace(/\{.*/s, "");
 }
 
-function stepRow(step: Step, index: number, before: Memory | null, canBeBlamed: boolean): Row {
+/** A dump that is taken before its pass shows the work of an earlier one. */
+function verdictOn({ name, failed, findings, culprit }: Step, kind: Pipeline["kind"]): string[] {
+  if (failed) return ["failed"];
+  if (kind === "pipeline") return findings.length ? ["to blame"] : [];
+  if (culprit === null) return [];
+  return [name === `After ${culprit}` ? "to blame" : `blame ${culprit}`];
+}
+
+function stepRow(step: Step, index: number, before: Memory | null, verdict: string[]): Row {
   const children = [
     ...step.findings.map(
       (finding) =>
@@ -74,9 +81,7 @@ function stepRow(step: Step, index: number, before: Memory | null, canBeBlamed: 
     tooltip: `${child.note.message} (${child.description})`,
     children: [],
   }));
-  const isBlamed = step.failed || (canBeBlamed && step.findings.length > 0);
   const changes = before ? differences(before, step) : [totals(step)];
-  const verdict = step.failed ? ["failed"] : isBlamed ? ["to blame"] : [];
   const description = [...verdict, ...changes].join(", ") || (step.changed ? "" : "no change");
   const worst = (["error", "warning", "info"] as const).find((level) =>
     step.findings.some((finding) => finding.severity === level),
@@ -88,7 +93,7 @@ function stepRow(step: Step, index: number, before: Memory | null, canBeBlamed: 
     tooltip: `${step.name}\nLeaves ${totals(step)}`,
     mark: step.failed ? "error" : (worst ?? (step.changed ? "changed" : "unchanged")),
     step: index,
-    isBlamed,
+    isBlamed: verdict.length > 0,
     children,
   };
 }

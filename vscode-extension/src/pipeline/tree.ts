@@ -39,14 +39,13 @@ export class Tree implements vscode.TreeDataProvider<Row> {
     const { None, Collapsed, Expanded } = vscode.TreeItemCollapsibleState;
     const count = row.children.length;
     const [icon, colour] = ICONS[row.mark];
-    return {
-      id: row.id,
-      label: row.label,
-      description: row.description,
-      tooltip: row.tooltip,
-      iconPath: new vscode.ThemeIcon(icon, colour ? new vscode.ThemeColor(colour) : undefined),
-      collapsibleState: count === 0 ? None : count > MOST_UNFOLDED ? Collapsed : Expanded,
-      command: { command: OPEN_ROW, title: "Open", arguments: [row] },
-    };
+    const state = count === 0 ? None : count > MOST_UNFOLDED ? Collapsed : Expanded;
+    const item = new vscode.TreeItem(row.label, state);
+    item.id = row.id;
+    item.description = row.description;
+    item.tooltip = row.tooltip;
+    item.iconPath = new vscode.ThemeIcon(icon, colour ? new vscode.ThemeColor(colour) : undefined);
+    item.command = { command: OPEN_ROW, title: "Open", arguments: [row] };
+    return item;
   }
 }

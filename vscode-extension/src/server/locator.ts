@@ -122,12 +122,10 @@ export class Locator {
         this.python = await vscode.extensions
           .getExtension<PythonApi>("ms-python.python")
           ?.activate();
-        const { subscriptions } = this.context;
-        this.python?.environments.onDidChangeActiveEnvironmentPath(
-          () => this.changed.fire(),
-          null,
-          subscriptions,
+        const listener = this.python?.environments.onDidChangeActiveEnvironmentPath(() =>
+          this.changed.fire(),
         );
+        if (listener) this.context.subscriptions.push(listener);
       }
       return (roots.length ? roots : [undefined])
         .map((root) => this.python?.environments.getActiveEnvironmentPath(root).path ?? "")

@@ -28,6 +28,7 @@ export class Server {
   private crashes = new Crashes();
   /** Starts and stops wait for each other, so that there are never two servers. */
   private queue = Promise.resolve();
+  private isStartDue = false;
   private readonly statuses = new Map<string, Status>();
   private readonly changed = new vscode.EventEmitter<void>();
   /** Fires when the state, or the settings in force for a document, have changed. */
@@ -53,6 +54,9 @@ export class Server {
 
   restart(): Promise<void> {
     this.crashes = new Crashes();
+    // Granting trust changes the settings too, and one start will do for both.
+    if (this.isStartDue) return this.queue;
+    this.isStartDue = true;
     return this.enqueue(() => this.start());
   }
 
@@ -88,6 +92,7 @@ export class Server {
   private async start(): Promise<void> {
     this.enter("starting");
     await this.endClient();
+    this.isStartDue = false;
     const launch = await this.locator.locate();
     if (launch) {
       this.client = this.createClient(launch);
