@@ -41,25 +41,20 @@ class Finding:
 
     def shifted(self, delta: int, after: int | None = None) -> "Finding":
         """Move every offset, or only those from `after` on, by `delta`."""
+        # An edit moves every finding below it, so this skips the named tuples' slow constructors.
+        new, first = tuple.__new__, float("-inf") if after is None else after
 
-        def move(offset: int) -> int:
-            return offset + delta if after is None or offset >= after else offset
+        def move(start: int, end: int) -> tuple[int, int]:
+            return start + delta if start >= first else start, end + delta if end >= first else end
 
-        def move_span(span: Span) -> Span:
-            return Span(move(span.start), move(span.end))
-
-        def move_fix(fix: Fix) -> Fix:
-            edits = (TextEdit(move(e.start), move(e.end), e.text) for e in fix.edits)
-            return fix._replace(edits=tuple(edits))
-
+        related = [new(Related, (new(Span, move(*span)), note)) for span, note in self.related]
+        fixes = [
+            new(Fix, (title, tuple([new(TextEdit, (*move(a, b), s)) for a, b, s in edits]), safe))
+            for title, edits, safe in self.fixes
+        ]
+        span = new(Span, move(*self.span))
         return Finding(
-            self.code,
-            self.severity,
-            move_span(self.span),
-            self.message,
-            tuple(Related(move_span(r.span), r.message) for r in self.related),
-            tuple(map(move_fix, self.fixes)),
-            self.data,
+            self.code, self.severity, span, self.message, tuple(related), tuple(fixes), self.data
         )
 
 
