@@ -118,19 +118,32 @@ def test_what_cannot_run_is_named_before_anything_runs(line, message):
     )
 
 
-@pytest.mark.parametrize(
-    ("declaration", "message"),
-    [
-        ("@system(memref<?xi8>) -> i32", "@system has no body"),
-        ("@malloc(i64) -> i64", "@malloc has no body"),
-        ("@sinf(i64) -> f32", "declared as (i64) -> f32, but it is (f32) -> f32"),
-        ("@printMemrefF64(memref<*xi8>)", "but it is (memref<*xf64>) -> ()"),
-    ],
-)
-def test_only_the_runtime_and_libm_link(declaration, message):
-    failure = run(f"func.func @main() {{\n  return\n}}\nfunc.func private {declaration}").failure
-    assert message in failure.message
+@pytest.mark.parametrize("name", ["system", "malloc", "printf"])
+def test_only_the_runtime_and_libm_link(name):
+    failure = run(f"func.func @main() {{\n  return\n}}\nfunc.func private @{name}(i64)").failure
+    assert f"@{name} has no body" in failure.message
     assert (failure.kind, failure.line) == (FailureKind.REFUSED, 3)
+
+
+@pytest.mark.parametrize(
+    ("name", "type_", "wanted"),
+    [("sinf", "i64", "(f32) -> f32"), ("printMemrefF64", "memref<*xi8>", "(memref<*xf64>) -> ()")],
+)
+def test_a_call_with_the_wrong_types_is_refused(name, type_, wanted):
+    failure = run(f"""func.func private @{name}({type_})
+    func.func @main(%x: {type_}) {{
+      call @{name}(%x) : ({type_}) -> ()
+      return
+    }}""").failure
+    assert (
+        failure.message
+        == f"can't run @{name}: it is declared as ({type_}) -> (), but it is {wanted}"
+    )
+
+
+def test_the_entry_may_free_its_argument():
+    text = "func.func @f(%m: memref<4xi8>) {\n memref.dealloc %m : memref<4xi8>\n return\n}"
+    assert run(text).failure is None
 
 
 def test_a_trap_exits_with_1_after_what_was_printed():

@@ -159,3 +159,35 @@ def test_stats_count_what_really_ran():
     stats = outcome.stats
     assert (stats.allocations, stats.allocated_bytes, stats.peak_bytes) == (4, 320, 160)
     assert (stats.copies, stats.copied_bytes) == (3, 240)
+
+
+def test_huge_vectors_compute_in_memory():
+    v = "vector<24x24xi32>"
+    maps = ", ".join(f"affine_map<(i, j, k) -> ({dims})>" for dims in ("i, k", "k, j", "i, j"))
+    compute = compiled(f"""
+    func.func @f(%m: memref<24x24xi32>, %i: index) -> vector<24xi32> {{
+      %c0 = arith.constant 0 : index
+      %three = arith.constant dense<3> : {v}
+      %a = vector.load %m[%c0, %c0] : memref<24x24xi32>, {v}
+      %x, %y = affine.for %n = 0 to 3 iter_args(%p = %a, %q = %three) -> ({v}, {v}) {{
+        %t = vector.transpose %p, [1, 0] : {v} to {v}
+        %s = arith.subi %t, %q : {v}
+        affine.yield %s, %p : {v}, {v}
+      }}
+      %r = vector.contract {{indexing_maps = [{maps}], iterator_types = ["parallel", "parallel", "reduction"]}} %x, %y, %three : {v}, {v} into {v}
+      %one = vector.extract %a[%i, 5] : i32 from {v}
+      %put = vector.insert %one, %r[0, %i] : i32 into {v}
+      vector.store %put, %m[%c0, %c0] : memref<24x24xi32>, {v}
+      %row = vector.extract %r[%i] : vector<24xi32> from {v}
+      %tops = vector.multi_reduction <maxsi>, %r, %row [0] : {v} to vector<24xi32>
+      return %tops : vector<24xi32>
+    }}""")
+    x = a = np.random.default_rng(0).integers(-9, 9, (24, 24))
+    y = 3
+    for _ in range(3):
+        x, y = x.T - y, x
+    expected = x @ y + 3
+    tops, stored, _ = compute(a, 7)
+    np.testing.assert_array_equal(tops, expected.max(0))
+    expected[0, 7] = a[7, 5]
+    np.testing.assert_array_equal(stored, expected)

@@ -7,15 +7,16 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
-from mlir_analysis.codegen.program import TRAP_VALUE_COUNT, Event, Machine, Trap
+from mlir_analysis.codegen.module_builder import ModuleBuilder
+from mlir_analysis.codegen.program import TRAP_VALUE_COUNT, Trap
 from mlir_analysis.codegen.values import (
+    HUGE_LANES,
     POINTER,
     Int,
     Val,
     as_val,
     constant,
     constant_like,
-    integers,
     scalar_bytes,
     signed,
     spell,
@@ -23,7 +24,7 @@ from mlir_analysis.codegen.values import (
     width_of,
 )
 from mlir_analysis.ir.core import Op
-from mlir_analysis.ir.types import I1, I32, I64, Type
+from mlir_analysis.ir.types import I1, I64, Type
 
 _COMPARISONS: dict[str, Callable[[int, int], bool]] = {
     "eq": operator.eq, "ne": operator.ne, "lt": operator.lt,
@@ -31,38 +32,6 @@ _COMPARISONS: dict[str, Callable[[int, int], bool]] = {
 }  # fmt: skip
 _NO_UNROLLING = '!{!"llvm.loop.unroll.disable"}'
 _NO_VECTORISING = '!{!"llvm.loop.isvectorized", i32 1}'
-
-
-class ModuleBuilder:
-    def __init__(self, machine: Machine, checks: bool, metadata: str) -> None:
-        self.machine = machine
-        self.checks = checks
-        self.metadata = metadata  # The text that holds the data of `dense_resource` constants.
-        self.definitions: list[str] = []
-        self.declarations: dict[str, str] = {}
-        self.events: dict[Event, int] = {}
-        self.traps: dict[Trap, int] = {}
-
-    def data(self, content: bytes | int, name: str = "", writable: bool = False) -> Val:
-        """A global with these bytes, or with this many zeros."""
-        ref = f'@"{name or "data"}.{len(self.definitions)}"'
-        if isinstance(content, int) or not content:
-            value = f"[{content or 0} x i8] zeroinitializer"
-        else:
-            escaped = content.hex("\\")
-            value = f'[{len(content)} x i8] c"\\{escaped}"'
-        kind = "global" if writable else "constant"
-        self.definitions.append(f"{ref} = internal {kind} {value}, align 64")
-        return Val(ref, POINTER)
-
-    def loop_hints(self, *hints: str) -> str:
-        """The end of a loop's backward branch."""
-        name = f"!{len(self.definitions)}"
-        self.definitions.append(f"{name} = distinct !{{{name}, {', '.join(hints)}}}")
-        return f", !llvm.loop {name}"
-
-    def text(self) -> str:
-        return "\n".join([*self.declarations.values(), *self.definitions, ""])
 
 
 class Code:
@@ -211,6 +180,12 @@ class Code:
     def splat(self, value: Val, lanes: int) -> Val:
         if value.lanes or not lanes:
             return value
+        if lanes > HUGE_LANES:
+            size = scalar_bytes(value.element)
+            memory = self.scratch(lanes * size)
+            with self.loop(0, lanes, rolled=True) as lane:
+                self.store(self.advance(memory, lane, size), value)
+            return self.load_at_home(memory, value.element, lanes)
         if value.known is not None:
             return constant(value.known, value.element, lanes)
         single = self.insert(Val("poison", value.element, 1), value, 0)
@@ -229,28 +204,6 @@ class Code:
         for lane, scalar in enumerate(scalars):
             vector = self.insert(vector, scalar, lane)
         return vector
-
-    def shuffle(self, first: Val, lanes: Iterable[int], second: Val | None = None) -> Val:
-        """Pick lanes by number. Those of `second` follow those of `first`."""
-        picked = list(lanes)
-        if picked == list(range(first.lanes)):
-            return first
-        if second is not None and second.lanes != first.lanes:
-            count, common = first.lanes, max(first.lanes, second.lanes)
-            picked = [lane if lane < count else lane - count + common for lane in picked]
-            first, second = (
-                self.shuffle(v, (min(i, v.lanes - 1) for i in range(common)))
-                for v in (first, second)
-            )
-        instruction = f"shufflevector {first}, {second or first}, {integers(picked, I32)}"
-        return self.emit(first.element, len(picked), instruction)
-
-    def concatenate(self, parts: Sequence[Val]) -> Val:
-        if len(parts) == 1:
-            return parts[0]
-        middle = len(parts) // 2
-        left, right = self.concatenate(parts[:middle]), self.concatenate(parts[middle:])
-        return self.shuffle(left, range(left.lanes + right.lanes), right)
 
     def reduce(self, kind: str, vector: Val) -> Val:
         scalar = Val("", vector.element)
@@ -280,7 +233,13 @@ class Code:
         return self.resize(self.emit(stored, lanes, instruction), element)
 
     def store(self, pointer: Val, value: Val) -> None:
-        self.do(f"store {self.for_memory(value)}, {pointer}, align 1")
+        if value.home is not None and value.lanes > HUGE_LANES:
+            self.move(pointer, value.home, value.lanes * scalar_bytes(value.element))
+        else:
+            self.do(f"store {self.for_memory(value)}, {pointer}, align 1")
+
+    def move(self, target: Val, source: Val, size: Int) -> None:
+        self.call("llvm.memmove.p0.p0.i64", None, target, source, as_val(size), "i1 false")
 
     def for_memory(self, value: Val) -> Val:
         return self.resize(value, stored_as(value.element), is_signed=False)
@@ -339,7 +298,9 @@ class Code:
         self.begin(after)
 
     @contextmanager
-    def loop(self, start: Int, stop: Int, step: Int = 1, less: str = "slt") -> Iterator[Int]:
+    def loop(
+        self, start: Int, stop: Int, step: Int = 1, less: str = "slt", rolled: bool = False
+    ) -> Iterator[Int]:
         if isinstance(stop, int) and isinstance(step, int) and start == 0 and 0 < stop <= step:
             yield 0
             return
@@ -358,7 +319,7 @@ class Code:
         hint = ""
         if self._are_loops_final:
             hint = self.module.loop_hints(_NO_UNROLLING, _NO_VECTORISING)
-        elif self._loop_count > number:  # Unrolling a whole nest can take LLVM many seconds.
+        elif rolled or self._loop_count > number:  # Unrolling a nest can take LLVM seconds.
             hint = self.module.loop_hints(_NO_UNROLLING)
         self.do(f"br label %{head}{hint}")
         self.begin(after)
@@ -405,11 +366,22 @@ class Variable:
 
     def __init__(self, code: Code, like: Val) -> None:
         self._code, self._like = code, like
-        self._slot = code.local(like.type)
+        self._is_huge = like.lanes > HUGE_LANES
+        self._slot = self._room() if self._is_huge else code.local(like.type)
+
+    def _room(self) -> Val:
+        return self._code.scratch(self._like.lanes * scalar_bytes(self._like.element))
 
     def get(self) -> Val:
-        like = self._like
-        return self._code.emit(like.element, like.lanes, f"load {like.type}, {self._slot}")
+        code, like = self._code, self._like
+        if not self._is_huge:
+            return code.emit(like.element, like.lanes, f"load {like.type}, {self._slot}")
+        snapshot = self._room()
+        code.store(snapshot, code.load_at_home(self._slot, like.element, like.lanes))
+        return code.load_at_home(snapshot, like.element, like.lanes)
 
     def set(self, value: Val) -> None:
-        self._code.do(f"store {value}, {self._slot}")
+        if self._is_huge:
+            self._code.store(self._slot, value)
+        else:
+            self._code.do(f"store {value}, {self._slot}")

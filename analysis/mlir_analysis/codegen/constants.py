@@ -21,7 +21,7 @@ from mlir_analysis.codegen.values import (
 )
 from mlir_analysis.ir.attributes import ELEMENT, DenseElementsAttr, FloatAttr, IntegerAttr, type_of
 from mlir_analysis.ir.base import Attribute
-from mlir_analysis.ir.types import FloatType, IntegerType, ShapedType, TensorType, Type
+from mlir_analysis.ir.types import IntegerType, ShapedType, TensorType, Type
 
 _BLOB_HEADER_DIGITS = 8  # A resource's data follows its alignment.
 
@@ -73,8 +73,8 @@ def _sparse(body: str, type_: ShapedType) -> bytes:
 def uniform(code: Code, item: bytes, type_: Type) -> Val:
     """A scalar or vector with these bytes in each lane."""
     element = element_of(type_)
-    bits = constant(int.from_bytes(item, "little"), IntegerType(width_of(element)), lanes_of(type_))
-    return reinterpret(code, bits, element) if isinstance(element, FloatType) else bits
+    bits = constant(int.from_bytes(item, "little"), IntegerType(width_of(element)))
+    return code.splat(reinterpret(code, bits, element), lanes_of(type_))
 
 
 def materialize(code: Code, attribute: Attribute, type_: Type) -> Val:

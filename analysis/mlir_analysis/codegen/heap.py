@@ -9,6 +9,7 @@ from mlir_analysis.ir.types import I1, I64
 
 RUN = "mlir.run"  # The function that `START` guards.
 ALIGNMENT = 64
+BORROWED = Val("@mlir.borrowed", POINTER)  # The owner of the entry's arguments.
 _HEADER_BYTES = 32
 _LIVE_MARK = 0x4D4C49524C495645
 
@@ -22,6 +23,7 @@ def _word(index: int) -> str:
 SUPPORT = f"""
 @{STATE} = global [{STATE_WORDS} x i64] zeroinitializer
 @mlir.live = internal global [2 x ptr] [ptr @mlir.live, ptr @mlir.live]
+{BORROWED.ref} = internal global i8 0
 @mlir.escape = internal global [128 x i64] zeroinitializer, align 16
 
 declare ptr @malloc(i64)
@@ -163,13 +165,10 @@ def allocate(code: Code, size: Int, zeroed: bool, alignment: int = ALIGNMENT) ->
 
 def free(code: Code, block: Val) -> None:
     code.require(code.test("ne", block, 0), "this frees a buffer that is not on the heap")
-    was_live = code.emit(I1, 0, f"call i1 @mlir.free({block})")
-    code.require(was_live, "this frees a buffer that was already freed")
+    with code.when(code.test("ne", block, BORROWED)):
+        was_live = code.emit(I1, 0, f"call i1 @mlir.free({block})")
+        code.require(was_live, "this frees a buffer that was already freed")
 
 
 def clear(code: Code, pointer: Val, size: Int) -> None:
     code.call("llvm.memset.p0.i64", None, pointer, "i8 0", as_val(size), "i1 false")
-
-
-def move(code: Code, target: Val, source: Val, size: Int) -> None:
-    code.call("llvm.memmove.p0.p0.i64", None, target, source, as_val(size), "i1 false")

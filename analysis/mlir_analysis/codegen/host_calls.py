@@ -86,28 +86,31 @@ def call_libm(code: Code, name: str, *operands: Val) -> Val:
     return code.call(name, operands[0], *operands, traits=traits)
 
 
+def _matches(name: str) -> list[re.Match[str]]:
+    bare = name.removeprefix("_mlir_ciface_")
+    return [match for pattern in _EXTERNALS if (match := re.fullmatch(pattern, bare))]
+
+
+def is_external(name: str) -> bool:
+    return bool(_matches(name))
+
+
 def external(name: str, declared: FunctionType) -> External:
     """How to call a function that the program only declares."""
-    bare = name.removeprefix("_mlir_ciface_")
-    for pattern, bind in _EXTERNALS.items():
-        if match := re.fullmatch(pattern, bare):
-            return bind(match, declared)
-    raise CannotLower(
-        f"@{name} has no body, and only the printing and timing functions of MLIR's runner "
-        "libraries and the functions of libm can be linked"
-    )
+    match = _matches(name)[0]
+    return _EXTERNALS[match.re.pattern](match, declared)
 
 
-def _expect(match: re.Match[str], declared: FunctionType, holds: bool, wanted: object) -> None:
+def _expect(declared: FunctionType, holds: bool, wanted: object) -> None:
     if not holds:
-        raise CannotLower(f"@{match[0]} is declared as {declared}, but it is {wanted}")
+        raise CannotLower(f"it is declared as {declared}, but it is {wanted}")
 
 
-def _expect_exactly(match: re.Match[str], declared: FunctionType, wanted: FunctionType) -> None:
+def _expect_exactly(declared: FunctionType, wanted: FunctionType) -> None:
     def spelling(type_: FunctionType) -> str:
         return re.sub(r"\b(index|[su]i64)\b", "i64", type_.text)
 
-    _expect(match, declared, spelling(declared) == spelling(wanted), wanted)
+    _expect(declared, spelling(declared) == spelling(wanted), wanted)
 
 
 def _event(event: Event, declared: FunctionType) -> External:
@@ -120,18 +123,18 @@ def _event(event: Event, declared: FunctionType) -> External:
 
 
 def _print_punctuation(match: re.Match[str], declared: FunctionType) -> External:
-    _expect_exactly(match, declared, FunctionType([], []))
+    _expect_exactly(declared, FunctionType([], []))
     return _event(Event(Action.PRINT_TEXT, text=PUNCTUATION[match[1].lower()]), declared)
 
 
 def _print_scalar(match: re.Match[str], declared: FunctionType) -> External:
     element = _ELEMENTS[match[1]]
-    _expect_exactly(match, declared, FunctionType([element], []))
+    _expect_exactly(declared, FunctionType([element], []))
     return _event(Event(Action.PRINT_VALUE, element), declared)
 
 
 def _print_flops(match: re.Match[str], declared: FunctionType) -> External:
-    _expect_exactly(match, declared, FunctionType([F64], []))
+    _expect_exactly(declared, FunctionType([F64], []))
     return _event(Event(Action.PRINT_FLOPS, F64), declared)
 
 
@@ -146,26 +149,33 @@ def _takes_memrefs(declared: FunctionType, count: int, element: Type | None) -> 
 def _print_memref(match: re.Match[str], declared: FunctionType) -> External:
     variant, element = match[1], _ELEMENTS[match[2]]
     fits = _takes_memrefs(declared, 1, None if variant == "Shape" else element)
-    _expect(match, declared, fits and not declared.results, f"(memref<*x{element}>) -> ()")
+    _expect(declared, fits and not declared.results, f"(memref<*x{element}>) -> ()")
     action = Action.PRINT_SHAPE if variant == "Shape" else Action.PRINT_MEMREF
     heading = "Memref " if variant.endswith("d") else "Unranked Memref "
     return _event(Event(action, element, heading), declared)
 
 
+def _print_vectors(match: re.Match[str], declared: FunctionType) -> External:
+    element = VectorType([4, 4], F32)
+    fits = _takes_memrefs(declared, 1, None) and declared.inputs[0].element is element
+    _expect(declared, fits and not declared.results, f"(memref<?x?x{element}>) -> ()")
+    return _event(Event(Action.PRINT_MATRICES, F32, "Memref "), declared)
+
+
 def _verify_memref(match: re.Match[str], declared: FunctionType) -> External:
     element = _ELEMENTS[match[1]]
     fits = _takes_memrefs(declared, 2, element) and declared.results in ((I64,), (INDEX,))
-    _expect(match, declared, fits, f"(memref<*x{element}>, memref<*x{element}>) -> i64")
+    _expect(declared, fits, f"(memref<*x{element}>, memref<*x{element}>) -> i64")
     return _event(Event(Action.VERIFY, element), declared)
 
 
 def _nanoseconds(match: re.Match[str], declared: FunctionType) -> External:
-    _expect_exactly(match, declared, FunctionType([], [I64]))
+    _expect_exactly(declared, FunctionType([], [I64]))
     return _event(Event(Action.CLOCK), declared)
 
 
 def _seconds(match: re.Match[str], declared: FunctionType) -> External:
-    _expect_exactly(match, declared, FunctionType([], [F64]))
+    _expect_exactly(declared, FunctionType([], [F64]))
     return lambda code, _: [
         code.binary("fdiv", code.cast("sitofp", notify(code, Event(Action.CLOCK)), F64), 1e9)
     ]
@@ -173,7 +183,7 @@ def _seconds(match: re.Match[str], declared: FunctionType) -> External:
 
 def _libm(match: re.Match[str], declared: FunctionType) -> External:
     element = F32 if match[2] else F64
-    _expect_exactly(match, declared, FunctionType([element] * _LIBM_ARITY[match[1]], [element]))
+    _expect_exactly(declared, FunctionType([element] * _LIBM_ARITY[match[1]], [element]))
     return lambda code, arguments: [
         call_libm(code, match[0], *(a for a in arguments if isinstance(a, Val)))
     ]
@@ -184,6 +194,7 @@ _EXTERNALS: dict[str, Callable[[re.Match[str], FunctionType], External]] = {
     "print(I64|U64|F16|BF16|F32|F64)": _print_scalar,
     "printFlops": _print_flops,
     rf"printMemref(Shape|\dd|){_ELEMENT}": _print_memref,
+    "printMemrefVector4x4xf32": _print_vectors,
     f"verifyMemRef{_ELEMENT}": _verify_memref,
     "nanoTime": _nanoseconds,
     "rtclock": _seconds,

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Protocol, TypeAlias
 
 from mlir_analysis.codegen.buffers import Buffer, Lowered, flatten, part_types, unflatten
-from mlir_analysis.codegen.builder import Code, ModuleBuilder, Variable
+from mlir_analysis.codegen.builder import Code, Variable
+from mlir_analysis.codegen.lanes import lane_by_lane
+from mlir_analysis.codegen.module_builder import ModuleBuilder
 from mlir_analysis.codegen.program import CannotLower
 from mlir_analysis.codegen.values import Int, Val, as_val, folded
 from mlir_analysis.ir.core import Block, Op, Region, Value
@@ -128,9 +131,8 @@ class Lowering(Code):
             if isinstance(value.type, TensorType) and op.kind != "bufferization.to_tensor":
                 raise CannotLower("it was not bufferized")
         if op.kind in LANE_RULES and not isinstance(op.result.type, MemRefType):
-            operands = [self.val(value) for value in op.operands]
-            lanes = max(operand.lanes for operand in operands)
-            return LANE_RULES[op.kind](self, op, *(self.splat(v, lanes) for v in operands))
+            compute = partial(LANE_RULES[op.kind], self, op)
+            return lane_by_lane(self, compute, *map(self.val, op.operands))
         rule = RULES.get(STRUCTURED if op.definition.structured else op.kind)
         if rule is None:
             raise CannotLower("it has no lowering to the CPU")

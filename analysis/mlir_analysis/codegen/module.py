@@ -19,10 +19,11 @@ from mlir_analysis.codegen.buffers import (
     unflatten,
     with_rank,
 )
-from mlir_analysis.codegen.builder import Code, ModuleBuilder
+from mlir_analysis.codegen.builder import Code
 from mlir_analysis.codegen.constants import contents, uniform
-from mlir_analysis.codegen.host_calls import external, notify, record_of
+from mlir_analysis.codegen.host_calls import external, is_external, notify, record_of
 from mlir_analysis.codegen.lowering import Lowering
+from mlir_analysis.codegen.module_builder import ModuleBuilder
 from mlir_analysis.codegen.ops.calls import call_function, return_type
 from mlir_analysis.codegen.program import (
     MAX_RANK,
@@ -33,7 +34,7 @@ from mlir_analysis.codegen.program import (
     Program,
     Record,
 )
-from mlir_analysis.codegen.values import NULL, POINTER, Val, scalar_bytes
+from mlir_analysis.codegen.values import POINTER, Val, scalar_bytes
 from mlir_analysis.ir.attributes import UNIT, SymbolRefAttr
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
@@ -67,23 +68,19 @@ def lower_module(
 ) -> Program:
     """Raises `CannotLower` for the first thing that has no translation."""
     for function in functions_of(module):
-        if not has_body(function) and _can_bind_types(function):
-            try:
-                external(symbol_name(function) or "", signature(function))
-            except CannotLower as error:
-                raise CannotLower(str(error), function.source.start) from None
+        name = symbol_name(function) or ""
+        if not has_body(function) and not is_external(name):
+            raise CannotLower(
+                f"@{name} has no body, and only the printing and timing functions of MLIR's "
+                "runner libraries and the functions of libm can be linked",
+                function.source.start,
+            )
     builder = ModuleBuilder(machine, checks, metadata)
     linker = _Linker(builder, entry)
     linker.address(entry)
     linker.define_functions()
     linker.define_run()
     return Program(heap.SUPPORT + builder.text(), list(builder.events), list(builder.traps))
-
-
-def _can_bind_types(declaration: Op) -> bool:
-    """Bufferization may leave an unused `printMemrefF32` on tensors, which is no fault."""
-    is_runtime = (symbol_name(declaration) or "").startswith(("print", "verifyMemRef"))
-    return not (is_runtime and "tensor<" in signature(declaration).text)
 
 
 class _Linker:
@@ -201,7 +198,7 @@ def _read_argument(code: Code, record: Val, type_: Type) -> Lowered:
         return load_item(code, data, type_)
     sizes, strides = read(Record.SIZES, I64, MAX_RANK), read(Record.STRIDES, I64, MAX_RANK)
     capacity, offset = read(Record.CAPACITY), read(Record.OFFSET)
-    array = Unranked(NULL, data, capacity, offset, read(Record.RANK), sizes, strides)
+    array = Unranked(heap.BORROWED, data, capacity, offset, read(Record.RANK), sizes, strides)
     if not type_.ranked:
         return array
     buffer = refine(with_rank(code, array, type_.element, type_.rank), type_)

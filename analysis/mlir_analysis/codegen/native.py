@@ -21,11 +21,11 @@ def _features() -> llvm.FeatureMap:
 
 def host_machine() -> Machine:
     features = _features()
+    if llvm.get_process_triple().startswith(("aarch64", "arm64")):
+        return Machine(16, 32, has_fma=True)
     if features.get("avx512f"):
-        return Machine(64, 32)
-    if features.get("avx"):
-        return Machine(32, 16)
-    return Machine(16, 32 if llvm.get_process_triple().startswith(("aarch64", "arm64")) else 16)
+        return Machine(64, 32, has_fma=True)
+    return Machine(32 if features.get("avx") else 16, 16, bool(features.get("fma")))
 
 
 @cache

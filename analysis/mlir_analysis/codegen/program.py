@@ -55,6 +55,7 @@ class Action(Enum):
     PRINT_TEXT = auto()
     PRINT_VALUE = auto()  # A scalar or a vector, followed by the event's text.
     PRINT_MEMREF = auto()  # After the event's text.
+    PRINT_MATRICES = auto()  # A memref whose elements are 2-D vectors.
     PRINT_SHAPE = auto()
     PRINT_FLOPS = auto()
     VERIFY = auto()  # Answers with the number of elements that differ.
@@ -82,6 +83,7 @@ class Machine:
 
     vector_bytes: int = 16
     vector_registers: int = 16
+    has_fma: bool = False
 
 
 @dataclass(frozen=True)

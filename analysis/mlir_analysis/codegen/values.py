@@ -29,6 +29,7 @@ from mlir_analysis.ir.types import (
     VectorType,
 )
 
+HUGE_LANES = 512  # A vector of more is kept in memory.
 POINTER = KeywordType("ptr")
 _SPELLINGS: dict[Type, str] = {
     F16: "half", BF16: "i16", F32: "float", F64: "double", POINTER: "ptr",

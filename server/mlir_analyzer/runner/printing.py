@@ -63,6 +63,26 @@ def show_memref(view: View) -> str:
     return f"{show_layout(view)} data = \n{data if rank else f'[{data}]'}\n"
 
 
+def show_matrices(view: View) -> str:
+    """As `printMemrefVector4x4xf32` does. The last two dimensions are those of one element."""
+    *shape, rows, columns = view.stored.shape
+    lanes = rows * columns
+    strides = tuple(stride // lanes for stride in view.strides[:-2])
+    outer = View(np.empty(shape), view.element, view.address, view.offset // lanes, strides)
+
+    def show(matrix: list[list[float]]) -> str:
+        return f"({_joined([f'({_joined(list(map(_show_float, row)), 0)})' for row in matrix], 1)})"
+
+    data = _in_brackets(view.numbers.tolist(), show, len(shape), 1)
+    return f"{show_layout(outer)} data = \n{data}\n"
+
+
+def _joined(parts: list[str], indent: int) -> str:
+    """The library indents the middle items twice as far as the last."""
+    *rest, last = parts
+    return f", {'  ' * indent}".join(rest) + f", {' ' * indent}{last}"
+
+
 def _in_brackets(part: Any, show: Callable[[Any], str], rank: int, depth: int) -> str:
     if depth > rank:
         return show(part)

@@ -12,7 +12,7 @@ import numpy as np
 from mlir_analysis.codegen.encoding import Array, decode, storage_dtype
 from mlir_analysis.codegen.program import Action, Event, Record
 from mlir_analysis.ir.types import F32, F64, FloatType, Type
-from mlir_analyzer.runner.printing import View, show_layout, show_memref, show_value
+from mlir_analyzer.runner.printing import View, show_layout, show_matrices, show_memref, show_value
 
 _VERIFY_TOLERANCES: dict[Type, float] = {F32: 1e-6, F64: 1e-12}
 
@@ -85,15 +85,17 @@ class Runtime:
             self._write(f"{event.text}{show_layout(view)}\n")
         else:
             self.printed.update(comparable_bytes(view.stored, view.element))
-            is_value = event.action is Action.PRINT_VALUE
-            self._write(
-                show_value(view) + event.text if is_value else event.text + show_memref(view)
-            )
+            if event.action is Action.PRINT_VALUE:
+                self._write(show_value(view) + event.text)
+            else:
+                show = show_memref if event.action is Action.PRINT_MEMREF else show_matrices
+                self._write(event.text + show(view))
 
 
 def _count_differences(actual: View, expected: View) -> int:
-    """As `verifyMemRefF32` and its kin do, but a difference of layout alone is none."""
-    if actual.stored.shape != expected.stored.shape:
+    """As `verifyMemRefF32` and its kin do: -1 if the layouts differ."""
+    layouts = {(view.stored.shape, view.offset, view.strides) for view in (actual, expected)}
+    if len(layouts) > 1:
         return -1
     a, b = actual.numbers, expected.numbers
     tolerance = _VERIFY_TOLERANCES.get(actual.element)

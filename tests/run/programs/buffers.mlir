@@ -5,6 +5,7 @@ func.func private @printMemrefBF16(memref<*xbf16>) attributes {llvm.emit_c_inter
 func.func private @printMemrefI8(memref<*xi8>) attributes {llvm.emit_c_interface}
 func.func private @printMemref1dF32(memref<?xf32>) attributes {llvm.emit_c_interface}
 func.func private @printMemrefShapeF32(memref<*xf32>) attributes {llvm.emit_c_interface}
+func.func private @printMemrefVector4x4xf32(memref<?x?xvector<4x4xf32>>) attributes {llvm.emit_c_interface}
 func.func private @verifyMemRefF32(memref<*xf32>, memref<*xf32>) -> i64 attributes {llvm.emit_c_interface}
 
 memref.global "private" constant @letters : memref<3xi8> = dense<[65, 66, 67]>
@@ -107,6 +108,13 @@ func.func @updates() {
 func.func @main() {
   func.call @views() : () -> ()
   func.call @updates() : () -> ()
+  %matrices = memref.alloca() : memref<1x2xvector<4x4xf32>>
+  %matrix = arith.constant dense<1.5> : vector<4x4xf32>
+  affine.for %j = 0 to 2 {
+    affine.store %matrix, %matrices[0, %j] : memref<1x2xvector<4x4xf32>>
+  }
+  %open = memref.cast %matrices : memref<1x2xvector<4x4xf32>> to memref<?x?xvector<4x4xf32>>
+  func.call @printMemrefVector4x4xf32(%open) : (memref<?x?xvector<4x4xf32>>) -> ()
   %letters = memref.get_global @letters : memref<3xi8>
   %lu = memref.cast %letters : memref<3xi8> to memref<*xi8>
   func.call @printMemrefI8(%lu) : (memref<*xi8>) -> ()

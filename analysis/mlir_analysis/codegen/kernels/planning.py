@@ -6,7 +6,7 @@ Only loops that pick different output elements are tiled, so no sum changes its 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil, prod
 
 from mlir_analysis.codegen.builder import Code
@@ -19,6 +19,8 @@ _ASSUMED_EXTENT = 256  # Of a loop whose size is dynamic.
 _LEAST_ITERATIONS = 512  # Below this, compiling a tile costs more than it can save.
 _MOST_ROWS = 8  # Each row takes a general register for its address.
 _SPARE_REGISTERS = 4  # For the operands of one step.
+_STRIP_BYTES = 32 << 10
+_PANEL_BYTES = 128 << 10
 _LATENCY = 4  # In loads: the least that a step costs when it waits for the one before.
 
 
@@ -29,6 +31,8 @@ class Tiling:
     row_loop: int | None = None
     rows: int = 1
     packed: tuple[int, ...] = ()  # The inputs to copy, a strip at a time, to contiguous memory.
+    strips: int = 1  # How many are packed together, for each tile of rows to sweep.
+    depth: int | None = None  # The steps of the outermost reduction that are packed, if not all.
 
     def fits(self, code: Code, nest: Nest) -> Int:
         if self.lane_loop is None:
@@ -101,7 +105,24 @@ def _tiling(nest: Nest, lane_loop: int, width: int, machine: Machine) -> Tiling:
         uses = _size(nest, (loop for loop in others if strides[loop] == 0)) / rows
         if uses >= (4 if strides[lane_loop] == 1 else 2):
             packed.append(index)
-    return Tiling(lane_loop, lanes, row_loop, rows, tuple(packed))
+    tiling = Tiling(lane_loop, lanes, row_loop, rows, tuple(packed))
+    return _blocked(nest, tiling) if packed else tiling
+
+
+def _blocked(nest: Nest, tiling: Tiling) -> Tiling:
+    """Size the panels for the second-level cache. A sum that is resumed keeps its order."""
+    assert tiling.lane_loop is not None
+    outermost, *inner = nest.reductions
+    step_bytes = tiling.lanes * sum(nest.inputs[index].item_bytes for index in tiling.packed)
+    if not all(isinstance(nest.extents[loop], int) for loop in inner):
+        return tiling
+    extent, step_bytes = nest.extents[outermost], step_bytes * _size(nest, inner)
+    depth = max(1, _STRIP_BYTES // step_bytes)
+    if isinstance(extent, int):
+        depth = ceil(extent / max(1, extent // depth))
+    all_strips = ceil(_size(nest, [tiling.lane_loop]) / tiling.lanes)
+    strips = max(1, min(all_strips, _PANEL_BYTES // (depth * step_bytes)))
+    return replace(tiling, strips=strips, depth=depth)
 
 
 def _lanes(extent: int, width: int, most_registers: int) -> int:

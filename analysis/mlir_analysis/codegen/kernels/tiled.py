@@ -7,9 +7,9 @@ lanes steps back to fit, keeping what the strip before it wrote.
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from mlir_analysis.codegen import heap
 from mlir_analysis.codegen.builder import Code, Variable
@@ -26,39 +26,76 @@ def run_tiled(code: Code, nest: Nest, tiling: Tiling) -> None:
     _Kernel(code, nest, tiling).run()
 
 
+class _Strip(NamedTuple):
+    start: Point
+    number: Int  # Within its panel.
+    new: Val | None  # The lanes that the strip before it didn't cover, unless that is all.
+
+
 class _Kernel:
     def __init__(self, code: Code, nest: Nest, tiling: Tiling) -> None:
         self.code, self.nest, self.tiling = code, nest, tiling
+        self._current_blocks: dict[int, tuple[Int, Int]] = {}
 
     def run(self) -> None:
-        code, nest, tiling = self.code, self.nest, self.tiling
+        nest, tiling = self.nest, self.tiling
         others = [i for i in nest.parallel if i not in (tiling.lane_loop, tiling.row_loop)]
-        if not tiling.packed:
-            with self._over(others) as outer, self._rows() as rows, self._strips() as (strip, new):
-                self._tile(nest.inputs, {**outer, **strip}, rows, new)
+        if tiling.packed:
+            self._run_packed(others)
             return
-        # A panel is packed once, outside all the loops that it doesn't depend on.
-        selecting = [
-            i for i in others if any(nest.inputs[p].strides[i] != 0 for p in tiling.packed)
-        ]
-        panels = {index: self._panel(nest.inputs[index]) for index in tiling.packed}
-        inputs = [panels[i][0] if i in panels else access for i, access in enumerate(nest.inputs)]
-        with self._over(selecting) as outer, self._strips() as (strip, new):
-            for index, (panel, _) in panels.items():
-                self._pack(nest.inputs[index].at(code, {**outer, **strip}), panel)
-            with (
-                self._over([i for i in others if i not in selecting]) as inner,
-                self._rows() as rows,
-            ):
-                self._tile(inputs, {**outer, **strip, **inner}, rows, new)
-        for _, block in panels.values():
+        with self._over(others) as outer, self._rows() as rows, self._strips() as strip:
+            self._tile(nest.inputs, {**outer, **strip.start}, rows, strip.new)
+
+    def _run_packed(self, others: Sequence[int]) -> None:
+        """A panel of several strips is packed once, outside all the loops that don't change it."""
+        code, nest, tiling = self.code, self.nest, self.tiling
+        sources = {index: nest.inputs[index] for index in tiling.packed}
+        selecting = [i for i in others if any(a.strides[i] != 0 for a in sources.values())]
+        sharing = [i for i in others if i not in selecting]
+        panels = {index: self._panel(source) for index, source in sources.items()}
+
+        def packed(index: int, strip: _Strip) -> Access:
+            panel, size, _ = panels[index]
+            # The panel starts where the current block of each reduction does.
+            back = panel.at(code, {i: code.sub(0, self._range(i)[0]) for i in nest.reductions})
+            return replace(
+                back, pointer=code.advance(back.pointer, code.mul(strip.number, size), 1)
+            )
+
+        with (
+            self._over(selecting) as outer,
+            self._blocks(tiling.lane_loop, tiling.lanes * tiling.strips),
+            self._blocks(nest.reductions[0], tiling.depth),
+        ):
+            with self._strips() as strip:
+                for index, source in sources.items():
+                    self._pack(source.at(code, {**outer, **strip.start}), packed(index, strip))
+            with self._over(sharing) as inner, self._rows() as rows, self._strips() as strip:
+                inputs = [packed(i, strip) if i in panels else a for i, a in enumerate(nest.inputs)]
+                self._tile(inputs, {**outer, **inner, **strip.start}, rows, strip.new)
+        for _, _, block in panels.values():
             if block is not None:
                 heap.free(code, block)
 
+    def _range(self, loop: int) -> tuple[Int, Int]:
+        return self._current_blocks.get(loop, (0, self.nest.extents[loop]))
+
+    @contextmanager
+    def _blocks(self, loop: int | None, size: int | None) -> Iterator[None]:
+        """Inside, this loop runs over one block at a time."""
+        if loop is None or size is None:
+            yield
+            return
+        code, extent = self.code, self.nest.extents[loop]
+        with code.loop(0, extent, size) as first:
+            self._current_blocks[loop] = first, code.least(code.add(first, size), extent)
+            yield
+            del self._current_blocks[loop]
+
     @contextmanager
     def _over(self, loops: Sequence[int]) -> Iterator[Point]:
-        with self.code.loops(self.nest.extents[loop] for loop in loops) as indices:
-            yield dict(zip(loops, indices, strict=True))
+        with ExitStack() as stack:
+            yield {i: stack.enter_context(self.code.loop(*self._range(i))) for i in loops}
 
     @contextmanager
     def _rows(self) -> Iterator[list[Point]]:
@@ -74,37 +111,38 @@ class _Kernel:
             yield [{loop: row} for row in rows]
 
     @contextmanager
-    def _strips(self) -> Iterator[tuple[Point, Val | None]]:
-        """Where each strip starts, and which lanes are new, if some may not be."""
+    def _strips(self) -> Iterator[_Strip]:
         code, loop, lanes = self.code, self.tiling.lane_loop, self.tiling.lanes
         if loop is None:
-            yield {}, None
+            yield _Strip({}, 0, None)
             return
-        extent = self.nest.extents[loop]
-        with code.loop(0, extent, lanes) as first:
+        extent, (low, high) = self.nest.extents[loop], self._range(loop)
+        with code.loop(low, high, lanes) as first:
+            number = code.binary("udiv", code.sub(first, low), lanes)
             if _divides(lanes, extent):
-                yield {loop: first}, None
+                yield _Strip({loop: first}, number, None)
             else:
                 start = code.least(first, code.sub(extent, lanes))
-                yield (
-                    {loop: start},
-                    code.test("sge", integers(range(lanes)), code.sub(first, start)),
-                )
+                new = code.test("sge", integers(range(lanes)), code.sub(first, start))
+                yield _Strip({loop: start}, number, new)
 
-    def _panel(self, source: Access) -> tuple[Access, Val | None]:
-        """Room for one strip of an input, and the heap block to free, if it is one."""
-        code, nest = self.code, self.nest
+    def _panel(self, source: Access) -> tuple[Access, Int, Val | None]:
+        """Room for an input's strips, the bytes of each, and the heap block to free, if any."""
+        code, nest, tiling = self.code, self.nest, self.tiling
         strides: list[Int] = [0] * len(nest.extents)
-        count: Int = self.tiling.lanes
+        count: Int = tiling.lanes
         for loop in reversed(nest.reductions):
             if source.strides[loop] != 0:
-                strides[loop], count = count, code.mul(count, nest.extents[loop])
-        size = code.mul(count, source.item_bytes)
+                extent = tiling.depth if loop == nest.reductions[0] else None
+                strides[loop], count = count, code.mul(count, extent or nest.extents[loop])
+        strip_bytes = code.mul(count, source.item_bytes)
+        size = code.mul(strip_bytes, tiling.strips)
         if isinstance(size, int) and size <= _LARGEST_STACK_PANEL:
             block, pointer = None, code.scratch(size)
         else:
             block, pointer = heap.allocate(code, size, zeroed=False)
-        return replace(source, pointer=pointer, strides=tuple(strides), is_panel=True), block
+        panel = replace(source, pointer=pointer, strides=tuple(strides), is_panel=True)
+        return panel, strip_bytes, block
 
     def _pack(self, source: Access, panel: Access) -> None:
         code = self.code

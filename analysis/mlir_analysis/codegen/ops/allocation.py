@@ -143,7 +143,7 @@ def _realloc(code: Lowering, op: Op) -> Results:
     with code.when(grows):
         new = _on_heap(code, op, plan, zeroed=True)
         kept = code.mul(old.sizes[0], old.item_bytes)
-        heap.move(code, new.data, address(code, old), kept)
+        code.move(new.data, address(code, old), kept)
         heap.count_copy(code, kept)
         heap.free(code, old.owner)
         code.store(owner, new.owner)

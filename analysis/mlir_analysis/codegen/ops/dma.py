@@ -49,7 +49,7 @@ def _start(code: Lowering, op: Op) -> Results:
             start = code.add(first, code.mul(number, step))
             check_span(code, buffer, start, chunk)
             pointers.append(code.advance(buffer.data, start, item_bytes))
-        heap.move(code, pointers[1], pointers[0], code.mul(chunk, item_bytes))
+        code.move(pointers[1], pointers[0], code.mul(chunk, item_bytes))
     return None
 
 

@@ -66,11 +66,17 @@ def exponential(code: Code, x: Val) -> Val:
     ]
     while len(terms) > 1:
         pairs = zip(terms[::2], terms[1::2], strict=False)
-        paired = [code.binary("fadd", low, code.binary("fmul", high, rest)) for low, high in pairs]
+        paired = [_multiply_add(code, high, rest, low) for low, high in pairs]
         terms, rest = paired + terms[2 * len(paired) :], code.binary("fmul", rest, rest)
     exponent = code.binary("shl", code.binary("add", numeric.bits_of(code, shifted), 1023), 52)
     result = code.binary("fmul", terms[0], numeric.reinterpret(code, exponent, F64))
     return numeric.convert_float(code, code.cast("fptrunc", result, F32), x.element)
+
+
+def _multiply_add(code: Code, a: Val, b: Val, c: Val) -> Val:
+    if code.module.machine.has_fma:
+        return code.intrinsic("fma", a, b, c)
+    return code.binary("fadd", code.binary("fmul", a, b), c)
 
 
 def _exact(name: str, code: Code, _: Op, *operands: Val) -> Val:

@@ -85,7 +85,7 @@ def copy(code: Code, source: Buffer, target: Buffer) -> None:
     heap.count_copy(code, size)
     is_dense = source.strides == target.strides == dense_strides(code, source.sizes)
     if is_dense:
-        heap.move(code, address(code, target), address(code, source), size)
+        code.move(address(code, target), address(code, source), size)
         return
     source, target = of_scalars(code, source), of_scalars(code, target)
     identity = AffineMap.identity(source.rank)
@@ -122,4 +122,4 @@ def _copy_unranked(
             for at, strides in ((read_at, a.strides), (write_at, b.strides)):
                 at.set(code.binary("add", at.get(), code.mul(index, code.extract(strides, dim))))
         destination = code.advance(b.data, write_at.get(), item_bytes)
-        heap.move(code, destination, code.advance(a.data, read_at.get(), item_bytes), item_bytes)
+        code.move(destination, code.advance(a.data, read_at.get(), item_bytes), item_bytes)

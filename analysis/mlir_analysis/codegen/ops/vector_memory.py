@@ -11,6 +11,7 @@ import numpy as np
 
 from mlir_analysis.codegen.buffers import Buffer, capacity_in_elements, of_scalars, position
 from mlir_analysis.codegen.builder import Code
+from mlir_analysis.codegen.lanes import concatenate, shuffle
 from mlir_analysis.codegen.lowering import Lowering, Results, lowers
 from mlir_analysis.codegen.ops.memory import accessed
 from mlir_analysis.codegen.ops.vector_shapes import shape_of
@@ -35,7 +36,7 @@ def masked_store(code: Code, pointer: Val, mask: Val, value: Val) -> None:
 
 
 def split_rows(code: Code, vector: Val, length: int) -> list[Val]:
-    return [code.shuffle(vector, range(i, i + length)) for i in range(0, vector.lanes, length)]
+    return [shuffle(code, vector, range(i, i + length)) for i in range(0, vector.lanes, length)]
 
 
 def _place(code: Lowering, op: Op, operands: Sequence[Value]) -> tuple[Buffer, Int]:
@@ -85,7 +86,7 @@ def _rows(
 def _load(code: Lowering, op: Op) -> Results:
     shape, element = shape_of(op.result) or (1,), element_of(op.result.type)
     rows = _rows(code, *_place(code, op, op.operands), shape)
-    return code.concatenate([code.load(pointer, element, shape[-1]) for pointer, _ in rows])
+    return concatenate(code, [code.load(pointer, element, shape[-1]) for pointer, _ in rows])
 
 
 @lowers("vector.store", "affine.vector_store")
@@ -110,7 +111,7 @@ def _masked(code: Lowering, op: Op) -> Results:
             loaded.append(masked_load(code, pointer, on, part))
         else:
             masked_store(code, pointer, on, part)
-    return code.concatenate(loaded) if loaded else None
+    return concatenate(code, loaded) if loaded else None
 
 
 @lowers("vector.gather", "vector.scatter")

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from mlir_analysis.codegen import numeric
 from mlir_analysis.codegen.builder import Code, Variable
 from mlir_analysis.codegen.encoding import Array
+from mlir_analysis.codegen.lanes import concatenate, lane_by_lane
 from mlir_analysis.codegen.lowering import Lowering, Results, keyword, lowers
 from mlir_analysis.codegen.ops.arith import DIVISIONS
 from mlir_analysis.codegen.ops.vector_shapes import lane_numbers, pick, shape_of
-from mlir_analysis.codegen.values import Val, lanes_of, scalar_bytes
+from mlir_analysis.codegen.values import Val, constant, lanes_of, scalar_bytes
 from mlir_analysis.ir.affine import AffineMap
 from mlir_analysis.ir.attributes import ArrayAttr
 from mlir_analysis.ir.core import Op
@@ -32,8 +34,18 @@ def _steps(lanes: Array, reduced: Sequence[int]) -> Array:
     return lanes.transpose([*sorted(reduced), *kept]).reshape(count, -1)
 
 
-def _masked(code: Lowering, lanes: Array, new: Val, old: Val) -> Val:
-    return new if code.mask is None else code.select(pick(code, code.mask, lanes), new, old)
+def _step(
+    code: Lowering, lanes: Array, compute: Callable[..., Val], total: Val, *terms: Val
+) -> Val:
+    """`compute(total, *terms)`, where these lanes of the mask are on."""
+    [new] = lane_by_lane(code, compute, total, *terms)
+    if code.mask is None:
+        return new
+    return lane_by_lane(code, code.select, pick(code, code.mask, lanes), new, total)[0]
+
+
+def _multiply_into(code: Code, kind: str, total: Val, a: Val, b: Val) -> Val:
+    return numeric.combine(code, kind, total, numeric.combine(code, "mul", a, b))
 
 
 def _as_result(code: Code, op: Op, total: Val) -> Val:
@@ -74,8 +86,9 @@ def _multi_reduction(code: Lowering, op: Op) -> Results:
     if not total.lanes:
         return _reduce_all(code, _kind(op), source, total)
     for lanes in _steps(lane_numbers(shape_of(op.operands[0])), op.ints("reduction_dims")):
-        combined = numeric.combine(code, _kind(op), total, pick(code, source, lanes))
-        total = _masked(code, lanes, combined, total)
+        total = _step(
+            code, lanes, partial(numeric.combine, code, _kind(op)), total, pick(code, source, lanes)
+        )
     return total
 
 
@@ -90,7 +103,7 @@ def _scan(code: Lowering, op: Op) -> Results:
     totals = [first]
     for term in rest:
         totals.append(numeric.combine(code, _kind(op), totals[-1], term))
-    return [pick(code, code.concatenate(totals), np.argsort(steps.ravel())), totals[-1]]
+    return [pick(code, concatenate(code, totals), np.argsort(steps.ravel())), totals[-1]]
 
 
 @lowers("vector.outerproduct")
@@ -98,20 +111,24 @@ def _outer_product(code: Lowering, op: Op) -> Results:
     lhs, rhs, *start = map(code.val, op.operands)
     rows, columns = np.indices((lhs.lanes, rhs.lanes or 1))
     a = pick(code, lhs, rows)
-    b = pick(code, rhs, columns) if rhs.lanes else code.splat(rhs, a.lanes)
-    if start and a.is_float and _kind(op) == "add":
-        result = numeric.float_intrinsic(code, "fma", a, b, start[0])
-    else:
-        result = numeric.combine(code, "mul", a, b)
-        result = numeric.combine(code, _kind(op), result, start[0]) if start else result
-    return _masked(code, np.arange(a.lanes), result, start[0]) if start else result
+    b = pick(code, rhs, columns) if rhs.lanes else rhs
+    if not start:
+        return lane_by_lane(code, partial(numeric.combine, code, "mul"), a, b)
+
+    def accumulate(total: Val, x: Val, y: Val) -> Val:
+        if x.is_float and _kind(op) == "add":
+            return numeric.float_intrinsic(code, "fma", x, y, total)
+        return _multiply_into(code, _kind(op), total, x, y)
+
+    return _step(code, np.arange(a.lanes), accumulate, start[0], a, b)
 
 
 @lowers("vector.contract")
 def _contract(code: Lowering, op: Op) -> Results:
     kind, start = _kind(op), code.val(op.operands[2])
     start = code.splat(start, 1)
-    lhs, rhs = (numeric.convert(code, code.val(v), start.element) for v in op.operands[:2])
+    promote = partial(numeric.convert, code, element=start.element)
+    lhs, rhs = (lane_by_lane(code, promote, code.val(v))[0] for v in op.operands[:2])
     maps = [m for m in op.attr("indexing_maps", ArrayAttr).items if isinstance(m, AffineMap)]
     dims = [m.dim_positions() or [] for m in maps]
     extents = {
@@ -132,11 +149,13 @@ def _contract(code: Lowering, op: Op) -> Results:
     )
     # Upstream sums a matrix product first and adds the accumulator last; rounding shows it.
     adds_last = kind == "add" and len(reduced) == 1 and len(space) in (2, 3) and code.mask is None
-    total = numeric.neutral(kind, start) if adds_last else start
+    total = code.splat(constant(0, start.element), start.lanes) if adds_last else start
+    accumulate = partial(_multiply_into, code, kind)
     for a, b, lanes in zip(left, right, by_step(lane_numbers(space)), strict=True):
-        product = numeric.combine(code, "mul", pick(code, lhs, a), pick(code, rhs, b))
-        total = _masked(code, lanes, numeric.combine(code, kind, total, product), total)
-    return _as_result(code, op, numeric.combine(code, kind, total, start) if adds_last else total)
+        total = _step(code, lanes, accumulate, total, pick(code, lhs, a), pick(code, rhs, b))
+    if adds_last:
+        [total] = lane_by_lane(code, partial(numeric.combine, code, kind), total, start)
+    return _as_result(code, op, total)
 
 
 @lowers("vector.mask")

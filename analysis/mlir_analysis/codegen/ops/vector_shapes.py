@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from math import prod
 
 import numpy as np
@@ -11,8 +10,10 @@ import numpy as np
 from mlir_analysis.codegen import numeric
 from mlir_analysis.codegen.builder import Code
 from mlir_analysis.codegen.encoding import Array
+from mlir_analysis.codegen.lanes import shuffle
 from mlir_analysis.codegen.lowering import RULES, Lowering, Results, lowers
 from mlir_analysis.codegen.values import (
+    HUGE_LANES,
     Int,
     Val,
     constant,
@@ -38,7 +39,7 @@ def shape_of(value: Value) -> tuple[int, ...]:
 
 
 def pick(code: Code, vector: Val, lanes: Array, second: Val | None = None) -> Val:
-    return code.shuffle(vector, np.ravel(lanes).tolist(), second)
+    return shuffle(code, vector, np.ravel(lanes).tolist(), second)
 
 
 def _overwrite(code: Code, vector: Val, lanes: Array, part: Val) -> Val:
@@ -79,7 +80,7 @@ def _shuffle(code: Lowering, op: Op) -> Results:
     first, second = map(code.val, op.operands)
     row = prod(shape_of(op.result)[1:])
     lanes = (max(index, 0) * row + lane for index in op.ints("mask") for lane in range(row))
-    return code.shuffle(first, lanes, second)
+    return shuffle(code, first, lanes, second)
 
 
 @lowers("vector.interleave")
@@ -91,7 +92,7 @@ def _interleave(code: Lowering, op: Op) -> Results:
 @lowers("vector.deinterleave")
 def _deinterleave(code: Lowering, op: Op) -> Results:
     source = code.val(op.operands[0])
-    return [code.shuffle(source, range(start, source.lanes, 2)) for start in (0, 1)]
+    return [shuffle(code, source, range(start, source.lanes, 2)) for start in (0, 1)]
 
 
 def _first_lane(code: Lowering, op: Op, vector: Value) -> Int:
@@ -109,21 +110,23 @@ def _is_static_part(first: Int, count: int, vector: Val) -> bool:
 
 
 def _extract_lanes(code: Code, vector: Val, first: Int, count: int) -> Val:
-    if not count:
+    if not count and vector.lanes <= HUGE_LANES:
         lane = code.extract(vector, first)
         return lane if _is_static_part(first, 1, vector) else numeric.freeze(code, lane)
-    if isinstance(first, int) and _is_static_part(first, count, vector):
-        return code.shuffle(vector, range(first, first + count))
+    if count and isinstance(first, int) and _is_static_part(first, count, vector):
+        return shuffle(code, vector, range(first, first + count))
     pointer = code.advance(code.spill(vector), first, scalar_bytes(vector.element))
     return code.load(pointer, vector.element, count)
 
 
 def _insert_lanes(code: Code, vector: Val, first: Int, part: Val) -> Val:
-    if not part.lanes:
+    is_small = vector.lanes <= HUGE_LANES
+    if is_small and not part.lanes:
         return code.insert(vector, part, first)
-    if isinstance(first, int) and _is_static_part(first, part.lanes, vector):
+    if is_small and isinstance(first, int) and _is_static_part(first, part.lanes, vector):
         return _overwrite(code, vector, np.arange(first, first + part.lanes), part)
-    copy = code.spill(replace(vector, home=None))
+    copy = code.scratch(vector.lanes * scalar_bytes(vector.element))
+    code.store(copy, vector)
     code.store(code.advance(copy, first, scalar_bytes(vector.element)), part)
     return code.load_at_home(copy, vector.element, vector.lanes)
 

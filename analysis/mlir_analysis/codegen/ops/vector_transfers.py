@@ -13,16 +13,16 @@ from math import prod
 import numpy as np
 
 from mlir_analysis.codegen.buffers import Buffer, address, checked_address, of_scalars
+from mlir_analysis.codegen.lanes import concatenate
 from mlir_analysis.codegen.lowering import Lowering, Results, lowers
 from mlir_analysis.codegen.ops.vector_memory import masked_load, masked_store, split_rows
 from mlir_analysis.codegen.ops.vector_shapes import lane_numbers, pick, shape_of
-from mlir_analysis.codegen.values import Int, Val, element_of
+from mlir_analysis.codegen.values import HUGE_LANES, Int, Val, element_of
 from mlir_analysis.ir.affine import AffineMap, Dim
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.types import I1, row_major_strides
 
 _MOST_UNROLLED_ROWS = 32
-_MOST_UNROLLED_LANES = 512
 
 
 @dataclass
@@ -49,7 +49,7 @@ class _Window:
 
     def moves_by_rows(self) -> Int:
         code, buffer, lanes = self.code, self.buffer, prod(self.shape)
-        if lanes > min(_MOST_UNROLLED_LANES, _MOST_UNROLLED_ROWS * self.row_length):
+        if lanes > min(HUGE_LANES, _MOST_UNROLLED_ROWS * self.row_length):
             return False
         conditions = [code.compare("eq", buffer.strides[-1], 1)] if self.row_length > 1 else []
         for dim, (first, size) in enumerate(zip(self.corner, buffer.sizes, strict=True)):
@@ -112,7 +112,7 @@ def _read(code: Lowering, op: Op) -> Results:
             else code.load(pointer, element, length)
             for pointer, mask in window.rows()
         ]
-        code.store(memory, code.concatenate(parts))
+        code.store(memory, concatenate(code, parts))
 
     def by_elements() -> None:
         # Its own memory leaves the other path's in registers.
