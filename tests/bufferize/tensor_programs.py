@@ -41,6 +41,9 @@ class Body:
     def grow(self, count):
         simple = [getattr(self, name) for name in dir(self) if name.startswith("op_")]
         nesting = [getattr(self, name) for name in dir(self) if name.startswith("region_")]
+        if self.program.unlowered:
+            simple.append(self.elementwise)
+            nesting.append(self.affine_for)
         for _ in range(count):
             nests = self.depth < 2 and self.random.random() < 0.22
             self.random.choice(nesting if nests else simple)()
@@ -85,6 +88,15 @@ class Body:
         self.define(
             type_, f"linalg.add {inputs} outs({self.destination(type_)} : {type_}) -> {type_}"
         )
+
+    def op_copy(self):
+        type_ = self.random.choice(TYPES)
+        operands = f"ins({self.pick(type_)} : {type_}) outs({self.destination(type_)} : {type_})"
+        self.define(type_, f"linalg.copy {operands} -> {type_}")
+
+    def elementwise(self):
+        type_ = self.random.choice(TYPES)
+        self.define(type_, f"arith.addi {self.pick(type_)}, {self.pick(type_)} : {type_}")
 
     def op_accumulate(self):
         maps = f"affine_map<{self.random.choice(list(MAPS.values()))}>, affine_map<{MAPS['same']}>"
@@ -177,6 +189,12 @@ class Body:
             types, f"{head} {{\n{self.branch(types)}\n}} else {{\n{self.branch(types)}\n}}"
         )
 
+    def region_switch(self):
+        types = self.some_types()
+        head = f"scf.index_switch {self.pick('index')} -> {', '.join(types)}"
+        cases = f"case 0 {{\n{self.branch(types)}\n}}\ndefault {{\n{self.branch(types)}\n}}"
+        self.define_all(types, f"{head}\n{cases}")
+
     def region_execute(self):
         types = self.some_types()
         self.define_all(
@@ -194,6 +212,13 @@ class Body:
         limit = self.random.choice(["%c2", "%c2", self.pick("index")])
         head = f"scf.for {variable} = %c0 to {limit} step %c1 iter_args({inits}) -> ({', '.join(types)})"
         self.define_all(types, f"{head} {{\n{body.ending('scf.yield', types)}\n}}")
+
+    def affine_for(self):
+        types, variable = self.some_types(), self.program.fresh()
+        arguments, inits = self.carried(types)
+        body = self.nested([(variable, "index"), *arguments]).grow(self.random.randint(1, 4))
+        head = f"affine.for {variable} = 0 to 2 iter_args({inits}) -> ({', '.join(types)})"
+        self.define_all(types, f"{head} {{\n{body.ending('affine.yield', types)}\n}}")
 
     def region_while(self):
         types = self.some_types()
@@ -261,7 +286,8 @@ class Body:
 class Program:
     """Functions whose names start with `@{name}`, the last of which takes no arguments."""
 
-    def __init__(self, seed, size=8, blocks=None, callees=2):
+    def __init__(self, seed, size=8, blocks=None, callees=2, unlowered=False):
+        self.unlowered = unlowered  # Whether to use ops that upstream has no model of.
         self.random, self.name = random.Random(seed), f"p{seed}"
         self.count, self.callees, self.functions = 0, [], []
         for _ in range(self.random.randint(0, callees)):

@@ -174,5 +174,19 @@ def test_swapped_arguments_are_reported_without_a_fix():
     assert (finding.data["operands"], finding.fixes) == ([0, 1], ())
 
 
+def test_a_switch_whose_cases_all_update_the_argument_is_accepted():
+    text = loop("""
+        %next = scf.index_switch %k -> T
+        case 0 {
+          %new = tensor.insert %x into %acc[%k] : T
+          scf.yield %new : T
+        }
+        default {
+          scf.yield %acc : T
+        }""")  # fmt: skip
+    assert reported(text, **YIELD) == []
+    assert "memref.store" in mlir_opt(text, ONE_SHOT)
+
+
 def test_a_loop_that_is_not_lowered_yet_is_not_warned_about():
     assert reported(loop("\n%next = arith.addf %acc, %u : T"), **YIELD) == []

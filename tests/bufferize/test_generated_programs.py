@@ -10,7 +10,7 @@ from tests.support import fixed, reported
 
 @pytest.mark.parametrize("blocks", [None, "diamond"])
 def test_the_same_operands_are_out_of_place_as_in_mlir_opt(blocks):
-    text = "".join(Program(seed, 8, blocks).text for seed in range(60))
+    text = "".join(Program(seed, 8, blocks, unlowered=seed % 2).text for seed in range(60))
     expected = real_verdicts(text)
     assert len(expected) > 200
     assert our_verdicts(text) == expected
@@ -26,7 +26,7 @@ def test_the_same_yields_are_rejected_as_in_mlir_opt():
 
 
 def test_the_rewrite_keeps_every_number_and_frees_every_buffer():
-    text = joined([Program(seed, 6) for seed in range(30)])
+    text = joined([Program(seed, 6, unlowered=True) for seed in range(30)])
     assert checked_output(text) == (printed_by(text), 0)
 
 

@@ -102,6 +102,10 @@ CASES = {
         %v = vector.broadcast %nine : f32 to vector<4xf32>
         %r = vector.mask %m { vector.transfer_write %v, %row[%c0] : vector<4xf32>, tensor<4xf32> }
             : vector<4xi1> -> tensor<4xf32>"""),
+    "write with a mask operand": ("4", [9, 9, 3, 4], """
+        %m = vector.create_mask %c2 : vector<4xi1>
+        %v = vector.broadcast %nine : f32 to vector<4xf32>
+        %r = vector.transfer_write %v, %row[%c0], %m : vector<4xf32>, tensor<4xf32>"""),
     "vector gather": ("2", [4, 2], """
         %at = arith.constant dense<[3, 1]> : vector<2xi32>
         %m = arith.constant dense<true> : vector<2xi1>

@@ -58,6 +58,12 @@ class Machine:
                 return self.call(op.attrs["callee"].path[0], operands)
             case "scf.if", [condition]:
                 return self.block(op.regions[not condition].blocks[0], [])
+            case "scf.index_switch", [flag]:
+                return self.block(op.regions[int(flag == 0)].blocks[0], [])
+            case "affine.for", carried:
+                for variable in range(2):
+                    carried = self.block(op.body, [variable, *carried])
+                return carried
             case "scf.execute_region", _:
                 return self.block(op.body, [])
             case "scf.for", [lower, upper, step, *carried]:
@@ -111,7 +117,10 @@ class Machine:
                 return tensor[self.window(op)]
             case "tensor.insert_slice", [part, tensor, *_]:
                 return updated(tensor, self.window(op), part)
-            case "tensor.cast" | "bufferization.materialize_in_destination", [tensor, *_]:
+            case "tensor.cast" | "linalg.copy" | "bufferization.materialize_in_destination", [
+                tensor,
+                *_,
+            ]:
                 return tensor
             case "tensor.expand_shape" | "tensor.collapse_shape", [tensor]:
                 return tensor.reshape(shape)

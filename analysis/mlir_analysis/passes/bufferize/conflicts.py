@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from mlir_analysis.ir.core import Op
 from mlir_analysis.passes.bufferize.graph import Tensor, TensorGraph, Use
-from mlir_analysis.passes.bufferize.model import MATERIALIZE, is_elementwise
+from mlir_analysis.passes.bufferize.model import is_elementwise
 from mlir_analysis.passes.bufferize.order import (
     Place,
     Scope,
@@ -13,7 +13,7 @@ from mlir_analysis.passes.bufferize.order import (
     outermost_loop,
     peers,
 )
-from mlir_analysis.passes.bufferize.subsets import insertion_of, is_inserted_part
+from mlir_analysis.passes.bufferize.subsets import WHOLE_INSERTIONS, insertion_of, is_inserted_part
 
 _PARALLEL_INSERT = "tensor.parallel_insert_slice"
 
@@ -203,7 +203,7 @@ class Conflicts:
     def _is_part(tensor: Tensor, insert: Op) -> bool:
         place = tensor.place
         if place is None or (
-            place.op.kind != "tensor.extract_slice" and insert.kind != MATERIALIZE
+            place.op.kind != "tensor.extract_slice" and insert.kind not in WHOLE_INSERTIONS
         ):
             return False
         return is_inserted_part(insert, tensor.value)

@@ -180,7 +180,8 @@ class TensorGraph:
                 for alias in use.role.aliases:
                     aliased = self._tensor(alias.value)
                     aliased.sources.append(use)
-                    use.aliases.append(aliased)
+                    if not alias.backward_only:
+                        use.aliases.append(aliased)
         self.ops.append((op, uses))
 
     def _find_reads(self) -> None:

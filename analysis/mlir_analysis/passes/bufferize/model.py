@@ -25,6 +25,7 @@ class Alias(NamedTuple):
     value: Value
     equivalent: bool = True  # The whole buffer, not a part of it.
     definite: bool = True  # On every run, not on one branch.
+    backward_only: bool = False  # Upstream traces the value to the operand, but not the reverse.
 
 
 class Role(NamedTuple):
@@ -69,7 +70,6 @@ MATERIALIZE = "bufferization.materialize_in_destination"
 LOOPS = ("scf.for", "scf.forall", "scf.while", "affine.for")
 # Their result is what the region that ran yields.
 CHOICES = ("scf.if", "scf.execute_region", "vector.mask", "scf.index_switch", "affine.if")
-_UPSTREAM_CHOICES = CHOICES[:3]
 
 
 def is_tensor(value: Value) -> bool:
@@ -269,7 +269,7 @@ def _parallel_insert_slice(model: Model, op: Op, index: int) -> Role:
 def _transfer_write(model: Model, op: Op, index: int) -> Role:
     vector, tensor = op.operands[0].type, op.operands[index].shaped
     parent = op.parent
-    masked = op.group("mask") or (parent is not None and parent.kind == "vector.mask")
+    masked = parent is not None and parent.kind == "vector.mask"
     whole = (
         isinstance(vector, VectorType)
         and not masked
@@ -278,8 +278,9 @@ def _transfer_write(model: Model, op: Op, index: int) -> Role:
         and all(size <= lanes for size, lanes in zip(tensor.shape, vector.shape, strict=False))
     )
     if whole and not model.upstream:
+        # Upstream overlooks a mask operand, and a write of only some dimensions.
         order = op.attrs.get("permutation_map")
-        whole = isinstance(order, AffineMap) and order.is_identity()
+        whole = isinstance(order, AffineMap) and order.is_identity() and not op.group("mask")
     return Role(not whole, True, _results(op))
 
 
@@ -335,10 +336,11 @@ def _while(model: Model, op: Op, index: int) -> Role:
 
 def _yield(model: Model, op: Op, index: int) -> Role:
     parent = op.parent
-    if parent is None or parent.kind not in (_UPSTREAM_CHOICES if model.upstream else CHOICES):
+    if parent is None or parent.kind not in CHOICES:
         return _HANDED_ON
     only_path = len(parent.regions) == 1 and (model.upstream or len(parent.regions[0].blocks) == 1)
-    return Role(True, False, (Alias(parent.results[index], True, only_path),), True)
+    backward_only = model.upstream and parent.kind == "scf.index_switch"
+    return Role(True, False, (Alias(parent.results[index], True, only_path, backward_only),), True)
 
 
 def _branch(model: Model, op: Op, index: int) -> Role:

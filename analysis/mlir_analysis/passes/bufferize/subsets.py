@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from mlir_analysis.ir.affine import AffineMap, Const, Dim, Expr, Sym
+from mlir_analysis.ir.affine import AffineMap, Binary, Const, Dim, Expr, Sym
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.interfaces import constant_int, size_of, slice_of
 from mlir_analysis.ir.types import INDEX, VectorType
@@ -22,8 +22,14 @@ class Insertion(NamedTuple):
 
 
 _FIRST_INTO_SECOND = Insertion(0, 1)
+WHOLE_INSERTIONS = (MATERIALIZE, "linalg.copy")  # The part that they overwrite is all of it.
 _INSERTIONS = frozenset(
-    ("tensor.insert_slice", "tensor.parallel_insert_slice", "vector.transfer_write", MATERIALIZE)
+    (
+        "tensor.insert_slice",
+        "tensor.parallel_insert_slice",
+        "vector.transfer_write",
+        *WHOLE_INSERTIONS,
+    )
 )
 
 
@@ -36,7 +42,7 @@ def is_inserted_part(insert: Op, candidate: Value) -> bool:
     dest, extract = insert.operands[1], candidate.op
     if extract is None:
         return False
-    if insert.kind == MATERIALIZE:
+    if insert.kind in WHOLE_INSERTIONS:
         return candidate is dest
     if extract.kind != "tensor.extract_slice" or extract.operands[0] is not dest:
         return False
@@ -72,6 +78,11 @@ def _written_slice(insert: Op) -> Slice | None:
     return Slice([*insert.group("indices")], [*sizes], [1] * len(sizes))
 
 
+def _is_semi_affine(expr: Expr) -> bool:
+    """Upstream's solver can't multiply or divide by a symbol."""
+    return isinstance(expr, Binary) and expr.kind != "+" and not isinstance(expr.rhs, Const)
+
+
 class _Expander:
     """Writes indices as expressions whose symbols are the values it can't see through."""
 
@@ -100,7 +111,10 @@ class _Expander:
         if op is None or size.type is not INDEX:
             return None
         if op.kind == "affine.apply":
-            return op.attr("map", AffineMap).apply([self.expand(v) for v in op.operands])[0]
+            affine_map = op.attr("map", AffineMap)
+            if any(map(_is_semi_affine, affine_map.results[0].walk())):
+                return None
+            return affine_map.apply([self.expand(v) for v in op.operands])[0]
         if op.kind in ("tensor.dim", "memref.dim"):
             dim = constant_int(op.operands[1])
             return None if dim is None else self.expand(DimOf(op.operands[0], dim))
