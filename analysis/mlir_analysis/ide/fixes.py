@@ -7,9 +7,9 @@ from itertools import accumulate
 
 from mlir_analysis.engine.document import Document
 from mlir_analysis.findings import Finding, Fix, Span, TextEdit
+from mlir_analysis.ide.functions import ops_in
 from mlir_analysis.ir.core import Op
 from mlir_analysis.reader.source import difference
-from mlir_analysis.reader.spans import op_span
 
 _MAX_COMPARED_LINES = 3000  # difflib is quadratic at worst.
 
@@ -22,10 +22,8 @@ def findings_at(document: Document, span: Span) -> list[Finding]:
     end = text.find("\n", max(span.start, span.end - 1)) % (len(text) + 1)
     if statement.block is not None and not statement.regions:
         start = min(start, statement.start)
-    for unit in list(document.units.values()):
-        first, last = op_span(unit.function)
-        if first <= end and last >= start:
-            document.settle(only=unit)
+    for unit in ops_in(document, Span(start, end)):
+        document.settle(only=unit)
     found = [f for f in document.quick_findings() if f.span.start <= end and f.span.end >= start]
     return sorted(found, key=lambda f: not f.span.start <= span.start <= f.span.end)
 

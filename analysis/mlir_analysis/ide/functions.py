@@ -1,13 +1,16 @@
-"""Finds the function that a command means, and keeps each function's memory report."""
+"""Finds the functions that a request means, and keeps each function's memory report."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from weakref import WeakKeyDictionary
 
 from mlir_analysis.engine.document import Document
 from mlir_analysis.engine.memory import FunctionMemory, Totals, function_memory
 from mlir_analysis.engine.unit import Unit
 from mlir_analysis.errors import UserError
+from mlir_analysis.findings import Span
+from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.interfaces import symbol_name
 from mlir_analysis.passes.framework import Step
 from mlir_analysis.passes.pipeline import FunctionPipeline
@@ -38,6 +41,28 @@ def find_function(document: Document, name: str | None, line: int | None) -> Uni
     if not named:
         raise UserError(f"the document has no function @{name.removeprefix('@')} with a body")
     return min(named, key=distance)
+
+
+def ops_in(document: Document, span: Span) -> dict[Unit, list[Op]]:
+    """The ops that overlap a stretch of the text, by function."""
+    by_unit: dict[Unit, list[Op]] = {}
+    for section in document.source.sections:
+        for op in _ops_in(section.root, section.root.start, span):
+            by_unit.setdefault(document.unit_of(op), []).append(op)
+    return by_unit
+
+
+def _ops_in(parent: Op, origin: int, span: Span) -> Iterator[Op]:
+    if origin > span.end or origin + parent.length < span.start:
+        return
+    for block in (block for region in parent.regions for block in region.blocks):
+        op = block.first
+        while op is not None and origin + op.offset <= span.end:
+            if origin + op.offset + op.length >= span.start:
+                yield op
+                if op.regions:
+                    yield from _ops_in(op, origin + op.offset, span)
+            op = op.next
 
 
 def memory_of(unit: Unit) -> FunctionMemory | None:

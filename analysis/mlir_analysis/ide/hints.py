@@ -11,7 +11,7 @@ from mlir_analysis.engine.document import Document
 from mlir_analysis.engine.memory import Buffer, Kind
 from mlir_analysis.engine.unit import Unit
 from mlir_analysis.findings import Span
-from mlir_analysis.ide.functions import memory_of, show_bytes
+from mlir_analysis.ide.functions import memory_of, ops_in, show_bytes
 from mlir_analysis.ide.values import definition_span
 from mlir_analysis.ide.verdicts import is_integer, unless_broken
 from mlir_analysis.ir.core import Op
@@ -29,31 +29,14 @@ class Hint(NamedTuple):
 
 
 def hints_in(document: Document, span: Span, kinds: Collection[str] = KINDS) -> list[Hint]:
-    by_unit: dict[Unit, list[Op]] = {}
-    for section in document.source.sections:
-        for op in _ops_in(section.root, section.root.start, span):
-            by_unit.setdefault(document.unit_of(op), []).append(op)
     found: list[Hint] = []
-    for unit, ops in by_unit.items():
+    for unit, ops in ops_in(document, span).items():
         with unless_broken(unit):
             if BOUNDS in kinds:
                 found += _bounds(document.text, ops)
             if (BUFFERS in kinds or COPIES in kinds) and unit.has_code():
                 found += _memory(unit, set(ops), kinds)
     return sorted((h for h in found if span.start <= h.offset <= span.end), key=lambda h: h.offset)
-
-
-def _ops_in(parent: Op, origin: int, span: Span) -> Iterator[Op]:
-    if origin > span.end or origin + parent.length < span.start:
-        return
-    for block in (block for region in parent.regions for block in region.blocks):
-        op = block.first
-        while op is not None and origin + op.offset <= span.end:
-            if origin + op.offset + op.length >= span.start:
-                yield op
-                if op.regions:
-                    yield from _ops_in(op, origin + op.offset, span)
-            op = op.next
 
 
 def _bounds(text: str, ops: list[Op]) -> Iterator[Hint]:
@@ -77,13 +60,9 @@ def _memory(unit: Unit, ops: set[Op], kinds: Collection[str]) -> Iterator[Hint]:
     report, text = memory_of(unit), unit.document.text
     # Passes may make several buffers of one op, as peeling does.
     seen = set()
-    for buffer in report.buffers if report else ():
+    for buffer in (b for b in report.buffers if b.source in ops) if report else ():
         op, label = buffer.source, _label(buffer)
-        if (
-            op in ops
-            and (COPIES if buffer.kind is Kind.COPY else BUFFERS) in kinds
-            and (op, label) not in seen
-        ):
+        if (COPIES if buffer.kind is Kind.COPY else BUFFERS) in kinds and (op, label) not in seen:
             seen.add((op, label))
             end = head_span(text, op).end if op.regions else op_span(op).end
             yield Hint(end, label, f"{buffer.type}: {buffer.cause}")

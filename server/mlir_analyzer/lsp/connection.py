@@ -21,7 +21,7 @@ from pygls.server import JsonRPCServer
 
 Json = dict[str, Any]
 RequestId = int | str
-_SEPARATORS = (",", ":")
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=str).encode
 
 
 class Encoded(str):
@@ -29,7 +29,7 @@ class Encoded(str):
 
 
 def encode(value: object) -> str:
-    return value if isinstance(value, Encoded) else json.dumps(value, separators=_SEPARATORS)
+    return value if isinstance(value, Encoded) else _encode(value)
 
 
 class Connection(JsonRPCProtocol):
@@ -85,7 +85,8 @@ class Connection(JsonRPCProtocol):
             target = _request_id(fields.get("params"))
             if target is not None and (cancelled := self.unanswered.get(target)):
                 cancelled.set()
-        elif id_ is not None and not is_reply:
+            return
+        if id_ is not None and not is_reply:
             self.unanswered[id_] = threading.Event()
         self.post(fields)
 

@@ -46,6 +46,7 @@ class OpenDocument:
         self.diagnostics = DiagnosticCache(uri)
         self.published: tuple[int, str] | None = None  # A version and its diagnostics.
         self.is_final = False  # What is published is what a cold run gives.
+        self.has_begun_settling = False  # Since the last edit.
         self.token_cache: dict[str, str] = {}
         self._analysis: Document | None = None
         self._fault = ""
@@ -96,7 +97,7 @@ class OpenDocument:
         changes, self.pending = self.pending, []
         if not changes:
             return
-        self.is_final = False
+        self.is_final = self.has_begun_settling = False
         if len(changes) == 1:
             self._apply(_as_edit(changes[0], self.positions))
         else:

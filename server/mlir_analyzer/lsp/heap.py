@@ -10,7 +10,7 @@ import sys
 import time
 
 _YOUNG_BATCH = 10_000  # Objects; a few milliseconds.
-_TOO_MANY_TO_SCAN = 100_000
+_TOO_MANY_YOUNG, _TOO_MANY_RECENT = 150_000, 300_000
 _SLACK = 100_000  # Memory blocks.
 _COUNT_INTERVAL = 0.5  # Seconds.
 
@@ -20,6 +20,7 @@ class Heap:
         self._baseline = sys.getallocatedblocks()
         self._has_garbage = False
         self._next_count = 0.0
+        self._recent = 0  # Objects in the middle generation.
 
     def take_over(self) -> None:
         gc.disable()
@@ -35,12 +36,24 @@ class Heap:
 
     def collect_young(self) -> None:
         young = gc.get_count()[0]
-        if young > _TOO_MANY_TO_SCAN:
-            # This moves them to the oldest generation without a look at any.
-            gc.freeze()
-            gc.unfreeze()
+        if young > _TOO_MANY_YOUNG:
+            self._promote_unseen()
         elif young > _YOUNG_BATCH:
-            gc.collect(0)
+            self._recent += young - gc.collect(0)
+
+    def collect_recent(self) -> None:
+        """Between an edit and the next pipeline, when what the last one made has just died."""
+        if self._recent > _TOO_MANY_RECENT:
+            self._promote_unseen()
+        elif self._recent > _YOUNG_BATCH:
+            gc.collect(1)
+            self._recent = 0
+
+    def _promote_unseen(self) -> None:
+        """Move every object to the oldest generation, without a look at any."""
+        gc.freeze()
+        gc.unfreeze()
+        self._recent = 0
 
     def is_worth_collecting(self) -> bool:
         return self._has_garbage or sys.getallocatedblocks() > self._baseline * 1.1 + _SLACK
@@ -54,4 +67,4 @@ class Heap:
 
     def collect_all(self) -> None:
         gc.collect()
-        self._baseline, self._has_garbage = sys.getallocatedblocks(), False
+        self._baseline, self._has_garbage, self._recent = sys.getallocatedblocks(), False, 0

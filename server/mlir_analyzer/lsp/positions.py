@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from lsprotocol import types
 
+from mlir_analysis.cancellation import checkpoint
 from mlir_analysis.findings import Span
 from mlir_analysis.syntax.lines import LineIndex
 from mlir_analyzer.lsp.connection import Json
@@ -75,7 +76,9 @@ class Positions:
         ordered = sorted(set(offsets))
         previous = ordered[0] if ordered else 0
         line, column = self.place(previous)
-        for offset in ordered:
+        for number, offset in enumerate(ordered, 1):
+            if not number % 1024:
+                checkpoint()
             if (newline := text.rfind("\n", previous, offset)) >= 0:
                 line += text.count("\n", previous, offset)
                 previous, column = newline + 1, 0

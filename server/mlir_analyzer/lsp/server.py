@@ -56,7 +56,7 @@ class Server:
         self.session = Session(connection)
         self._waiting: list[_Request] = []
         self._has_exited = False
-        self._last_message = self._last_edit = 0.0
+        self._last_work = self._last_edit = 0.0
         self._pause = _SHORT_PAUSE
 
     def run(self) -> int:
@@ -65,6 +65,8 @@ class Server:
             while not self._has_exited:
                 if delay := self.step():
                     self.connection.wait(None if delay == float("inf") else delay)
+                else:
+                    self._last_work = time.monotonic()
         finally:
             self.session.release()
         return 0 if self.session.is_shut_down else 1
@@ -73,14 +75,14 @@ class Server:
         """Do the most urgent thing, or else say how long there is nothing to do."""
         inbox, heap = self.connection.inbox, self.session.heap
         if inbox:
-            self._last_message = time.monotonic()
             self._dispatch(inbox.popleft())
             return 0
         if self._catch_up():
             return 0
         if self._waiting:
-            if self._answer(self._waiting[0], gives_way=True):
-                del self._waiting[0]
+            # The newest is the one that the user is likeliest to be waiting for.
+            if self._answer(self._waiting[-1], gives_way=True):
+                self._waiting.pop()
             return 0
         unsettled = [d for d in self.session.documents.values() if not d.is_final]
         if unsettled:
@@ -90,7 +92,7 @@ class Server:
             return max(0, delay)
         if not heap.is_worth_collecting():
             return float("inf")
-        delay = self._last_message + _COLLECTION_PAUSE - time.monotonic()
+        delay = self._last_work + _COLLECTION_PAUSE - time.monotonic()
         if delay <= 0:
             heap.collect_all()
         return max(0, delay)
@@ -227,6 +229,9 @@ class Server:
         return True
 
     def _settle(self, document: OpenDocument) -> None:
+        if not document.has_begun_settling:
+            document.has_begun_settling = True
+            self.session.heap.collect_recent()
         started = time.monotonic()
         try:
             with cancel_when(self._must_give_way):
