@@ -116,12 +116,12 @@ class Facts:
         others = (v for i, v in enumerate(operands) if i != found.operand and v in tensors)
         if any(tensors[v] in exposed or self.may_alias(v, argument) for v in others):
             return False
-        if tensors[value] not in exposed:
-            return True
+        # What comes from outside the loop may be read again in the next iteration.
         start = tensors[argument].position
-        is_from_inside = all(o.position >= start for o in self.graph.origins_of(tensors[value]))
-        conflicts = self._analysis.conflicts
-        return is_from_inside and conflicts.is_same_buffer(tensors[value], tensors[argument])
+        if any(o.position < start for tensor in exposed for o in self.graph.origins_of(tensor)):
+            return False
+        is_same = self._analysis.conflicts.is_same_buffer
+        return tensors[value] not in exposed or is_same(tensors[value], tensors[argument])
 
     def homes(self, value: Value) -> list[Home]:
         """The buffers that a tensor may live in; several if a branch chooses. Empty if unknown."""
