@@ -7,7 +7,7 @@ from pygls.exceptions import JsonRpcException, JsonRpcRequestCancelled
 from pygls.uris import to_fs_path
 
 from tests.lsp.editing import Buffer, until
-from tests.lsp.programs import COPYING, LOG, SQUARE
+from tests.lsp.programs import COPYING, HEADLINES, LOG, SQUARE
 from tests.support import document
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
@@ -47,6 +47,12 @@ async def test_the_pipeline_lists_each_pass_with_its_effect(client, open_either)
     assert figures == [("eliminate-empty-tensors", False, 1, 0), ("bufferize", True, 2, 1)]
     assert "// bufferize: changed; 2 allocations, 1 copy, stack 16 B" in last_shown(client)
     assert "memref.copy" in last_shown(client)
+
+
+async def test_elimination_is_seen_to_save_an_allocation(open_either):
+    buffer = open_either(HEADLINES.replace("target=any", "target=mlir-22"))
+    result = await buffer.command("showPipeline", function="store_row")
+    assert [step["allocations"] for step in (result["input"], *result["steps"])] == [1, 0, 0]
 
 
 async def test_a_pass_is_blamed_for_the_findings_that_it_brings(open_either):

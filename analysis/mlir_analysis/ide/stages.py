@@ -24,6 +24,7 @@ from mlir_analysis.ide.words import words_in
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import symbol_name
+from mlir_analysis.passes.eliminate_empty_tensors.search import content_uses, survives
 from mlir_analysis.reader.section import Section
 from mlir_analysis.reader.spans import op_span
 
@@ -70,18 +71,23 @@ def find_step(document: Document, wanted: int | str) -> int:
     return found[0]
 
 
-def _add_up(units: Iterable[tuple[Unit, Op]]) -> Totals:
-    parts = []
+def _add_up(units: Iterable[tuple[Unit, Op]], before_elimination: bool = False) -> Totals:
+    """`totals` foresees elimination, so what that will remove is added back until it has run."""
+    parts, doomed = [], 0
     for unit, function in units:
         checkpoint()
         with unless_broken(unit):
-            parts.append(totals(function, unit.document.settings.target))
+            target = unit.document.settings.target
+            parts.append(totals(function, target))
+            for op in function.walk(skip=Trait.FUNCTION) if before_elimination else ():
+                if op.kind == "tensor.empty" and content_uses(op.result):
+                    doomed += not survives(op, target)
 
     def add(sizes: list[int | None]) -> int | None:
         return None if None in sizes else sum(size or 0 for size in sizes)
 
     return Totals(
-        sum(part.allocations for part in parts),
+        sum(part.allocations for part in parts) + doomed,
         sum(part.copies for part in parts),
         add([part.stack_bytes for part in parts]),
         add([part.heap_bytes for part in parts]),
@@ -94,13 +100,15 @@ def pipeline_stages(document: Document, only: Unit | None) -> tuple[Totals, list
     units = [only] if only else [unit for unit in document.functions() if unit.has_code()]
     document.settle(only)
     given = [unit.function for unit in units]
-    start = current = _add_up(zip(units, given, strict=True))
+    names = [step.name for step in document.steps]
+    start = current = _add_up(zip(units, given, strict=True), _ELIMINATION in names)
     stages, noted = [], set[Note]()
     for position, step in enumerate(document.steps):
         notes: list[Note] = []
         made = [function_after(unit, document.steps[: position + 1], notes)[0] for unit in units]
         changed = any(new is not old for new, old in zip(made, given, strict=True))
-        current = _add_up(zip(units, made, strict=True)) if changed else current
+        if changed or step.name == _ELIMINATION:
+            current = _add_up(zip(units, made, strict=True), _ELIMINATION in names[position + 1 :])
         fresh = [note for note in dict.fromkeys(notes) if note not in noted]
         noted.update(fresh)
         stops = [Related(note.span, note.message) for note in fresh]
