@@ -140,6 +140,8 @@ def _successor(op: Op, index: int) -> Alias | None:
 
 
 def _loop_keeps_buffer(loop: Op, slot: int) -> bool:
+    if not _MODEL.covers(loop):
+        return False
     for region in loop.regions:
         block = region.blocks[0]
         last = block.terminator
