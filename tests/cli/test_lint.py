@@ -8,7 +8,7 @@ import pytest
 
 from mlir_analysis.engine import fixing
 from mlir_analysis.findings import Fix, TextEdit
-from tests.support import COMMAND, ROOT, cli, settings
+from tests.support import COMMAND, ROOT, cli, fixed, mlir_opt, settings
 
 EXAMPLE = (ROOT / "examples/row_tiles.mlir").read_text()
 UNBOUNDED = "func.func @f(%n: index) {\n  %m = memref.alloca(%n) : memref<?xi8>\n  return\n}\n"
@@ -201,3 +201,9 @@ def test_one_large_file_gives_the_same_findings_on_several_cores():
     )
     assert len(json.loads(alone)) == 61
     assert shared == alone
+
+
+def test_the_example_saves_its_buffer_in_the_real_tool_too():
+    flags = "-eliminate-empty-tensors", "-canonicalize"
+    assert "tensor.empty" in mlir_opt(EXAMPLE, *flags, version=19)
+    assert "tensor.empty" not in mlir_opt(fixed(EXAMPLE), *flags, version=19)
