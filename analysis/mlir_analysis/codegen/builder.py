@@ -1,4 +1,4 @@
-"""Writes LLVM IR as text, which is faster than llvmlite's builder and reaches all of LLVM."""
+"""Arithmetic, memory, control flow and traps, as LLVM instructions."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
+from mlir_analysis.codegen.function_text import FINAL_LOOP, ROLLED_LOOP, FunctionText
 from mlir_analysis.codegen.module_builder import ModuleBuilder
 from mlir_analysis.codegen.program import TRAP_VALUE_COUNT, Trap
 from mlir_analysis.codegen.values import (
@@ -30,52 +31,16 @@ _COMPARISONS: dict[str, Callable[[int, int], bool]] = {
     "eq": operator.eq, "ne": operator.ne, "lt": operator.lt,
     "le": operator.le, "gt": operator.gt, "ge": operator.ge,
 }  # fmt: skip
-_NO_UNROLLING = '!{!"llvm.loop.unroll.disable"}'
-_NO_VECTORISING = '!{!"llvm.loop.isvectorized", i32 1}'
 
 
-class Code:
+class Code(FunctionText):
     """The body of one function. Values that cross blocks go through `Variable`s, not phis."""
 
     def __init__(self, module: ModuleBuilder, op: Op) -> None:
-        self.module = module
+        super().__init__(module)
         self.op = op  # The one being lowered, which traps blame.
-        self._allocas: list[str] = []
-        self._lines: list[str] = []
-        self._count = 0
         self._are_loops_final = False
         self._loop_count = 0
-
-    def finish(self, header: str) -> None:
-        body = "\n".join([*self._allocas, *self._lines])
-        self.module.definitions.append(f'define {header} "probe-stack"="inline-asm" {{\n{body}\n}}')
-
-    def fresh(self, prefix: str = "%v") -> str:
-        self._count += 1
-        return f"{prefix}{self._count}"
-
-    def do(self, instruction: str) -> None:
-        self._lines.append(f"  {instruction}")
-
-    def emit(self, element: Type, lanes: int, instruction: str) -> Val:
-        name = self.fresh()
-        self._lines.append(f"  {name} = {instruction}")
-        return Val(name, element, lanes)
-
-    def call(self, name: str, result: Val | None, *args: Val | str, traits: str = "") -> Val:
-        """Call an external function that returns a value like `result`, or nothing."""
-        returns = "void" if result is None else result.type
-        types = ", ".join(a.type if isinstance(a, Val) else a.split()[0] for a in args)
-        self.module.declarations.setdefault(name, f"declare {returns} @{name}({types}) {traits}")
-        instruction = f"call {returns} @{name}({', '.join(map(str, args))})"
-        if result is None:
-            self.do(instruction)
-            return constant(0)
-        return self.emit(result.element, result.lanes, instruction)
-
-    def intrinsic(self, name: str, *args: Val) -> Val:
-        """One that is overloaded on its first argument's type, and returns that type."""
-        return self.call(f"llvm.{name}.{args[0].suffix}", args[0], *args)
 
     # Arithmetic. A Python number takes the other operand's type, and a scalar its lanes.
 
@@ -215,11 +180,6 @@ class Code:
         """Bytes in the function's frame."""
         return self.local(f"[{size} x i8], align {alignment}")
 
-    def local(self, type_: str) -> Val:
-        name = self.fresh()
-        self._allocas.append(f"  {name} = alloca {type_}")
-        return Val(name, POINTER)
-
     def advance(self, pointer: Val, count: Int, size: int) -> Val:
         """The address `count` items of `size` bytes further on."""
         if count == 0:
@@ -257,12 +217,6 @@ class Code:
         return pointer
 
     # Control flow.
-
-    def label(self) -> str:
-        return self.fresh("b")
-
-    def begin(self, label: str) -> None:
-        self._lines.append(f"{label}:")
 
     def jump(self, label: str) -> None:
         self.do(f"br label %{label}")
@@ -318,9 +272,9 @@ class Code:
         counter.set(self.binary("add", index, step))
         hint = ""
         if self._are_loops_final:
-            hint = self.module.loop_hints(_NO_UNROLLING, _NO_VECTORISING)
+            hint = FINAL_LOOP
         elif rolled or self._loop_count > number:  # Unrolling a nest can take LLVM seconds.
-            hint = self.module.loop_hints(_NO_UNROLLING)
+            hint = ROLLED_LOOP
         self.do(f"br label %{head}{hint}")
         self.begin(after)
 

@@ -155,7 +155,7 @@ class _Linker:
         type_ = signature(function)
         code = Lowering(self._module, self, function)
         parameters = [
-            Val(code.fresh(), like.element, like.lanes)
+            code.fresh(like.element, like.lanes)
             for input_ in type_.inputs
             for like in part_types(input_)
         ]

@@ -13,6 +13,7 @@ class ModuleBuilder:
         self.metadata = metadata  # The text that holds the data of `dense_resource` constants.
         self.definitions: list[str] = []
         self.declarations: dict[str, str] = {}
+        self.kernels: dict[tuple[str, str], str] = {}  # Names, by parameters and body.
         self.events: dict[Event, int] = {}
         self.traps: dict[Trap, int] = {}
 
@@ -28,11 +29,10 @@ class ModuleBuilder:
         self.definitions.append(f"{ref} = internal {kind} {value}, align 64")
         return Val(ref, POINTER)
 
-    def loop_hints(self, *hints: str) -> str:
-        """The end of a loop's backward branch."""
+    def loop_metadata(self, hints: str) -> str:
         name = f"!{len(self.definitions)}"
-        self.definitions.append(f"{name} = distinct !{{{name}, {', '.join(hints)}}}")
-        return f", !llvm.loop {name}"
+        self.definitions.append(f"{name} = distinct !{{{name}, {hints}}}")
+        return name
 
     def text(self) -> str:
         return "\n".join([*self.declarations.values(), *self.definitions, ""])

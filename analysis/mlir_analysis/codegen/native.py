@@ -44,7 +44,8 @@ def optimize(program: Program) -> llvm.ModuleRef:
         llvm.create_context(),
     )
     module.verify()
-    options = llvm.create_pipeline_tuning_options(speed_level=3)
+    # Level 3 adds loop unswitching, whose time grows with the square of a function's size.
+    options = llvm.create_pipeline_tuning_options(speed_level=2)
     options.loop_vectorization = options.slp_vectorization = True
     passes = llvm.create_pass_builder(target, options)
     passes.getModulePassManager().run(module, passes)

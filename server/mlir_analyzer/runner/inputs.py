@@ -72,7 +72,9 @@ def _spell(shape: Sequence[int], element: object) -> str:
 def _describe(array: Array, type_: Type) -> str:
     element = scalar_of(type_)
     shown = _spell(array.shape, element)
-    return f"a random {shown}" if array.ndim else f"a random {shown}, {decode(array, element)}"
+    return (
+        f"a random {shown}" if array.ndim else f"a random {shown}, {decode(array, element)[()]!s}"
+    )
 
 
 class _Source:

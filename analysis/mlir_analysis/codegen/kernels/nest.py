@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 from mlir_analysis.codegen.buffers import Buffer, address, is_empty, load_item, store_item
 from mlir_analysis.codegen.builder import Code
 from mlir_analysis.codegen.kernels.access import Access, Body, Nest
-from mlir_analysis.codegen.kernels.planning import plan_tilings
+from mlir_analysis.codegen.kernels.planning import is_small, plan_tilings
 from mlir_analysis.codegen.kernels.tiled import run_tiled
 from mlir_analysis.codegen.values import Int, Val
 from mlir_analysis.ir.affine import AffineMap, Dim
@@ -52,32 +52,44 @@ def run_nest(
         nest = Nest(tuple(extents), reads, writes, body)
         return nest if uses_indices else nest.merged(code)
 
+    operands = [*inputs, *outputs]
     with code.when(code.negate(is_empty(code, extents))):
-        for operand in (*inputs, *outputs):
+        for operand in operands:
             _check_reach(code, operand, extents)
-        tilings = []
-        if widens and _have_own_elements(outputs):
-            fast = nest_of(assume_unit_strides=True)
-            tilings = plan_tilings(fast, code.module.machine)
-        if not tilings:
-            _run_plain(code, nest_of(assume_unit_strides=False))
+        general = nest_of(assume_unit_strides=False)
+        if not widens or is_small(general):
+            _run_plain(code, general)
             return
-        guessed = [o.buffer.strides[-1] for o in (*inputs, *outputs) if _has_open_stride(o.buffer)]
-        has_unit_strides = code.all(code.compare("eq", stride, 1) for stride in guessed)
-        is_safe = code.all([has_unit_strides, _are_independent(code, fast, [*inputs, *outputs])])
+        fast = nest_of(assume_unit_strides=True)
+        guessed = [o.buffer.strides[-1] for o in operands if _has_open_stride(o.buffer)]
+        is_safe = code.all(code.compare("eq", stride, 1) for stride in guessed)
+        tilings = plan_tilings(fast, code.module.machine) if _have_own_elements(outputs) else []
+        choices: list[tuple[Int, Callable[[], None]]] = []
+        if tilings:
+            is_safe = code.all([is_safe, _are_independent(code, fast, operands)])
+            for tiling in tilings:
+                fits = code.all([is_safe, tiling.fits(code, fast)])
+                choices.append((fits, partial(run_tiled, code, fast, tiling)))
+        else:
+            choices.append((is_safe, partial(_run_plain, code, fast)))
+        _run_first(code, choices, general)
 
-        def run_from(position: int) -> None:
-            if position == len(tilings):
-                _run_plain(code, nest_of(assume_unit_strides=False))
-                return
-            tiling = tilings[position]
-            fits = code.all([is_safe, tiling.fits(code, fast)])
-            code.either(
-                fits, partial(run_tiled, code, fast, tiling), partial(run_from, position + 1)
-            )
 
-        with code.final_loops():
-            run_from(0)
+def _run_first(
+    code: Code, choices: Sequence[tuple[Int, Callable[[], None]]], general: Nest
+) -> None:
+    """The first choice whose condition holds, or else the loops as they were given."""
+    if not choices:
+        with code.outlined(), code.final_loops():
+            _run_plain(code, general)
+        return
+    (condition, run), *others = choices
+
+    def outlined() -> None:
+        with code.outlined():
+            run()
+
+    code.either(condition, outlined, partial(_run_first, code, others, general))
 
 
 def _has_open_stride(buffer: Buffer) -> bool:

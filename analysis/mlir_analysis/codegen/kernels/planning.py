@@ -40,9 +40,15 @@ class Tiling:
         return code.compare("sge", nest.extents[self.lane_loop], self.lanes)
 
 
+def is_small(nest: Nest) -> bool:
+    return _size(nest, nest.loops) < _LEAST_ITERATIONS and all(
+        isinstance(n, int) for n in nest.extents
+    )
+
+
 def plan_tilings(nest: Nest, machine: Machine) -> list[Tiling]:
     """Best first; a later one serves sizes that are too small for it. None means plain loops."""
-    if _size(nest, nest.loops) < _LEAST_ITERATIONS or _streams(nest):
+    if _streams(nest):
         return []
     if not nest.parallel:
         return [Tiling()]

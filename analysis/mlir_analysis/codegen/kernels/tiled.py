@@ -23,7 +23,8 @@ _LARGEST_STACK_PANEL = 1 << 20
 
 
 def run_tiled(code: Code, nest: Nest, tiling: Tiling) -> None:
-    _Kernel(code, nest, tiling).run()
+    with code.final_loops():
+        _Kernel(code, nest, tiling).run()
 
 
 class _Strip(NamedTuple):
