@@ -64,7 +64,7 @@ def test_all_errors_are_reported_at_once():
 
 def test_unknown_dialects_keep_their_values_and_regions():
     assert errors(KERNELS) == []
-    assert errors(KERNELS.replace("toy.yield %e", "%t = arith.addi %e, %nope : i32")) == [
+    assert errors(KERNELS.replace("toy.yield %e", "%t = arith.addi %e, %nope")) == [
         (55, "undefined-value")
     ]
     printed = opt(KERNELS)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import Any
@@ -12,12 +13,16 @@ from lark.lexer import Lexer
 from mlir_analysis.assembly.lexer import lex
 from mlir_analysis.assembly.semantics import Semantics, as_type
 from mlir_analysis.errors import ParseError
+from mlir_analysis.ir.attributes import LocationAttr
 from mlir_analysis.ir.base import Attribute, DialectAttr
 from mlir_analysis.ir.types import DialectType, Type
 from mlir_analysis.syntax.grammar import GRAMMAR
 
 MAX_CACHED_TEXT = 8192
 MAX_CACHE_ENTRIES = 20_000
+# Call sites and fusions nest, so spelling every alias out would grow without bound.
+_MAX_INLINED_LOCATION = 1000
+_PLAIN_LOCATION = re.compile(r'loc\("[ !#-\[\]-~]*+":[0-9]{1,9}:[0-9]{1,9}\)')
 _DESCRIPTIONS = {
     "NAME": "a name", "NUMBER": "a number", "STRING": "a string", "QUESTION": "'?'",
     "SYMBOL": "a symbol", "COMPARISON": "'>=' or '=='", "MULTIPLIER": "an operator",
@@ -94,6 +99,8 @@ class Aliases:
         self._resolving: set[str] = set()
 
     def read(self, text: str) -> Reading:
+        if _PLAIN_LOCATION.fullmatch(text):  # Debug info has one for nearly every op.
+            return LocationAttr(text), ()
         table = self._readings if "#" in text or "!" in text else _alias_free
         found = table.get(text)
         if found is None:
@@ -116,6 +123,8 @@ class Aliases:
                     self._readings[name] = self.read(self.texts[name])
                 found, inner = self._readings[name]
                 missing += inner
+                if isinstance(found, LocationAttr) and len(found.text) > _MAX_INLINED_LOCATION:
+                    return LocationAttr(f"loc({name})")
                 return as_type(found) if name[0] == "!" else found
             except ParseError:
                 pass  # Its own definition reports it.

@@ -15,7 +15,21 @@ from mlir_analysis.syntax.masking import REGION
 
 T = TypeVar("T")
 _RESULTS = r"%(?:\s*:\s*\d+)?(?:\s*,\s*%(?:\s*:\s*\d+)?)*\s*="
-NEXT_OP = re.compile(rf'{_RESULTS}\s*(?:"|[A-Za-z_]\w*\.|call\b)')
+NEXT_OP = re.compile(rf'{_RESULTS}\s*(?:"|[A-Za-z_]\w*\.|(?:call|call_indirect|constant)\b)')
+_CLAUSES = (
+    "args",
+    "as",
+    "default",
+    "else",
+    "from",
+    "in",
+    "into",
+    "of",
+    "step",
+    "to",
+    "while",
+    "with",
+)
 _DEPTH = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
 
 
@@ -25,7 +39,14 @@ def guess(parser: Parser, template: Template, name: str, first: int) -> Template
     stop, depth, types_at = len(words) - 1, 0, None
     for position in range(first, stop):
         word = words[position]
-        if position and depth <= 0 and _starts_statement(parser, position):
+        if (
+            position
+            and depth <= 0
+            and (
+                _starts_statement(parser, position)
+                or (template.undotted and _starts_bare_op(parser, position))
+            )
+        ):
             stop, template.split = position, starts[position]
             break
         if depth <= 0 and word in (":", "->", "to"):
@@ -53,7 +74,21 @@ def _starts_statement(parser: Parser, position: int) -> bool:
         return NEXT_OP.match(parser.text, parser.starts[position]) is not None
     if parser.words[position - 1] in ("=", ",", "<", ":"):
         return False
-    return word == "return" or ("." in word and word[0].isalpha() and lookup(word) is not None)
+    if "." not in word or not word[0].isalpha():
+        return word == "return"
+    return parser.words[position + 1][:1] in ("%", "^") or lookup(word) is not None
+
+
+def _starts_bare_op(parser: Parser, position: int) -> bool:
+    """Where a dialect drops its prefix, a line that opens with a plain word is a new op."""
+    word, before = parser.words[position], parser.words[position - 1]
+    return (
+        word.isidentifier()
+        and word not in _CLAUSES
+        and before not in ("=", ",", ":", "->", *_CLAUSES)
+        and parser.words[position + 1][:1] in ("%", "@", '"', REGION)
+        and "\n" in parser.text[parser.starts[position - 1] : parser.starts[position]]
+    )
 
 
 def _trailing_types(parser: Parser) -> list[Type]:

@@ -36,6 +36,9 @@ _NEXT_AFFINE = re.compile(
     re.VERBOSE,
 )
 _BRACKET = re.compile(rf"{STRING}|[][(){{}}]")
+# `#vector<kind<add>>` is another way to write `#vector.kind<add>`.
+_ENUM_DIALECTS = ("#arith", "#linalg", "#vector")
+_MNEMONIC = re.compile(r"(\w+) ?<(.*)>")
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _SPACE_OUTSIDE_STRINGS = re.compile(rf"({STRING})|\s+")
 
@@ -58,11 +61,14 @@ def _check_balanced(text: str, start: int, end: int) -> None:
 
 
 def lex(text: str, resolve: Callable[[str], Attribute]) -> Iterator[Lexeme]:
-    position, depth, in_location = 0, 0, False
+    position, depth = 0, 0
+    location_depth: int | None = None  # Of the outermost open `loc(`.
     while match := _NEXT.match(text, position):
         kind, position = match.lastgroup or "", match.end()
         word, start = match[kind], match.start(kind)
         depth += (kind in ("dims", "opener") or word in ("[", "{", "(")) - (word in tuple(">]})"))
+        if location_depth is not None and depth < location_depth:
+            location_depth = None
         if depth > MAX_NESTING:
             raise ParseError(f"brackets nest more than {MAX_NESTING:,} deep", start)
         if kind == "dims":
@@ -79,7 +85,8 @@ def lex(text: str, resolve: Callable[[str], Attribute]) -> Iterator[Lexeme]:
             if not text.startswith(">", position - 1):
                 return
         elif kind == "opener":
-            in_location |= word.startswith("loc")
+            if location_depth is None and word.startswith("loc"):
+                location_depth = depth
             yield "".join(word.split()), None, start
         elif kind == "dialect":
             body = None
@@ -87,6 +94,8 @@ def lex(text: str, resolve: Callable[[str], Attribute]) -> Iterator[Lexeme]:
                 position = body_end(text, position + 1)
                 _check_balanced(text, match.end() + 1, position - 1)
                 body = squeeze(text[match.end() + 1 : position - 1])
+                if word in _ENUM_DIALECTS and (inner := _MNEMONIC.fullmatch(body)):
+                    word, body = f"{word}.{inner[1]}", inner[2]
             if word.startswith((".", "builtin."), 1):
                 raise ParseError(
                     f"'{word}' doesn't start with a dialect that could define it", start
@@ -97,7 +106,7 @@ def lex(text: str, resolve: Callable[[str], Attribute]) -> Iterator[Lexeme]:
                 yield "RESOLVED_TYPE", DialectType(word, body), start
             else:
                 yield "DIALECT_ATTR", DialectAttr(word, body), start
-        elif kind == "mark" or (in_location and word in ("at", "to", "fused")):
+        elif kind == "mark" or (location_depth is not None and word in ("at", "to", "fused")):
             yield word, None, start
         else:
             yield kind, word, start

@@ -6,15 +6,17 @@ therefore holds for every statement of the same shape.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, NoReturn, TypeVar
 
 from mlir_analysis.assembly import literals
 from mlir_analysis.assembly.attribute_reader import Aliases
+from mlir_analysis.assembly.lexer import squeeze
 from mlir_analysis.assembly.semantics import as_type, combine, int64, symbol_text
 from mlir_analysis.errors import ParseError
 from mlir_analysis.ir.affine import AffineMap, Const, Dim, Expr, Sym
-from mlir_analysis.ir.attributes import UNIT, SymbolRefAttr
+from mlir_analysis.ir.attributes import UNIT, SymbolRefAttr, VerbatimAttr
 from mlir_analysis.ir.base import Attribute
 from mlir_analysis.ir.types import DYNAMIC, FunctionType, Type
 from mlir_analysis.syntax.masking import REGION
@@ -22,6 +24,7 @@ from mlir_analysis.syntax.tokens import tokenize
 
 T = TypeVar("T")
 Slot = int
+_TYPED_LITERAL = re.compile(r"dense\s*<\s*((?:tensor|vector|memref|!).*)>", re.DOTALL)
 _CLOSERS = {"(": ")", "[": "]", "{": "}", "<": ">"}
 
 
@@ -49,6 +52,7 @@ class Parser:
         self.text = text
         self.aliases = aliases
         self.words, self.starts = tokenize(text, tolerant=True)
+        self._last_slot = 0, 0
         self.restart(0)
 
     def restart(self, position: int) -> None:
@@ -152,8 +156,14 @@ class Parser:
     def operand(self) -> Slot:
         if self.word != "%":
             self.expected("a value")
+        # Counting on from the last value keeps a long list linear.
+        offset, (counted, slot) = self.offset, self._last_slot
+        if counted > offset:
+            counted = slot = 0
+        slot += self.text.count("%", counted, offset)
+        self._last_slot = offset, slot
         self.position += 1
-        return self.text.count("%", 0, self.starts[self.position - 1])
+        return slot
 
     def operand_list(self) -> list[Slot]:
         """Any number, with commas between. A comma before anything else is left."""
@@ -262,7 +272,7 @@ class Parser:
         word = self.word
         if word.startswith(("!", "tensor<", "memref<", "vector<", "complex<", "tuple<", "(")):
             return True
-        return word.rstrip("0123456789") in ("i", "si", "ui", "index", "none", "bf", "tf") or (
+        return word.rstrip("0123456789") in ("i", "si", "ui", "index", "none", "bf", "tf", "token") or (
             word[:1] == "f" and word[1:2].isdigit()
         ) or (word[-1:] == ">" and word.startswith(("tensor", "memref", "vector")))  # fmt: skip
 
@@ -295,6 +305,11 @@ class Parser:
         return self.result_types() if self.accept("->") else []
 
     def function_type(self) -> FunctionType:
+        if self.word[:1] == "!" and isinstance(
+            named := self.aliases.value(self.word), FunctionType
+        ):
+            self.position += 1
+            return named
         inputs = self.enclosed("(", self.type)
         self.expect("->")
         return FunctionType(inputs, self.result_types())
@@ -344,6 +359,8 @@ class Parser:
         if word == "distinct" and self.word == "<":
             self.skip_brackets()
         is_literal = word.startswith(("dense", "sparse"))
+        if typed := _TYPED_LITERAL.fullmatch(word):
+            return self._typed_literal(typed[1], offset)
         if is_literal and type_:
             return self.read(f"{word} : {type_}", offset)
         is_dialects = word[0] == "#" and ("." in word or "<" in word)
@@ -351,6 +368,12 @@ class Parser:
             self.type()
         start, end = self.stretch(first)
         return self.read(self.text[start:end], offset)
+
+    def _typed_literal(self, body: str, offset: int) -> Attribute:
+        """`dense<tensor<1xi8> : [1 : i8]>`, from after MLIR 22. Its elements stay text."""
+        first = tokenize(body, tolerant=True)[0][0]
+        type_ = self._located(offset, literals.elements_type, as_type(self.read(first, offset)))
+        return VerbatimAttr(f"dense<{type_} {squeeze(body[len(first) :])}>", type_)
 
     def dictionary(self) -> dict[str, Attribute]:
         entries: dict[str, Attribute] = {}

@@ -16,7 +16,7 @@ _INTEGER_TYPE = re.compile(r"([su]?)i(\d{1,9})")
 _DIM = re.compile(r"[?*]|\[?\s*\d+")
 _KEYWORDS: dict[str, Attribute] = {
     "index": ty.INDEX, "none": ty.NONE, "true": attrs.TRUE, "false": attrs.FALSE,
-    "unit": attrs.UNIT,
+    "unit": attrs.UNIT, "token": ty.KeywordType("token"),
 }  # fmt: skip
 _SCALARS = ty.IntegerType | ty.FloatType | ty.DialectType
 Parts = list[Any]
@@ -290,9 +290,7 @@ def _layout_and_space(
                 raise ParseError(f"the layout has rank {rank}, but the memref has {has}")
             layout = extra
         elif space is None:
-            if not isinstance(
-                extra, attrs.IntegerAttr | attrs.StringAttr | attrs.DictAttr | DialectAttr
-            ):
+            if isinstance(extra, ty.Type):
                 raise ParseError(f"{extra} can't be a memory space")
             space = extra
         elif layout is None and isinstance(space, DialectAttr):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_left
 from dataclasses import replace
 
 from mlir_analysis.assembly import verifier
@@ -35,6 +36,7 @@ from mlir_analysis.ir.definition import Group, lookup
 from mlir_analysis.ir.types import FunctionType, Type
 
 _BARE_OP = re.compile(r'[A-Za-z_]\w*\.\w|(?:return|module|call|func)\b|"[^"]*"\s*\(|\^|[#!]\S+\s*=')
+_GARBLED_RESULTS = re.compile(r'[^=\n]*+=\s*+"?[\w.]*+')
 _MAX_RESULTS = 1 << 16
 
 
@@ -52,6 +54,10 @@ def parse_statement(text: str, aliases: Aliases, default_dialects: bool = True) 
         first = parser.position
         template.name_offset, template.name_end = parser.stretch(first, first + 1)
         template.generic = parser.word[:1] == '"' and parser.peek() == "("
+        if not first and parser.word.isidentifier() and parser.peek() == "=":
+            parser.fail(f"the name of a value starts with '%': write %{parser.word}")
+        if parser.word == "}":
+            parser.fail("this '}' closes nothing")
         if not template.generic and not parser.word.replace(".", "_").isidentifier():
             if not parser.accept("..."):
                 parser.expected("the name of an op")
@@ -77,6 +83,8 @@ def parse_statement(text: str, aliases: Aliases, default_dialects: bool = True) 
         template.definition, text, template.name_offset, template.name_end, template.result_counts
     )
     broken.broken, broken.problems = True, problems
+    if not name and not first and (assigned := _GARBLED_RESULTS.match(text)):
+        first = bisect_left(parser.starts, assigned.end())  # The op after them is no new statement.
     return guess(parser, broken, name, first)
 
 

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from mlir_analysis.errors import ParseError
-from mlir_analysis.syntax.masking import COLOUR_CODE, STRING, VALUE, clean
+from mlir_analysis.syntax.masking import COLOUR_CODE, METADATA, STRING, VALUE, clean
 from mlir_analysis.syntax.scanner import Statement, scan
 from mlir_analysis.syntax.sections import split_sections
 from mlir_analysis.syntax.tokens import NAME, NUMBER, SUFFIX_NAME, body_end
 
 _TOKEN = re.compile(
-    rf"""(?P<comment>//[^\n]*+) | \{{-\#(?s:.*?)\#-\}} | {COLOUR_CODE} | {STRING} | "[^\n]*+
+    rf"""(?P<comment>//[^\n]*+) | {METADATA} | {COLOUR_CODE} | {STRING} | "[^\n]*+
       | (?P<body>(?:tensor|memref|vector|complex|tuple|dense|sparse|array|strided|affine_map
                     |affine_set|[\#!]{SUFFIX_NAME})<)
       | {VALUE.pattern} | [\#!^]{SUFFIX_NAME} | @(?:{NAME}|{STRING}) | {NAME} | {NUMBER}
@@ -74,14 +74,14 @@ def _format_section(text: str, indent: str) -> str:
 
 
 def _tokens(text: str, cleaned: str) -> Iterator[_Token]:
-    position = 0
+    position, has_unclosed = 0, False
     while match := _TOKEN.search(text, position):
         position = match.end()
-        if match["body"]:
+        if match["body"] and not has_unclosed:
             try:
                 end = body_end(cleaned, position)
             except ParseError:
-                end = position
+                end, has_unclosed = position, True
             # A `<` that a typo left open must not swallow the statements below it.
             position = position if "%" in cleaned[position:end] else end
         word = text[match.start() : position].rstrip(" \t\r")

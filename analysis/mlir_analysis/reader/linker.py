@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from mlir_analysis.assembly.declaration import Declaration
@@ -16,7 +17,9 @@ from mlir_analysis.ir.types import UNKNOWN, Type
 from mlir_analysis.reader.spans import unmask
 from mlir_analysis.reader.templates import Templates
 from mlir_analysis.syntax.masking import REGION, VALUE
-from mlir_analysis.syntax.scanner import RegionText, Statement, cut_statement
+from mlir_analysis.syntax.scanner import RegionText, Statement, cut_statement, other_readings
+
+_MAX_READINGS = 4
 
 
 class Linker:
@@ -49,13 +52,16 @@ class Linker:
                 own = text[statement.start : statement.end].rstrip()
                 end = statement.start + len(own)
             else:
-                own = REGION.join([text[a:b] for a, b in _pieces(statement)]).rstrip()
+                own = _own_text(text, statement)
                 end = statement.regions[-1].end + len(own) - own.rfind(REGION) - 1
             parts = VALUE.split(own)
             spelt, masked = parts[1::2], "%".join(parts[::2])
             template = known.get(masked) or self.templates.get(masked)
             if is_foreign and template.undotted:
                 template = self.templates.parse(masked, default_dialects=False)
+            elif template.broken and self._reads_otherwise(statement):
+                remaining.append(statement)
+                continue
             if template.split is not None:
                 at = unmask(text, _pieces(statement), template.split)
                 remaining += reversed(cut_statement(text, statement, at))
@@ -86,6 +92,16 @@ class Linker:
                 self._define(op, op.results[0], spelt[0], names)
             elif template.result_counts:
                 self._define_groups(op, spelt, names)
+
+    def _reads_otherwise(self, statement: Statement) -> bool:
+        """Take the reading of a broken statement's braces that mends it, if there is one."""
+        scanned = statement.regions
+        for regions in list(islice(other_readings(self.text, statement), _MAX_READINGS)):
+            statement.regions = regions or None
+            if not self.templates.get(VALUE.sub("%", _own_text(self.text, statement))).broken:
+                return True
+        statement.regions = scanned
+        return False
 
     def _prepare_opaque(self, template: Template, spelt: list[str], holder: Op) -> Template:
         if template.definition.name == ALIAS:
@@ -128,6 +144,8 @@ class Linker:
         if not in_same_region:
             self._shadowed.append((name, earlier))
         holder = block.parent
+        if holder is statement and statement.template.guessed:
+            return  # That the name is an argument was only our guess.
         while holder is not None and holder is not earlier_block.parent:
             if not holder.kind:
                 return  # An op that we don't know may start a new scope.
@@ -244,6 +262,10 @@ def find(names: dict[str, Value], name: str) -> Value | None:
 
 def add_problem(op: Op, problem: Problem) -> None:
     op.template = replace(op.template, problems=(*op.template.problems, problem))
+
+
+def _own_text(text: str, statement: Statement) -> str:
+    return REGION.join([text[start:end] for start, end in _pieces(statement)]).rstrip()
 
 
 def _pieces(statement: Statement) -> Iterator[Span]:

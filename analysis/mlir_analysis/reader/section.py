@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from mlir_analysis.assembly.attribute_reader import Aliases
 from mlir_analysis.assembly.parser import RegionShape
-from mlir_analysis.assembly.template import ALIAS, Template
+from mlir_analysis.assembly.template import ALIAS, ELIDED, Template
 from mlir_analysis.errors import ParseError, describe_fault
 from mlir_analysis.ir.attributes import SymbolRefAttr
 from mlir_analysis.ir.base import Attribute
@@ -16,12 +16,13 @@ from mlir_analysis.ir.definition import Trait, lookup
 from mlir_analysis.ir.interfaces import symbol_name
 from mlir_analysis.reader.linker import Linker, adopt_type
 from mlir_analysis.reader.templates import Templates
-from mlir_analysis.syntax.masking import clean
+from mlir_analysis.syntax.masking import STRING, clean
 from mlir_analysis.syntax.scanner import RegionText, scan
 from mlir_analysis.syntax.sections import SectionText
 from mlir_analysis.syntax.tokens import SUFFIX_NAME
 
 _ALIAS_HEAD = re.compile(rf"([#!]{SUFFIX_NAME})\s*=")
+_HEAD_OR_STRING = re.compile(rf"(?<!\S){_ALIAS_HEAD.pattern}|{STRING}")
 
 
 class Section:
@@ -32,6 +33,7 @@ class Section:
         self.marker_offset = place.marker - place.start  # Relative to `root`.
         self.refusal: ParseError | None = None  # Why it was not read; its offset is relative too.
         self._symbols: dict[Op, dict[str, Op]] = {}
+        self._hiding: dict[Op, bool] = {}
         try:
             self._read(clean(text[place.start : place.end]))
         except Exception as fault:
@@ -80,7 +82,17 @@ class Section:
             self._symbols[table] = {name: op for op in reversed(ops) if (name := symbol_name(op))}
         return self._symbols[table]
 
+    def may_hide_symbols(self, table: Op) -> bool:
+        """Whether a statement that we can't read might define any name."""
+        if table not in self._hiding:
+            self._hiding[table] = any(
+                op.name == ELIDED or (op.template.broken and not symbol_name(op))
+                for op in table.body.ops
+            )
+        return self._hiding[table]
+
     def forget_symbols(self) -> None:
+        self._hiding.clear()
         self._symbols.clear()
 
     def resolve(self, reference: SymbolRefAttr, user: Op) -> Op | None:
@@ -97,5 +109,10 @@ class Section:
 
 
 def alias_texts(definitions: Iterable[str]) -> dict[str, str]:
-    heads = ((_ALIAS_HEAD.match(text), text) for text in definitions)
-    return {head[1]: text[head.end() :].strip() for head, text in heads if head}
+    """One statement may hold several, where they share a line."""
+    texts = {}
+    for text in filter(_ALIAS_HEAD.match, definitions):
+        heads = [match for match in _HEAD_OR_STRING.finditer(text) if match[1]]
+        for head, end in zip(heads, [*(h.start() for h in heads[1:]), len(text)], strict=True):
+            texts[head[1]] = text[head.end() : end].strip()
+    return texts

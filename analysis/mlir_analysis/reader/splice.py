@@ -20,10 +20,11 @@ from mlir_analysis.reader.section import Section, alias_texts
 from mlir_analysis.reader.spans import child_at, op_span, statement_at
 from mlir_analysis.reader.templates import Templates
 from mlir_analysis.syntax.masking import VALUE, clean
-from mlir_analysis.syntax.scanner import STATEMENT_START, opens_region, scan
+from mlir_analysis.syntax.scanner import LONE_NAME, STATEMENT_START, opens_region, scan
 
 _NAME_END = r"(?![\w$.-])"
 _MAX_SEARCHED_NAMES = 200
+_MAX_LOOKAHEAD = 10_000
 
 
 class Edit(NamedTuple):
@@ -187,7 +188,7 @@ def _replace(section: Section, run: _Run, edit: Edit) -> Splice | None:
     if run.after is None or not run.after.length:
         _renew_terminator(holder, region, added)
     section.functions.update(dict.fromkeys(linker.functions))
-    if any("sym_name" in op.attrs for op in removed + added):
+    if holder.has(Trait.SYMBOL_TABLE) or any("sym_name" in op.attrs for op in removed + added):
         section.forget_symbols()
     for op in added:
         for inner in op.walk():
@@ -223,6 +224,8 @@ def _link(
     if any(s.redefines for s in scopes) or any(
         mark in part for mark in ("{-#", "#-}") for part in (raw, edit.old[run.start : run.end])
     ):
+        return None
+    if holder is not section.root and _may_be_dictionary(region, run, edit):
         return None
     cleaned = clean(raw)
     try:
@@ -263,6 +266,16 @@ def _link(
     linker.bind_late(0, later)
     linker.bind_outside(0, scopes[-1])
     return linker, added, names
+
+
+def _may_be_dictionary(region: Region, run: _Run, edit: Edit) -> bool:
+    """Whether the edit leaves `{ name }`, which the op around it must interpret."""
+    if (run.before and run.before.prev) or (run.after and run.after.regions):
+        return False
+    assert region.op is not None
+    start = region.op.start + region.offset
+    end = start + min(region.length + edit.delta, _MAX_LOOKAHEAD)
+    return LONE_NAME.match(clean(edit.new[start:end])) is not None
 
 
 def _regions_in_scope(region: Region) -> list[Region]:

@@ -18,7 +18,11 @@ _HIDE = str.maketrans("%{}", "\ud801\ud802\ud803")
 _REVEAL = str.maketrans("\ud801\ud802\ud803", "%{}")
 _STRUCTURE = re.compile("[%{}]")
 
-_LEXEME = re.compile(rf"{STRING}|//[^\n]*+|\{{-#(?s:.*?)#-\}}|{COLOUR_CODE}|[\0\ufeff{REGION}]")
+# It ends at another opener, and an escaped quote opens no string: both keep the search linear.
+METADATA = r"\{-\#(?:[^\#{]++|\#(?!-\})|\{(?!-\#))*+\#-\}"
+_LEXEME = re.compile(
+    rf'"(?<!\\"){STRING[1:]}|//[^\n]*+|{METADATA}|{COLOUR_CODE}|[\0\ufeff{REGION}]'
+)
 
 
 def _clean_lexeme(match: re.Match[str]) -> str:

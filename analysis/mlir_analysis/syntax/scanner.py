@@ -7,6 +7,8 @@ statement, and lets ops of unknown dialects span lines and hold regions.
 from __future__ import annotations
 
 import re
+from bisect import bisect_right
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from mlir_analysis.errors import ParseError
@@ -15,25 +17,37 @@ from mlir_analysis.syntax.tokens import NAME, SUFFIX_NAME
 MAX_NESTING = 1000
 
 _RESULT = rf"%{SUFFIX_NAME}(?:\s*+:\s*+\d++)?"
-RESULTS = rf"{_RESULT}(?:\s*+,\s*+{_RESULT})*+\s*+="
+_RESULT_LINE = rf"{_RESULT}(?:[ \t]*+,[ \t]*+{_RESULT})*+"
+# Bounded, or each line of a long list of operands would read all the lines below it.
+RESULTS = rf"{_RESULT_LINE}(?:\s*+,\s*+{_RESULT_LINE}){{0,64}}+\s*+="
 _DOTTED = r"[A-Za-z_][\w$]*+\.[\w$.]*+"
 _UNDOTTED = r"(?:return|module|call|call_indirect|func|yield|br|cond_br)(?![\w$.])"
 _PARENTHESES = r"\((?:[^(){}]++|\((?:[^()]++|\([^()]*+\))*+\))*+\)"
+# After `%i =`, these continue a loop's header and don't name an op.
+_ASSIGNED = rf"[ \t]*+%|\s*+(?:[\d(\[\#-]|(?:max|min|affine_map)(?![\w$.])|(?!{RESULTS})%)"
+# `x = arith.addi %a`, with its `%` missing or mistyped.
+_MISTYPED_RESULT = rf"[^\s%\#!{{}}]?\w++(?::\d++)?[ ]=[ ]{_DOTTED}[ ]++(?:[%\d]|ins\()"
 _START = rf"""(?:
-      (?P<results>{RESULTS})(?![ \t]*+[%\d(\[-])(?:\s*+(?:"?{_DOTTED}|{_UNDOTTED}))?
+      (?P<results>{RESULTS})(?!{_ASSIGNED})(?:\s*+(?:"?{_DOTTED}|{_UNDOTTED}))?
     | (?:{_DOTTED}|{_UNDOTTED})(?![ \t]*+[=,])
     | "[^"\n]*+"[ \t]*+\(
     | \^{SUFFIX_NAME}\s*+(?:{_PARENTHESES}\s*+)?:
     | [\#!]{SUFFIX_NAME}\s*+=
+    | {_MISTYPED_RESULT}
     | \.\.\.[ \t\r]*+$
 )"""
 _FLAGS = re.VERBOSE | re.MULTILINE
 STATEMENT_START = re.compile(_START, _FLAGS)
 _EVENT = re.compile(rf"[\n{{}}](?:(?<=[{{}}])|[ \t\r]*+(?P<start>){_START})", _FLAGS)
-_SURE_START = re.compile(rf"{RESULTS}\s*+\"?{_DOTTED}")
+_SURE_START = re.compile(rf'{RESULTS}\s*+"?{_DOTTED}|(?<=\s)(?:{_DOTTED}\s++%|"{_DOTTED}"\()')
 _SPACE = re.compile(r"\s*+")
-_LONE_NAME = re.compile(rf"({NAME})\s*+\}}")
-_OP_AS_PAYLOAD = re.compile(rf"{_DOTTED}\s*+(?:\{{[^{{}}]*+\}}\s*+)?\}}\s*+(?:ins|outs)\s*+\(")
+# Either a dictionary with one flag or a region with one op.
+LONE_NAME = re.compile(rf"\{{\s*+({NAME})\s*+\}}")
+_BEFORE_DICTIONARY = re.compile(r"(?:\battributes|[=<\[])\s*+\Z")
+_IN_ARGUMENT_LIST = re.compile(r"[\w>]\s*+\{[^}]*+\}\s*+[,)]")
+_ENTRY = re.compile(rf"(?!{_MISTYPED_RESULT}){NAME}\s*+[=,]")
+_DICTIONARY = r"\{(?:[^{}]++|\{[^{}]*+\})*+\}"
+_OP_AS_PAYLOAD = re.compile(rf"{_DOTTED}\s*+(?:{_DICTIONARY}\s*+)?\}}\s*+(?:ins|outs)\s*+\(")
 _TERMINATOR = re.compile(r"(?:^|[._])(?:return|yield|terminator|reduce|end)$")
 _NOT_A_REGION = re.compile(rf"""(?:{NAME}|"[^"\n]*+")\s*+[=,}}:]|%{SUFFIX_NAME}(?:\#\d+)?\s*+[,}}]
                                |[-\d\[({{}}\#]|\Z""", re.VERBOSE)  # fmt: skip
@@ -71,15 +85,40 @@ def opens_region(text: str, brace: int) -> bool:
     """Whether this `{` starts a region with statements, and not a dictionary or a list."""
     first = _skip_space(text, brace + 1)
     on_next_line = text.find("\n", brace, first) >= 0
-    if _OP_AS_PAYLOAD.match(text, first):
+    if _ENTRY.match(text, first) or _OP_AS_PAYLOAD.match(text, first):
         return False
-    if lone := _LONE_NAME.match(text, first):
-        return bool(_TERMINATOR.search(lone[1])) or (on_next_line and "." in lone[1])
+    if lone := LONE_NAME.match(text, brace):
+        looks_like_op = _TERMINATOR.search(lone[1]) or (on_next_line and "." in lone[1])
+        return bool(looks_like_op) and not _stands_as_dictionary(text, brace)
     if text.startswith("...", first) or (
         STATEMENT_START.match(text, first) and text[first] not in "#!"
     ):
         return True
     return on_next_line and not _NOT_A_REGION.match(text, first)
+
+
+def _stands_as_dictionary(text: str, brace: int) -> bool:
+    end = brace
+    while end and text[end - 1].isspace():
+        end -= 1
+    return bool(
+        _BEFORE_DICTIONARY.search(text, max(0, end - len("attributes")), end)
+        or _IN_ARGUMENT_LIST.match(text, max(0, end - 1))
+    )
+
+
+def other_readings(text: str, statement: Statement) -> Iterator[list[RegionText]]:
+    """Its regions if some `{ name }` is not what it looked like. Only the op's syntax can tell."""
+    regions = statement.regions or []
+    for region in regions:
+        if LONE_NAME.match(text, region.start):
+            yield [other for other in regions if other is not region]
+    for start, end in _between_regions(statement):
+        for lone in LONE_NAME.finditer(text, start, end):
+            region, op = RegionText(lone.start()), Statement(lone.start(1))
+            region.statements, region.end, op.end = [op], lone.end(), lone.end() - 1
+            if "." in lone[1]:
+                yield sorted([*regions, region], key=lambda each: each.start)
 
 
 def scan(text: str, depth: int = 0) -> Scan:
@@ -93,14 +132,24 @@ def cut_statement(text: str, statement: Statement, at: int) -> list[Statement]:
     regions = statement.regions or []
     starts = [at]
     # Cutting at every sure start at once keeps a line of many ops linear.
-    for match in _SURE_START.finditer(text, at + 1, regions[0].start if regions else statement.end):
-        if text[starts[-1] : match.start()].rstrip()[-1] not in ",%":
-            starts.append(match.start())
+    for start, end in _between_regions(statement):
+        for match in _SURE_START.finditer(text, max(start, at + 1), end):
+            if text[starts[-1] : match.start()].rstrip()[-1] not in ",%=<([":
+                starts.append(match.start())
     following = [Statement(start) for start in starts]
-    for each, end in zip([statement, *following], [*starts, statement.end], strict=True):
-        each.end = end
-        each.regions = [region for region in regions if each.start <= region.start < end] or None
+    pieces, ends = [statement, *following], [*starts, statement.end]
+    for each, end in zip(pieces, ends, strict=True):
+        each.end, each.regions = end, None
+    for region in regions:
+        each = pieces[bisect_right(starts, region.start)]
+        each.regions = [*(each.regions or ()), region]
     return following
+
+
+def _between_regions(statement: Statement) -> Iterator[tuple[int, int]]:
+    regions = statement.regions or []
+    starts = [statement.start, *(region.end for region in regions)]
+    return zip(starts, [*(region.start for region in regions), statement.end], strict=True)
 
 
 def _skip_space(text: str, position: int) -> int:
@@ -165,7 +214,8 @@ def _scan(text: str, depth: int, by_indentation: bool) -> Scan:
                 raise ParseError(f"regions nest more than {MAX_NESTING:,} deep", position)
             stack.append((region, current))
             region = RegionText(position)
-            current.regions = [*(current.regions or ()), region]
+            current.regions = current.regions or []
+            current.regions.append(region)
             current = Statement(_skip_space(text, position + 1))
             region.statements.append(current)
             resume = _statement_head_end(text, current.start)

@@ -126,7 +126,7 @@ def with_dynamic_layout(type_: MemRefType) -> MemRefType:
 
 def cast_obstacle(source: MemRefType, result: MemRefType) -> str | None:
     """Why `memref.cast` can't turn one type into the other, if it can't."""
-    if not (source.ranked or result.ranked):
+    if not (source.ranked or result.ranked or source is result):
         return "one of them must be ranked"
     if differ(source.element, result.element):
         return "their element types differ"

@@ -15,11 +15,8 @@ from mlir_analysis.ir.base import DialectAttr
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.types import MemRefType
 
-_ALIGNMENT = kinds.Kind(
-    "a power of two",
-    lambda a: isinstance(a, IntegerAttr) and a.value > 0 and a.value.bit_count() == 1,
-    required=False,
-)
+# MLIR 22 wants a power of two, but 19 doesn't.
+_ALIGNMENT = kinds.Kind("an integer", lambda a: isinstance(a, IntegerAttr), required=False)
 _ATTRS = "@bare(alignment,nontemporal) @attrs"
 
 

@@ -1,6 +1,8 @@
 """Checks the names of ops, aliases and symbols, and reports what the parser found."""
 
 import re
+from functools import cache
+from itertools import islice
 
 from mlir_analysis.assembly.declaration import OLD_SPELLINGS, UNMODELLED, Declaration
 from mlir_analysis.assembly.template import ALIAS, ELIDED, Template
@@ -15,6 +17,7 @@ from mlir_analysis.rules.validity.review import Review
 
 # Asking for this name makes a function depend on which symbols and aliases exist.
 ANY_SYMBOL = ""
+_MAX_OFFERED_SYMBOLS = 1000  # Each function of a file may search them.
 _DISTINCT = re.compile(r"distinct\[\w+\]")
 
 
@@ -55,8 +58,13 @@ def check_opaque(review: Review, op: Op) -> None:
     review.has_gaps = True
     start, end = name_span(review.ctx.text, op)
     inside_quotes = Span(start + template.generic, end - template.generic)
-    known = ["return", "call", "module", *(definition.name for definition in all_definitions())]
+    known = _op_names()
     review.misspelt(op, f"there is no op `{name}`", name, known, [inside_quotes], "unknown-op")
+
+
+@cache
+def _op_names() -> list[str]:
+    return ["return", "call", "module", *(definition.name for definition in all_definitions())]
 
 
 def check_unique_names(review: Review, table: Op) -> None:
@@ -102,9 +110,9 @@ def _undefined_symbol(review: Review, op: Op, reference: SymbolRefAttr) -> None:
     table = op.enclosing(Trait.SYMBOL_TABLE) or section.root
     if (section.dump and table is section.root) or review.in_fragment(op):
         return
-    if any(o.name == ELIDED or (o.template.broken and not symbol_name(o)) for o in table.body.ops):
+    if section.may_hide_symbols(table):
         return
     if review.is_first(reference):
         span = review.word_at(op, max(0, op.template.text.find(reference.text)))
-        known = (f"@{name}" for name in section.symbols_in(table))
+        known = (f"@{name}" for name in islice(section.symbols_in(table), _MAX_OFFERED_SYMBOLS))
         review.misspelt(op, f"`{reference}` is not defined", reference.text, known, [span])

@@ -9,15 +9,19 @@ from functools import cached_property
 
 from mlir_analysis.assembly.template import ELIDED
 from mlir_analysis.findings import Fix, Span, TextEdit
-from mlir_analysis.ir.core import Op, Value
+from mlir_analysis.ir.core import Block, Op, Region, Value
 from mlir_analysis.ir.definition import Trait
+from mlir_analysis.ir.dominance import is_available
 from mlir_analysis.reader.section import Section
 from mlir_analysis.reader.spans import op_span, real_span
 from mlir_analysis.rules.framework import Context
+from mlir_analysis.rules.validity.flow import DominatorTree
 
 _WORD = re.compile(r"[\w$.#!@^-]*")
+_CHUNK = re.compile(r"\S{1,100}")
 # Comparing with every name of a huge function would take longer than a keystroke may.
 _MAX_COMPARED_NAMES = 300
+_MAX_FIX_SEARCHES = 50
 
 
 class Review:
@@ -26,7 +30,51 @@ class Review:
         self.section = section
         self.has_gaps = False  # Something is unreadable or missing, reported or not.
         self.has_cycle = False  # A value is computed from itself, so no analysis would end.
+        self.fix_searches_left = _MAX_FIX_SEARCHES
         self._seen: set[object] = set()
+        self._trees: dict[Region, DominatorTree] = {}
+        self._unreadable: dict[Region, bool] = {}
+
+    def tree_around(self, block: Block) -> DominatorTree:
+        assert block.region is not None
+        if block.region not in self._trees:
+            self._trees[block.region] = DominatorTree(block.region)
+        return self._trees[block.region]
+
+    def is_available(self, value: Value, op: Op) -> bool:
+        home = value.block
+        if home is not None and home.region is not None and len(home.region.blocks) > 1:
+            for block in (each.block for each in (op, *op.ancestors())):
+                if block is not None and block is not home and block.region is home.region:
+                    return self.tree_around(home).dominates(home, block)
+        return is_available(value, op)
+
+    def has_unreadable(self, region: Region) -> bool:
+        if region not in self._unreadable:
+            ops = (op for block in region.blocks for op in block.ops)
+            self._unreadable[region] = any(op.template.broken or op.name == ELIDED for op in ops)
+        return self._unreadable[region]
+
+    def may_seek_fix(self) -> bool:
+        """Each search reads the whole function, so only the first errors get one."""
+        is_allowed = self.fix_searches_left > 0
+        self.fix_searches_left -= is_allowed
+        return is_allowed
+
+    @cached_property
+    def garbled_names(self) -> set[str]:
+        """What broken statements may have meant to define, with a mistyped or missing `%`."""
+        text, names = self.ctx.text, set[str]()
+        for op in self.ctx.function.walk(skip=Trait.FUNCTION):
+            for problem in op.template.problems if op.template.broken else ():
+                for offset in {0, problem.offset or 0}:
+                    start = real_span(text, op, offset, offset).start
+                    while start > op.start and text[start - 1] not in " \t\n(":
+                        start -= 1
+                    chunk = _CHUNK.match(text, start)
+                    word = re.sub(r":+\d+$|\W", "", chunk[0]) if chunk else ""
+                    names |= {word, word[1:], word[:-1]}
+        return names
 
     @cached_property
     def has_ellipsis(self) -> bool:
@@ -71,7 +119,11 @@ class Review:
         related: Iterable[tuple[Op | Value, str]] = (),
     ) -> None:
         """Report a name at the first of its spans, offering the nearest known one for them all."""
+        known = known if self.may_seek_fix() else ()
         alike = [k for k in known if abs(len(k) - len(name)) <= 2 and k[:1] == name[:1]]
+        if len(alike) > _MAX_COMPARED_NAMES:  # One typo leaves half of a name as it was.
+            half = (len(name) + 1) // 2
+            alike = [k for k in alike if k.startswith(name[:half]) or k.endswith(name[half:])]
         fixes = []
         for match in get_close_matches(name, alike[-_MAX_COMPARED_NAMES:], n=1, cutoff=0.7):
             message += f"; did you mean `{match}`?"

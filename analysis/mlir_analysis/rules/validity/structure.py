@@ -68,8 +68,9 @@ def report_missing_block(review: Review, op: Op) -> None:
     review.has_gaps = True
     found = {block.name for block in op.successors}
     name = next(name for name in op.template.successors if name not in found)
-    blocks = op.block.region.blocks if op.block and op.block.region else []
-    if op.template.guessed or any(_is_unreadable(o) for block in blocks for o in block.ops):
+    assert op.block is not None and op.block.region is not None
+    blocks = op.block.region.blocks
+    if op.template.guessed or review.has_unreadable(op.block.region):
         return
     if not review.in_fragment(op) and review.is_first(name):
         span = review.word_at(op, op.template.text.rfind(name))

@@ -1,15 +1,18 @@
 """Checks each use of a value against its definition."""
 
+from collections.abc import Iterator
+
 from mlir_analysis.findings import Fix, Span
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
-from mlir_analysis.ir.dominance import is_available
 from mlir_analysis.ir.interfaces import values_used
-from mlir_analysis.ir.types import UNKNOWN, Type
+from mlir_analysis.ir.types import UNKNOWN, DialectType, Type
 from mlir_analysis.passes.hoisting import plan_hoist
 from mlir_analysis.reader.linker import is_untyped
 from mlir_analysis.reader.spans import operand_spans
 from mlir_analysis.rules.validity.review import Review
+
+_MAX_MOVED_OPS = 100
 
 
 def check_uses(review: Review, op: Op) -> bool:
@@ -20,7 +23,7 @@ def check_uses(review: Review, op: Op) -> bool:
         if producer is None or producer.block is not block or producer.order >= op.order:
             if value.block is None:
                 _undefined(review, op, value)
-            elif not is_available(value, op):
+            elif not review.is_available(value, op):
                 _late(review, op, value)
         if value.type is not stated and stated is not UNKNOWN:
             sound = False
@@ -39,34 +42,40 @@ def _undefined(review: Review, op: Op, value: Value) -> None:
     function = op.enclosing(Trait.FUNCTION)
     if any(u.template.broken and u.enclosing(Trait.FUNCTION) is function for u in value.users):
         return  # A broken statement that mentions the name may be its definition.
+    if value.name[1:].partition("#")[0] in review.garbled_names:
+        return
     uses = sorted(value.uses(), key=lambda use: (use[0] is not op, use[0].start))
     spans = [operand_spans(review.ctx.text, user)[index] for user, index in uses]
     related = [(user, "also used here") for user, _ in uses if user is not op]
     message = f"`{value.name}` is not defined"
-    review.misspelt(op, message, value.name, _names_in_scope(op), spans, related=related)
+    review.misspelt(op, message, value.name, _names_in_scope(review, op), spans, related=related)
 
 
-def _names_in_scope(op: Op) -> list[str]:
-    names = []
+def _names_in_scope(review: Review, op: Op) -> Iterator[str]:
     for holder in (op, *op.ancestors()):
         if holder.has(Trait.ISOLATED) or holder.block is None or holder.block.region is None:
             break
         scope = holder.block.region.names or {}
-        names += [name for name, value in scope.items() if is_available(value, op)]
-    return names
+        yield from (name for name, value in scope.items() if review.is_available(value, op))
 
 
 def _late(review: Review, op: Op, value: Value) -> None:
-    is_cyclic = _depends_on(value, op)
+    # Once the searches have run out, assume the worst.
+    is_cyclic = not review.fix_searches_left or _depends_on(value, op)
     review.has_cycle |= is_cyclic
     holder = value.block.parent if value.block else None
     if holder is None or holder.has(Trait.GRAPH | Trait.OPAQUE) or op.template.broken:
         review.has_gaps = True
         return
+    assert op.block is not None
+    if not review.tree_around(op.block).is_reachable(op.block):  # MLIR exempts dead code.
+        review.has_gaps = True
+        return
     if not review.is_first(value):
         return
     ctx, fixes = review.ctx, []
-    if not is_cyclic and (plan := plan_hoist([value], op)).ops and plan.obstacle is None:
+    plan = plan_hoist([value], op) if review.may_seek_fix() and not is_cyclic else None
+    if plan and plan.obstacle is None and 0 < len(plan.ops) <= _MAX_MOVED_OPS:
         title = f"Move the definition of `{value.name}` above its use"
         fixes.append(Fix(title, tuple(ctx.edits.move_before(plan.ops, plan.anchor))))
     ctx.report(
@@ -91,9 +100,31 @@ def _depends_on(value: Value, op: Op) -> bool:
     return False
 
 
+def _surely_differ(a: Type, b: Type) -> bool:
+    """A dialect may spell one type in two ways, but never as a builtin type."""
+    named = [t for t in (a, b) if isinstance(t, DialectType)]
+    if len(named) == 1:
+        return "." in named[0].name and UNKNOWN not in (a, b)
+    return a.exact and b.exact
+
+
+def _misstates(op: Op, type_: Type) -> bool:
+    """Whether the op has its own error for stating this type, which its result then took."""
+    return any(
+        stated is type_ is not value.type
+        and value.block is not None
+        and not is_untyped(value)
+        and _surely_differ(stated, value.type)
+        and (value.op is None or value.op.start < op.start)
+        for value, stated in zip(op.operands, op.template.operand_types, strict=False)
+    )
+
+
 def _mismatch(review: Review, op: Op, value: Value, stated: Type) -> None:
-    if is_untyped(value) or not (stated.exact and value.type.exact):
+    if is_untyped(value) or not _surely_differ(stated, value.type):
         review.has_gaps |= type(stated) is not type(value.type)
+    elif value.op is not None and _misstates(value.op, value.type):
+        review.has_gaps = True
     elif review.is_first(value, stated):
         review.ctx.report(
             op,
