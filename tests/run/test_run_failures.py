@@ -1,5 +1,6 @@
 """Each way in which a program can fail is reported with its cause and line, and harms nothing."""
 
+import itertools
 import os
 import signal
 import subprocess
@@ -10,9 +11,10 @@ from pathlib import Path
 import pytest
 
 from mlir_analyzer.runner import launch
+from mlir_analyzer.runner.jit import Trapped
 from mlir_analyzer.runner.job import FailureKind, Job
 from mlir_analyzer.runner.launch import run_job
-from tests.run.harness import run
+from tests.run.harness import compiled, run
 from tests.support import COMMAND, cli
 
 PRELUDE = """\
@@ -233,3 +235,43 @@ def test_the_child_never_outlives_its_parent(ending, tmp_path):
 def test_the_parent_loads_neither_llvm_nor_numpy():
     script = "import sys, mlir_analyzer.cli.run; print({'llvmlite', 'numpy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize(("slope", "lanes"), [(1, 1), (-2, 1), (3, 4), (0, 4), (2**62, 1)])
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "scf.for %i = %start to %stop step %step",
+        "scf.forall (%i) = (%start) to (%stop) step (%step)",
+    ],
+)
+def test_checks_made_before_a_loop_trap_exactly_when_an_access_would(loop, slope, lanes):
+    access = (
+        "memref.store %one, %m[%at] : memref<?xi8>"
+        if lanes == 1
+        else "vector.store %ones, %m[%at] : memref<?xi8>, vector<4xi8>"
+    )
+    fill = compiled(f"""
+    func.func @f(%m: memref<?xi8>, %start: index, %stop: index, %step: index, %base: index) {{
+      %one = arith.constant 1 : i8
+      %ones = arith.constant dense<1> : vector<4xi8>
+      {loop} {{
+        %slope = arith.constant {slope} : index
+        %scaled = arith.muli %i, %slope : index
+        %at = affine.apply affine_map<(d0, d1) -> (d0 + d1 floordiv 2)>(%scaled, %base)
+        {access}
+      }}
+      return
+    }}""")
+    for start, stop, step, base in itertools.product(
+        (-1, 0, 2), (0, 3, 5, 9), (1, 2, 3), (-2, 0, 5, 23)
+    ):
+        places = {
+            i * slope + base // 2 + lane for i in range(start, stop, step) for lane in range(lanes)
+        }
+        if all(0 <= place % 2**64 < 12 for place in places):
+            written = fill([0] * 12, start, stop, step, base)[0]
+            assert set(written.nonzero()[0]) == {place % 2**64 for place in places}
+        else:
+            with pytest.raises(Trapped, match="out-of-bounds"):
+                fill([0] * 12, start, stop, step, base)

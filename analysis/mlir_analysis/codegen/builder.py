@@ -39,6 +39,7 @@ class Code(FunctionText):
     def __init__(self, module: ModuleBuilder, op: Op) -> None:
         super().__init__(module)
         self.op = op  # The one being lowered, which traps blame.
+        self.proven: set[Op] = set()  # Their checks were made before the loop around them.
         self._are_loops_final = False
         self._loop_count = 0
 
@@ -294,7 +295,7 @@ class Code(FunctionText):
 
     def check(self, condition: Int, message: str, *values: Int) -> None:
         """As `require`, unless checks are off."""
-        if self.module.checks:
+        if self.module.checks and self.op not in self.proven:
             self.require(condition, message, *values)
 
     def require(self, condition: Int, message: str, *values: Int) -> None:

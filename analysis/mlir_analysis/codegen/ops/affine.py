@@ -7,11 +7,13 @@ from functools import reduce
 from itertools import islice
 
 from mlir_analysis.codegen import numeric
+from mlir_analysis.codegen.buffers import Lowered
 from mlir_analysis.codegen.builder import Code
+from mlir_analysis.codegen.index_math import divided, evaluate
 from mlir_analysis.codegen.lowering import Lowering, Results, Slots, lowers
 from mlir_analysis.codegen.ops.control import conditional, counted_loop, loop_nest
 from mlir_analysis.codegen.values import Int, Val, constant, element_of, lanes_of
-from mlir_analysis.ir.affine import AffineMap, Binary, Const, Dim, Expr, IntegerSet, Sym
+from mlir_analysis.ir.affine import AffineMap, IntegerSet
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.interfaces import mix
 
@@ -20,29 +22,6 @@ ATOMIC_KINDS = (
     "add", "add", "and", "assign", "maximumf", "maxnumf", "maxsi", "maxui",
     "minimumf", "minnumf", "minsi", "minui", "mul", "mul", "or", "xor",
 )  # fmt: skip
-
-
-def evaluate(code: Code, expr: Expr, dims: Sequence[Int], symbols: Sequence[Int] = ()) -> Int:
-    if isinstance(expr, Const):
-        return expr.value
-    if isinstance(expr, Dim):
-        return dims[expr.position]
-    if isinstance(expr, Sym):
-        return symbols[expr.position]
-    assert isinstance(expr, Binary)
-    a, b = (evaluate(code, side, dims, symbols) for side in (expr.lhs, expr.rhs))
-    if expr.kind in "+*":
-        return code.add(a, b) if expr.kind == "+" else code.mul(a, b)
-    return divided(code, expr.kind, a, b)
-
-
-def divided(code: Code, kind: str, a: Int, b: Int) -> Int:
-    """`mod`, `floordiv` or `ceildiv`."""
-    if isinstance(a, int) and isinstance(b, int) and b > 0:
-        return a % b if kind == "mod" else a // b if kind == "floordiv" else -(-a // b)
-    if kind == "mod":
-        return numeric.modulo(code, *code.pair(a, b))
-    return numeric.divide_rounding(code, *code.pair(a, b), up=kind == "ceildiv")
 
 
 def apply_map(code: Lowering, affine_map: AffineMap, operands: Sequence[Value]) -> list[Int]:
@@ -92,13 +71,15 @@ def _parallel(code: Lowering, op: Op) -> Results:
     totals = Slots(code, (result.type for result in op.results))
     totals.set(map(numeric.neutral, kinds, likes))
     lower, upper = bounds("lower", op.operands[:split]), bounds("upper", op.operands[split:])
-    with loop_nest(code, op, lower, upper, op.ints("steps")) as indices:
-        terms = code.inline_block(op.body, indices)
+
+    def take(terms: list[Lowered]) -> None:
         totals.set(
             update(code, kind, total, term)
             for kind, total, term in zip(kinds, totals.get(), terms, strict=True)
             if isinstance(total, Val) and isinstance(term, Val)
         )
+
+    loop_nest(code, op, zip(lower, upper, op.ints("steps"), strict=True), take)
     return totals.get()
 
 

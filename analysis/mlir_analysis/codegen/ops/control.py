@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 
 from mlir_analysis.codegen.buffers import Lowered
+from mlir_analysis.codegen.loop_checks import innermost_loop
 from mlir_analysis.codegen.lowering import Lowering, Results, Slots, lowers
 from mlir_analysis.codegen.values import NULL, Int, Val, constant_like
 from mlir_analysis.ir.core import Op, Value
@@ -41,7 +42,7 @@ def _is_handed_on(loop: Op, index: int) -> bool:
 
 
 def counted_loop(
-    code: Lowering, op: Op, lower: Int, upper: Int, step: Int, less: str = "slt"
+    code: Lowering, op: Op, lower: Int, upper: Int, step: Int, is_unsigned: bool = False
 ) -> list[Lowered]:
     """A buffer that every iteration hands on keeps what is known of its sizes and strides."""
     inits = code.get_all(op.group(_CARRIED_FROM[op.kind]))
@@ -52,9 +53,16 @@ def counted_loop(
         values = zip(fixed, inits, carried.get(), strict=True)
         return [init if is_fixed else latest for is_fixed, init, latest in values]
 
+    def body(index: Int) -> None:
+        with stack_scope(code, op):
+            carried.set(code.inline_block(op.body, [index, *current()]))
+
     carried.set(inits)
-    with code.loop(lower, upper, step, less) as index, stack_scope(code, op):
-        carried.set(code.inline_block(op.body, [index, *current()]))
+    if is_unsigned:
+        with code.loop(lower, upper, step, "ult") as index:
+            body(index)
+    else:
+        innermost_loop(code, op, op.body.args[0], (lower, upper, step), body)
     return current()
 
 
@@ -71,23 +79,34 @@ def _for(code: Lowering, op: Op) -> Results:
     lower, upper, step = map(code.val, op.operands[:3])
     if "unsignedCmp" in op.attrs:
         code.check(code.test("ne", step, 0), "the loop's step is 0")
-        return counted_loop(code, op, lower, upper, step, "ult")
+        return counted_loop(code, op, lower, upper, step, is_unsigned=True)
     with code.when(code.test("slt", lower, upper)):
         _check_step(code, step)
     return counted_loop(code, op, lower, upper, step)
 
 
-@contextmanager
 def loop_nest(
-    code: Lowering, op: Op, lower: Sequence[Int], upper: Sequence[Int], steps: Sequence[Int]
-) -> Iterator[list[Int]]:
-    with ExitStack() as stack:
-        indices = []
-        for start, stop, step in zip(lower, upper, steps, strict=True):
-            _check_step(code, step)
-            indices.append(stack.enter_context(code.loop(start, stop, step)))
+    code: Lowering,
+    op: Op,
+    ranges: Iterable[tuple[Int, Int, Int]],
+    take: Callable[[list[Lowered]], None] = lambda _: None,
+) -> None:
+    """Run the op's body at each point. `take` gets what each iteration yields."""
+    indices: list[Int] = []
+
+    def body(*innermost: Int) -> None:
         with stack_scope(code, op):
-            yield indices
+            take(code.inline_block(op.body, [*indices, *innermost]))
+
+    with ExitStack() as stack:
+        for variable, bounds in zip(op.body.args, ranges, strict=True):
+            _check_step(code, bounds[2])
+            if variable is op.body.args[-1]:
+                innermost_loop(code, op, variable, bounds, body)
+                return
+            indices.append(stack.enter_context(code.loop(*bounds)))
+            code.bind([variable], indices[-1:])
+        body()
 
 
 @lowers("scf.parallel")
@@ -95,10 +114,12 @@ def _parallel(code: Lowering, op: Op) -> Results:
     lower, upper, steps = (code.indices(op.group(g)) for g in ("lowerBound", "upperBound", "step"))
     totals = Slots(code, (result.type for result in op.results))
     totals.set(code.get_all(op.group("initVals")))
-    with loop_nest(code, op, lower, upper, steps) as indices:
-        terms = code.inline_block(op.body, indices)
+
+    def take(terms: list[Lowered]) -> None:
         reductions = zip(op.body.terminator.regions, totals.get(), terms, strict=True)
         totals.set([code.inline_block(r.blocks[0], pair)[0] for r, *pair in reductions])
+
+    loop_nest(code, op, zip(lower, upper, steps, strict=True), take)
     return totals.get()
 
 
@@ -108,8 +129,7 @@ def _forall(code: Lowering, op: Op) -> Results:
         code.indices(mix(op.ints(f"static{part}"), op.group(f"dynamic{part}")))
         for part in ("LowerBound", "UpperBound", "Step")
     )
-    with loop_nest(code, op, lower, upper, steps) as indices:
-        code.inline_block(op.body, indices)
+    loop_nest(code, op, zip(lower, upper, steps, strict=True))
     return None
 
 

@@ -7,8 +7,9 @@ from itertools import islice
 
 from mlir_analysis.codegen import heap
 from mlir_analysis.codegen.buffers import Buffer, position
+from mlir_analysis.codegen.index_math import divided
 from mlir_analysis.codegen.lowering import Lowering, Results, lowers
-from mlir_analysis.codegen.ops.affine import apply_map, divided
+from mlir_analysis.codegen.ops.affine import apply_map
 from mlir_analysis.codegen.ops.vector_memory import check_span
 from mlir_analysis.codegen.values import Int
 from mlir_analysis.ir.affine import AffineMap

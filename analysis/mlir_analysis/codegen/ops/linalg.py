@@ -12,9 +12,9 @@ from mlir_analysis.codegen.buffers import (
     load_item,
     store_item,
 )
+from mlir_analysis.codegen.index_math import evaluate
 from mlir_analysis.codegen.kernels.nest import Operand, run_nest
 from mlir_analysis.codegen.lowering import STRUCTURED, Lowering, Results, lowers
-from mlir_analysis.codegen.ops.affine import evaluate
 from mlir_analysis.codegen.ops.control import stack_scope
 from mlir_analysis.codegen.ops.linalg_payloads import can_widen, fusable_run
 from mlir_analysis.codegen.program import CannotLower

@@ -13,9 +13,9 @@ from mlir_analysis.codegen.buffers import (
     load_item,
     store_item,
 )
+from mlir_analysis.codegen.index_math import divided
 from mlir_analysis.codegen.kernels.nest import Operand, run_nest
 from mlir_analysis.codegen.lowering import Lowering, Results, lowers
-from mlir_analysis.codegen.ops.affine import divided
 from mlir_analysis.codegen.ops.math import exponential
 from mlir_analysis.codegen.values import Int, Val, constant, element_of
 from mlir_analysis.dialects.linalg.packing import packing_of

@@ -21,8 +21,8 @@ from mlir_analysis.codegen.buffers import (
     with_rank,
 )
 from mlir_analysis.codegen.builder import Code, Variable
+from mlir_analysis.codegen.index_math import divided
 from mlir_analysis.codegen.lowering import Lowering, Results, lowers
-from mlir_analysis.codegen.ops.affine import divided
 from mlir_analysis.codegen.program import MAX_RANK
 from mlir_analysis.codegen.values import Int, Val, as_val, constant, element_of
 from mlir_analysis.dialects.shaped.reshapes import reassociation
