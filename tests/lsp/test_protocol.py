@@ -158,7 +158,7 @@ def test_equal_diagnostics_are_not_published_twice():
     assert len(stepped.finish()) == 1
 
 
-@pytest.mark.parametrize("column", [27, 62], ids=["needing-passes", "reading-only"])
+@pytest.mark.parametrize("column", [27, 50], ids=["needing-passes", "reading-only"])
 def test_a_hover_is_answered_before_the_pipeline_ends(column):
     stepped = Stepped(LARGE)
     stepped.queue_during_the_pipeline(hovering("now", LARGE.count("\n") - 17, column))
