@@ -78,7 +78,7 @@ test("in a log, the dump that brings a finding is to blame, unless it is the fir
 
 test("a dump from before a pass blames the pass that ran earlier", () => {
   const shown = rows(null, {}, { name: "Before CSE", culprit: "Peel", findings: [WARNING] });
-  assert.equal(shown[1]?.description, "blame Peel");
+  assert.equal(shown[1]?.description, "blame Peel, 0 allocations, 0 copies");
 });
 
 test("an op that stopped a pass is listed, and blames nothing", () => {

@@ -20,8 +20,10 @@ export interface Row {
 }
 
 export function rowsOf({ kind, input, steps }: Pipeline): Row[] {
+  // Neighbouring dumps may hold different functions, so a log shows totals and not differences.
+  const before = (index: number) => (kind === "log" ? null : (steps[index - 1] ?? input));
   const rows = steps.map((step, index) =>
-    stepRow(step, index, steps[index - 1] ?? input, verdictOn(step, kind)),
+    stepRow(step, index, before(index), verdictOn(step, kind)),
   );
   if (!input) return rows;
   const description = totals(input);
@@ -87,7 +89,8 @@ function stepRow(step: Step, index: number, before: Memory | null, verdict: stri
     step.findings.some((finding) => finding.severity === level),
   );
   return {
-    id: String(index),
+    // Under its old id, a step that gains children would stay folded.
+    id: `${index}${children.length ? "+" : ""}`,
     label: step.name,
     description,
     tooltip: `${step.name}\nLeaves ${totals(step)}`,

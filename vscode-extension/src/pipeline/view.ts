@@ -147,7 +147,7 @@ export class PipelineView {
     if (!place || !pipeline) return undefined;
     const functions = pipeline.function ? `@${pipeline.function}` : "All functions";
     const subject = pipeline.kind === "log" ? plural(pipeline.steps.length, "dump") : functions;
-    return withoutLinks(`${subject} in ${fileName(place.uri)}, for ${pipeline.target}`);
+    return withoutLinks(`${subject} in ${fileName(place.uri)}, target ${pipeline.target}`);
   }
 }
 

@@ -1,0 +1,109 @@
+"""The packaged extension, installed in code-server and driven in Chromium."""
+
+import json
+import re
+import shutil
+import subprocess
+from contextlib import contextmanager
+from pathlib import Path
+
+from tests.editors import harness
+from tests.support import ROOT, missing_tool, real_tool
+
+EXTENSION = ROOT / "vscode-extension"
+PACKAGE = EXTENSION / "mlir-analyzer.vsix"
+QUIET_WORKBENCH = {
+    "chat.disableAIFeatures": True,
+    "editor.minimap.enabled": False,
+    "extensions.autoCheckUpdates": False,
+    "extensions.autoUpdate": False,
+    "files.autoSave": "off",
+    "telemetry.telemetryLevel": "off",
+    "update.mode": "none",
+    "workbench.enableExperiments": False,
+    "workbench.reduceMotion": "on",
+    "workbench.secondarySideBar.defaultVisibility": "hidden",
+    "workbench.startupEditor": "none",
+}
+
+
+def dump_log():
+    peeled = (ROOT / "examples/peeled_tail.mlir").read_text().partition("\n")[2]
+    tiled = peeled.replace(
+        "apply affine_map<(i)[n] -> (n - i)>", "min affine_map<(i)[n] -> (n - i, 8)>"
+    )
+    dumps = {"Tile": tiled, "Peel": peeled, "CSE": peeled.replace("%scratch", "%renamed")}
+    return "".join(
+        f"// -----// IR Dump After {name} ({name.lower()}) //----- //\n{text}\n"
+        for name, text in dumps.items()
+    )
+
+
+@contextmanager
+def serving(code_server, folder, env):
+    """Gives the address of a code-server that has the extension installed."""
+    settings = folder / "vscode/User/settings.json"
+    settings.parent.mkdir(parents=True)
+    settings.write_text(json.dumps(QUIET_WORKBENCH))
+    command = [
+        code_server,
+        "--user-data-dir",
+        folder / "vscode",
+        "--extensions-dir",
+        folder / "extensions",
+    ]
+    harness.output_of([*command, "--install-extension", shutil.copy(PACKAGE, folder)], env)
+    command += ["--bind-addr", "127.0.0.1:0", "--auth", "none"]
+    command += [
+        f"--disable-{what}" for what in ("telemetry", "update-check", "proxy", "workspace-trust")
+    ]
+    log = folder / "code-server.log"
+    with (
+        log.open("w") as file,
+        harness.started(command, env=env, stdout=file, stderr=subprocess.STDOUT),
+    ):
+        yield harness.wait_for(
+            lambda: re.search(r"listening on http://([\d.:]+)", log.read_text()), log.read_text
+        )[1]
+
+
+def test_a_session_in_vscode(tmp_path):
+    """One test, since starting the editor takes most of the time. Screenshots land in tmp_path."""
+    code_server, chromium = real_tool("code-server"), real_tool("chromium")
+    if not (PACKAGE.exists() and (EXTENSION / "node_modules/playwright-core").exists()):
+        missing_tool("the extension (npm ci && npm run package, in vscode-extension)")
+    # code-server runs the first `node` on PATH, and its extension host needs the one it came with.
+    node = shutil.which("node", path=Path(code_server).parent) or real_tool("node")
+    env = {**harness.environment(tmp_path, node), "EXTENSIONS_GALLERY": "{}"}
+    workspace = tmp_path / "kernels"
+    # VS Code takes PATH from a login shell, so the server is found as the workspace's own.
+    (workspace / ".venv/bin").mkdir(parents=True)
+    (workspace / ".venv/bin/mlir-analyzer").symlink_to(harness.server())
+    file = harness.example(workspace)
+    (workspace / "passes.mlir").write_text(dump_log())
+
+    with serving(code_server, tmp_path, env) as address:
+        command = [node, harness.HERE / "session.mjs", chromium, address, workspace, tmp_path]
+        seen = json.loads(harness.output_of(command, env, seconds=6 * harness.PATIENCE))
+
+    assert seen["message"].startswith(harness.MESSAGE)
+    assert ["eliminate-empty-tensors", "no change"] in seen["passes"]
+    assert any(label.startswith(harness.MESSAGE) for label, _ in seen["passes"])
+    assert ["bufferize", "+1 copy"] in seen["passes"]
+    assert "memref.copy" in seen["diff"]
+
+    assert "`%offset`" in seen["fix"]
+    harness.assert_hoisted(file)
+    assert ["eliminate-empty-tensors", "−1 allocation"] in seen["passesAfterFix"]
+    assert "memref.subview" in seen["diffAfterFix"]
+    assert "memref.copy" not in seen["diffAfterFix"]
+
+    assert len(re.findall(r"\b10\.", seen["output"].partition("compile time")[0])) == 16
+    assert "allocations: 0" in seen["output"]
+    assert "// mlir-analyzer: target=iree-3\n" in file.read_text(encoding="utf-8")
+
+    assert [label for label, description in seen["dumps"] if "to blame" in description] == [
+        "After Peel"
+    ]
+    assert "%left = affine.apply" in seen["blamedDiff"]
+    assert "%renamed = memref.alloca" in seen["nextDiff"]
