@@ -24,7 +24,11 @@ _LIBM = (
 _LEAST_NORMAL: dict[Type, float] = {F16: 2.0**-14, BF16: 2.0**-126, F32: 2.0**-126, F64: 2.0**-1022}
 _MOST_UNROLLED_CALLS = 16
 _ROUNDING_SHIFT = 1.5 * 2.0**52  # Adding this leaves the nearest integer in a double's low bits.
-_EXP_DEGREE = 9
+# The Chebyshev interpolant of degree 7 to 2^r on [-1/2, 1/2], from the constant term up.
+_POWER_OF_TWO = (
+    0.9999999999595622, 0.6931471805568341, 0.24022651213495422, 0.055504109063177154,
+    0.009618025613598036, 0.0013333478480888061, 0.00015469729140704658, 1.5303699001378845e-05,
+)  # fmt: skip
 
 
 def _libm(name: str, code: Code, _: Op, *operands: Val) -> Val:
@@ -50,24 +54,23 @@ def _call_on_lanes(code: Code, name: str, *operands: Val) -> Val:
 def exponential(code: Code, x: Val) -> Val:
     """Softmax lives on this, so below `f64` it is inline, and vectorises.
 
-    It computes `2^k * e^r` in doubles, with an error of under 0.001 ulp before the final rounding.
+    It computes `2^k * 2^r` in doubles, with an error of under 0.001 ulp before the final rounding.
     """
     if x.element is F64:
         return _call_on_lanes(code, "exp", x)
     narrow = numeric.widen(code, x)
     narrow = code.select(code.test("ogt", narrow, 128.0), 128.0, narrow)
     narrow = code.select(code.test("olt", narrow, -128.0), -128.0, narrow)
-    scaled = code.binary("fmul", code.cast("fpext", narrow, F64), 1 / math.log(2))
-    shifted = code.binary("fadd", scaled, _ROUNDING_SHIFT)
-    rest = code.binary("fsub", scaled, code.binary("fsub", shifted, _ROUNDING_SHIFT))
+    wide = code.cast("fpext", narrow, F64)
+    factor, shift = (constant_like(n, wide) for n in (1 / math.log(2), _ROUNDING_SHIFT))
+    shifted = _multiply_add(code, wide, factor, shift)
+    rest = _multiply_add(code, wide, factor, code.binary("fsub", shift, shifted))
     # Pairing terms keeps the chain of dependent operations short.
-    terms = [
-        constant_like(math.log(2) ** n / math.factorial(n), rest) for n in range(_EXP_DEGREE + 1)
-    ]
+    terms = [constant_like(coefficient, rest) for coefficient in _POWER_OF_TWO]
     while len(terms) > 1:
-        pairs = zip(terms[::2], terms[1::2], strict=False)
-        paired = [_multiply_add(code, high, rest, low) for low, high in pairs]
-        terms, rest = paired + terms[2 * len(paired) :], code.binary("fmul", rest, rest)
+        pairs = zip(terms[::2], terms[1::2], strict=True)
+        terms = [_multiply_add(code, high, rest, low) for low, high in pairs]
+        rest = code.binary("fmul", rest, rest)
     exponent = code.binary("shl", code.binary("add", numeric.bits_of(code, shifted), 1023), 52)
     result = code.binary("fmul", terms[0], numeric.reinterpret(code, exponent, F64))
     return numeric.convert_float(code, code.cast("fptrunc", result, F32), x.element)
