@@ -182,6 +182,11 @@ def test_an_endless_loop_times_out():
     assert (done.returncode, done.stderr) == (1, "error: -: timed out after 1 s\n")
 
 
+def test_an_endless_loop_with_no_effect_times_out():
+    text = "func.func @main() {\n  cf.br ^spin\n^spin:\n  cf.br ^spin\n}\n"
+    assert run_job(Job(text, timeout=5)).failure.kind is FailureKind.TIMEOUT
+
+
 def test_a_run_can_be_cancelled():
     printed = []
     outcome = run_job(Job(ENDLESS), cancelled=lambda: bool(printed), on_output=printed.append)

@@ -175,6 +175,8 @@ class _Linker:
 
     def define_run(self) -> None:
         code, type_ = self._run, signature(self._entry)
+        # LLVM's instruction selection drops a call that has no effect, even one that never returns.
+        code.do('fence syncscope("singlethread") seq_cst')
         records = Val("%records", POINTER)
         arguments = [
             _read_argument(code, code.advance(records, index, 8 * Record.LENGTH), input_)
