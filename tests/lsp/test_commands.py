@@ -61,6 +61,12 @@ async def test_a_pass_is_blamed_for_the_findings_that_it_brings(open_either):
     assert blamed == [("peel", "hidden-alloca-bound")]
 
 
+async def test_a_function_with_errors_has_no_diff(open_either):
+    buffer = open_either(COPYING.replace("  return", "  %half = \n  return"))
+    with pytest.raises(JsonRpcException, match="it has errors"):
+        await buffer.command("showIR", function="both")
+
+
 async def test_the_op_that_stops_a_pass_is_named(open_either):
     buffer = open_either(
         COPYING.replace("  return", '  "other.use"(%new) : (tensor<8xf32>) -> ()\n  return')

@@ -157,6 +157,8 @@ def sides_of(document: Document, only: Unit | None, index: int) -> Sides:
     if dumps := dumps_of(document):
         *_, before = _texts_before(document, dumps[: index + 1])
         return Sides(dump_title(dumps[index]), before or "", _text_of(document, dumps[index]))
+    if only is not None and only.has_code() and only.pipeline() is None:
+        raise UserError("the passes leave this function alone, since it has errors")
     before, after = (ir_after(document, only, count) for count in (index, index + 1))
     return Sides(document.steps[index].text, before, after)
 
