@@ -101,6 +101,7 @@ def test_the_memory_limit_counts_only_live_buffers():
     ("line", "message"),
     [
         ('"acme.launch"() : () -> ()', "can't run 'acme.launch'"),
+        ('%t = "acme.make"() : () -> tensor<4xf32>', "acme.make"),
         ("%x = arith.constant 1.0 : f80", "values of type f80 are not supported"),
         ("%x = arith.addi %nothing, %nothing : i32", "the IR is not valid"),
         ("%m = memref.alloc() : memref<4xf32, affine_map<(d0) -> (d0 mod 2)>>", "is not strided"),

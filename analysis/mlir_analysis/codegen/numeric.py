@@ -78,6 +78,13 @@ def float_intrinsic(code: Code, name: str, *operands: Val) -> Val:
     return on_floats(code, lambda *wide: code.intrinsic(name, *wide), *operands)
 
 
+def vector_fma(code: Code, a: Val, b: Val, c: Val) -> Val:
+    """As upstream's code for the CPU does, it fuses all but half-precision floats."""
+    if a.width < 32:
+        return float_binary(code, "fadd", float_binary(code, "fmul", a, b), c)
+    return code.intrinsic("fma", a, b, c)
+
+
 def integer_to_float(code: Code, value: Val, element: Type, is_signed: bool) -> Val:
     wide = code.cast("sitofp" if is_signed else "uitofp", value, F64 if element is F64 else F32)
     return convert_float(code, wide, element)

@@ -47,7 +47,16 @@ func.func @halves(%x: f32) {
   return
 }
 
+// Public, so that LLVM can't fold what is computed from it.
+memref.global @coarse : memref<6xbf16> = dense<[1.37, 2.913, -7.77, 0.3331, -1.19, 2.27]>
+
 func.func @main() {
+  %coarse = memref.get_global @coarse : memref<6xbf16>
+  %a = affine.vector_load %coarse[0] : memref<6xbf16>, vector<6xbf16>
+  %squares = vector.outerproduct %a, %a : vector<6xbf16>, vector<6xbf16>
+  %b = vector.shuffle %a, %a [1, 2, 3, 4, 5, 0] : vector<6xbf16>, vector<6xbf16>
+  %sums = vector.outerproduct %a, %b, %squares : vector<6xbf16>, vector<6xbf16>
+  vector.print %sums : vector<6x6xbf16>
   %x = arith.constant dense<[-2.5, 0.3, 1.5, 17.25]> : vector<4xf32>
   func.call @functions(%x) : (vector<4xf32>) -> ()
   affine.for %i = 0 to 4 {

@@ -173,6 +173,6 @@ LANE_RULES.update(
         "math.powf": partial(_libm, "pow"),
         "math.rsqrt": _reciprocal_root,
         "math.sincos": lambda code, op, x: [_libm(name, code, op, x) for name in ("sin", "cos")],
-        "vector.fma": partial(_exact, "fma"),
+        "vector.fma": lambda code, _, a, b, c: numeric.vector_fma(code, a, b, c),
     }
 )

@@ -117,7 +117,7 @@ def _outer_product(code: Lowering, op: Op) -> Results:
 
     def accumulate(total: Val, x: Val, y: Val) -> Val:
         if x.is_float and _kind(op) == "add":
-            return numeric.float_intrinsic(code, "fma", x, y, total)
+            return numeric.vector_fma(code, x, y, total)
         return _multiply_into(code, _kind(op), total, x, y)
 
     return _step(code, np.arange(a.lanes), accumulate, start[0], a, b)
