@@ -25,6 +25,15 @@ VALID = [
     "!none = () -> ()\nfunc.func @f() {\n  call @f() : !none\n  return\n}\n",
     '"toy.op"() {list = [loc("here"), {at, to = 1}]} : () -> ()\n',
     function("%x = arith.addi %a, %a {overflowFlags = #arith<overflow<nsw>>} : i32"),
+    function("%x =", '"bare"() : () -> i32'),
+    """module attributes {gpu.container_module} {
+      gpu.module @m { gpu.func @k() kernel { gpu.return } }
+      func.func @f(%n: index) {
+        %0 = gpu.launch_func async @m::@k blocks in (%n, %n, %n) threads in (%n, %n, %n)
+        gpu.wait [%0]
+        return
+      }
+    }""",
     """emitc.func @f(%p: !emitc.ptr<i1>, %a: i1) {
       %v = "emitc.variable"() <{value = true}> : () -> !emitc.lvalue<i1>
       %x = load %v : <i1>
@@ -66,6 +75,22 @@ def test_what_only_iree_accepts_has_no_error(text):
 def test_a_mistyped_definition_is_one_error(typo):
     found = errors(function(typo, "%twice = arith.addi %sum, %sum : i32"))
     assert [line for line, _ in found] == [2]
+
+
+def test_an_unknown_loop_may_name_the_arguments_of_two_regions():
+    use = "%x = arith.addi %i, %i : i32"
+    assert errors(function("toy.while(%i = %a) cond {", use, "} do {", use, "}")) == []
+    assert errors(function("toy.while(%i = %a) {", use, "} do {", "^bb0(%i: i32):", use, "}")) == []
+
+
+def test_the_ports_of_unknown_ops_keep_their_names():
+    text = "toy.unit @a(in %p : i1) {\n  toy.use %p\n}\ntoy.extern @b(in %p : i1)\n"
+    assert opt(text) == text
+
+
+@pytest.mark.parametrize("line", ["% = arith.constant 1 : i32", '"toy.op"() {"" = 1} : () -> ()'])
+def test_an_empty_name_is_an_error(line):
+    assert errors(function(line)) == [(2, "syntax-error")]
 
 
 def test_a_dialects_type_is_not_a_builtin_one():

@@ -123,7 +123,9 @@ def bind_arguments(
                 # In `-> %arg`, a result is tied to a parameter that is already named.
                 is_tied = is_function and following != ":" and "->" in parser.words[:position]
                 if region < len(arguments) and not is_tied:
-                    arguments[region].append(Argument(slot, type_ or UNKNOWN))
+                    # A `while` may carry its `%i = %x` through the condition and the body.
+                    for each in arguments[region : None if following == "=" else region + 1]:
+                        each.append(Argument(slot, type_ or UNKNOWN))
         slot += word.count("%")
         region += word == REGION
     return replace(

@@ -17,9 +17,11 @@ class _Namer:
         args = [a for op in ops for r in op.regions for b in r.blocks for a in b.args]
         defined = {*args, *(value for op in ops for value in op.results)}
         outside = {_base(v) for op in ops for v in op.operands if v not in defined}
+        # What only an op of unknown syntax mentions may be that op's own parameter.
+        sure = (op for op in ops if not (op.template and op.template.guessed))
         self.names = names
-        self.visible = {*taken, *outside}
-        self.reserved = self.visible | set(map(_base, defined))
+        self.visible = {*taken, *(_base(v) for op in sure for v in op.operands if v not in defined)}
+        self.reserved = self.visible | outside | set(map(_base, defined))
         self.counters: dict[str, Iterator[int]] = {}
 
     def define(self, values: Sequence[Value], scope: list[str]) -> None:

@@ -25,6 +25,7 @@ from mlir_analysis.syntax.tokens import tokenize
 T = TypeVar("T")
 Slot = int
 _TYPED_LITERAL = re.compile(r"dense\s*<\s*((?:tensor|vector|memref|!).*)>", re.DOTALL)
+_TYPE_STEMS = ("i", "si", "ui", "index", "none", "bf", "tf", "token")
 _CLOSERS = {"(": ")", "[": "]", "{": "}", "<": ">"}
 
 
@@ -272,7 +273,7 @@ class Parser:
         word = self.word
         if word.startswith(("!", "tensor<", "memref<", "vector<", "complex<", "tuple<", "(")):
             return True
-        return word.rstrip("0123456789") in ("i", "si", "ui", "index", "none", "bf", "tf", "token") or (
+        return word.rstrip("0123456789") in _TYPE_STEMS or (
             word[:1] == "f" and word[1:2].isdigit()
         ) or (word[-1:] == ">" and word.startswith(("tensor", "memref", "vector")))  # fmt: skip
 
@@ -381,6 +382,8 @@ class Parser:
         def entry() -> None:
             offset = self.offset
             key = self.string() if self.word[:1] == '"' else self.keyword()
+            if not key:
+                raise ParseError("an attribute's name can't be empty", offset)
             if key in entries:
                 raise ParseError(f"the attribute '{key}' is given twice", offset)
             entries[key] = self.attribute() if self.accept("=") else UNIT

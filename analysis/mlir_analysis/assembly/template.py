@@ -16,6 +16,7 @@ PROPERTIES = "<properties>"  # Where an unknown op keeps its `<{...}>`.
 ELIDED = "builtin.elided"
 LABEL = "^label"
 ALIAS = "#alias"
+_FUNCTION_SUFFIXES = (".func", ".function", ".subgraph", "vm.import")
 
 
 class Problem(NamedTuple):
@@ -60,5 +61,5 @@ class Template:
 
 @lru_cache(maxsize=4096)
 def opaque_definition(name: str) -> OpDef:
-    is_function = name.endswith(("func", ".function", ".subgraph", "vm.import"))
+    is_function = name == "func" or name.endswith(_FUNCTION_SUFFIXES)
     return OpDef(name=name, traits=Trait.OPAQUE | (Trait.FUNCTION if is_function else 0))

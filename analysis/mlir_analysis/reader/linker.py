@@ -144,7 +144,7 @@ class Linker:
         if not in_same_region:
             self._shadowed.append((name, earlier))
         holder = block.parent
-        if holder is statement and statement.template.guessed:
+        if any(each.op is None and is_untyped(each) for each in (earlier, value)):
             return  # That the name is an argument was only our guess.
         while holder is not None and holder is not earlier_block.parent:
             if not holder.kind:

@@ -195,7 +195,9 @@ def _replace(section: Section, run: _Run, edit: Edit) -> Splice | None:
             linker.untyped.update(filter(is_untyped, inner.operands))
     for value in linker.untyped:
         if value.block is None and not value.users:
-            (_scope_of(region).outside or {}).pop(value.name, None)
+            outside = _scope_of(region).outside or {}
+            if outside.get(value.name) is value:  # An inner function's may have the same name.
+                del outside[value.name]
         elif value.users or section.root.contains(value.owner):
             adopt_type(value)
     return Splice(holder, removed, added)

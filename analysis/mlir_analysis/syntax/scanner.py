@@ -24,11 +24,11 @@ _DOTTED = r"[A-Za-z_][\w$]*+\.[\w$.]*+"
 _UNDOTTED = r"(?:return|module|call|call_indirect|func|yield|br|cond_br)(?![\w$.])"
 _PARENTHESES = r"\((?:[^(){}]++|\((?:[^()]++|\([^()]*+\))*+\))*+\)"
 # After `%i =`, these continue a loop's header and don't name an op.
-_ASSIGNED = rf"[ \t]*+%|\s*+(?:[\d(\[\#-]|(?:max|min|affine_map)(?![\w$.])|(?!{RESULTS})%)"
+_ASSIGNED = rf"[ \t]*+%|\s*+(?:[\d(\[\#-]|(?:max|min|affine_map)(?![\w$.])|(?!{RESULTS}\s*+[^%])%)"
 # `x = arith.addi %a`, with its `%` missing or mistyped.
 _MISTYPED_RESULT = rf"[^\s%\#!{{}}]?\w++(?::\d++)?[ ]=[ ]{_DOTTED}[ ]++(?:[%\d]|ins\()"
 _START = rf"""(?:
-      (?P<results>{RESULTS})(?!{_ASSIGNED})(?:\s*+(?:"?{_DOTTED}|{_UNDOTTED}))?
+      (?P<results>{RESULTS})(?!{_ASSIGNED})(?:\s*+(?:"|{_DOTTED}|{_UNDOTTED}))?
     | (?:{_DOTTED}|{_UNDOTTED})(?![ \t]*+[=,])
     | "[^"\n]*+"[ \t]*+\(
     | \^{SUFFIX_NAME}\s*+(?:{_PARENTHESES}\s*+)?:

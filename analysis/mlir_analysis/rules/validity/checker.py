@@ -16,6 +16,8 @@ def check_op(review: Review, op: Op) -> None:
     definition = op.definition
     if template.problems:
         names.check_problems(review, op)
+    if template.result_counts and op.results[0].name == "%":
+        review.ctx.report(op, "expected a name after '%'", code="syntax-error")
     if not op.kind:
         names.check_opaque(review, op)
     sound = check_uses(review, op) if op.operands else True

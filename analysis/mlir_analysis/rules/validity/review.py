@@ -72,7 +72,7 @@ class Review:
                     while start > op.start and text[start - 1] not in " \t\n(":
                         start -= 1
                     chunk = _CHUNK.match(text, start)
-                    word = re.sub(r":+\d+$|\W", "", chunk[0]) if chunk else ""
+                    word = re.sub(r"\b:+\d+$|\W", "", chunk[0]) if chunk else ""
                     names |= {word, word[1:], word[:-1]}
         return names
 
