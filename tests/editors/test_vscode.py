@@ -98,7 +98,7 @@ def test_a_session_in_vscode(tmp_path):
     assert "memref.subview" in seen["diffAfterFix"]
     assert "memref.copy" not in seen["diffAfterFix"]
 
-    assert len(re.findall(r"\b10\.", seen["output"].partition("compile time")[0])) == 16
+    assert len(re.findall(r"\b10\.(?!\d)", seen["output"])) == 16
     assert "allocations: 0" in seen["output"]
     assert "// mlir-analyzer: target=iree-3\n" in file.read_text(encoding="utf-8")
 

@@ -31,7 +31,6 @@ export class Workbench {
   constructor(page) {
     this.page = page;
     this.source = page.locator('.editor-instance .monaco-editor[data-uri^="vscode-remote"]');
-    this.before = page.locator(".monaco-diff-editor .editor.original .lines-content > .view-lines");
     this.after = page.locator(
       ".monaco-diff-editor .editor.modified .lines-content > .view-lines:not(.line-delete)",
     );
@@ -61,17 +60,24 @@ export class Workbench {
     );
   }
 
-  async pick(label) {
+  async pick(label, timeout) {
     await this.page
       .locator(".quick-input-list .monaco-list-row", { hasText: label })
       .first()
-      .click();
+      .click({ timeout });
+  }
+
+  /** Tries again if need be, since the palette closes when an editor that is opening takes the focus. */
+  async search(text, label = text) {
+    await retry(async (timeout) => {
+      await this.page.keyboard.press("F1");
+      await this.page.locator(".quick-input-box input").fill(text, { timeout });
+      await this.pick(label, timeout);
+    });
   }
 
   async command(title) {
-    await this.page.keyboard.press("F1");
-    await this.page.locator(".quick-input-box input").fill(`>${title}`);
-    await this.pick(title);
+    await this.search(`>${title}`, title);
   }
 
   async answer(title, text) {
@@ -116,13 +122,11 @@ export class Workbench {
 
   async openFile(name) {
     await this.focusSource();
-    await this.page.keyboard.press("Control+p");
-    await this.page.locator(".quick-input-box input").fill(name);
-    await this.pick(name);
+    await this.search(name);
   }
 }
 
-async function retry(attempt, tries = 6) {
+async function retry(attempt, tries = 12) {
   for (let left = tries - 1; ; left--) {
     try {
       return await attempt(PATIENCE_MILLISECONDS / tries);
