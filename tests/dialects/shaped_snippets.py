@@ -216,7 +216,7 @@ memref.global @g : memref<2xf32> = uninitialized {alignment = 6}
 "memref.global"() <{sym_name = "g", type = memref<2xf32>, initial_value = dense<1> : tensor<2xi32>}> : () -> ()
 %r = memref.get_global @table : memref<5xf32>
 %r = memref.get_global @f : memref<5xf32>
-%r = memref.cast %a : memref<*xf32> to memref<*xf32>
+%r = memref.cast %a : memref<*xf32> to memref<*xf32, 1>
 %r = memref.cast %a : memref<2xf32> to memref<2xf32, 1>
 %r = memref.cast %a : memref<2xf32, strided<[2]>> to memref<2xf32>
 %r = memref.cast %a : memref<2xf32, strided<[1], offset: 3>> to memref<2xf32>

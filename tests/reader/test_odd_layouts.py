@@ -25,6 +25,7 @@ VALID = [
     "!none = () -> ()\nfunc.func @f() {\n  call @f() : !none\n  return\n}\n",
     '"toy.op"() {list = [loc("here"), {at, to = 1}]} : () -> ()\n',
     function("%x = arith.addi %a, %a {overflowFlags = #arith<overflow<nsw>>} : i32"),
+    function('%x = "arith.addi"(%a, %a) {operandSegmentSizes = array<i32: 1, 0, 1>} : (i32, i32) -> i32'),
     function("%x =", '"bare"() : () -> i32'),
     """module attributes {gpu.container_module} {
       gpu.module @m { gpu.func @k() kernel { gpu.return } }
@@ -45,6 +46,13 @@ VALID = [
     }""",
 ]  # fmt: skip
 NEWER = [
+    "func.func @f() {\n  call @f() <no_inline> : () -> ()\n  return\n}\n",
+    """func.func @f(%v: vector<2xf32>, %x: f32, %i: index) {
+      %0 = vector.multi_reduction <add>, %v, %x fastmath<nnan> [0] : vector<2xf32> to f32
+      %1 = "affine.linearize_index"(%i, %i) <{disjoint = false, static_basis = array<i64: 2, 2>,
+        operandSegmentSizes = array<i32: 2, 0>}> : (index, index) -> index
+      return
+    }""",
     "func.func private @f(token, f8E5M3FNU, memref<4xf32, [1]>)\n",
     "%0 = arith.constant dense<tensor<2xi8> : [1 : i8, 2 : i8]>\n",
     "func.func @f(%m: memref<*xi8>) {\n  %0 = memref.cast %m : memref<*xi8> to memref<*xi8>\n  return\n}\n",
@@ -60,7 +68,8 @@ def test_valid_text_has_no_error_and_prints_as_the_same_ir(text):
 @pytest.mark.parametrize("text", NEWER)
 def test_what_only_iree_accepts_has_no_error(text):
     assert errors(text) == []
-    assert run_tool("iree-opt", text=opt(text)).returncode == 0
+    assert errors(opt(text)) == []
+    assert run_tool("iree-opt", text=text).returncode == 0
 
 
 @pytest.mark.parametrize(

@@ -102,9 +102,13 @@ def _elements(
 def _element(declaration: Declaration, word: str, shown: frozenset[str]) -> Element:
     if word in ("@attrs", "@attributes"):
         keyword = word == "@attributes"
-        return Element(
-            lambda p: p.attr_dict(keyword), lambda out, op: out.attr_dict(op, shown, keyword)
-        )
+
+        def parse(p: Parser) -> None:
+            if p.word == "<" and p.peek() in declaration.attrs:
+                p.attrs.update(p.dictionary("<"))  # Releases after 22 set their own apart so.
+            p.attr_dict(keyword)
+
+        return Element(parse, lambda out, op: out.attr_dict(op, shown, keyword))
     if word[0] == "@":
         name, _, arguments = word[1:].removesuffix(")").partition("(")
         return _DIRECTIVES[name](*(a.removeprefix("$") for a in arguments.split(",") if a))

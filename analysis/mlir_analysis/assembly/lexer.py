@@ -66,7 +66,7 @@ def lex(text: str, resolve: Callable[[str], Attribute]) -> Iterator[Lexeme]:
     while match := _NEXT.match(text, position):
         kind, position = match.lastgroup or "", match.end()
         word, start = match[kind], match.start(kind)
-        depth += (kind in ("dims", "opener") or word in ("[", "{", "(")) - (word in tuple(">]})"))
+        depth += (kind in ("dims", "opener") or word in tuple("<[{(")) - (word in tuple(">]})"))
         if location_depth is not None and depth < location_depth:
             location_depth = None
         if depth > MAX_NESTING:

@@ -376,7 +376,7 @@ class Parser:
         type_ = self._located(offset, literals.elements_type, as_type(self.read(first, offset)))
         return VerbatimAttr(f"dense<{type_} {squeeze(body[len(first) :])}>", type_)
 
-    def dictionary(self) -> dict[str, Attribute]:
+    def dictionary(self, opener: str = "{") -> dict[str, Attribute]:
         entries: dict[str, Attribute] = {}
 
         def entry() -> None:
@@ -388,7 +388,7 @@ class Parser:
                 raise ParseError(f"the attribute '{key}' is given twice", offset)
             entries[key] = self.attribute() if self.accept("=") else UNIT
 
-        self.enclosed("{", entry)
+        self.enclosed(opener, entry)
         return entries
 
     def attr_dict(self, keyword: bool = False) -> None:

@@ -281,6 +281,9 @@ def _segments(declaration: Declaration, parser: Parser, count: int) -> tuple[int
     listed = parser.attrs.pop("operandSegmentSizes", None)
     listed = parser.attrs.pop("operand_segment_sizes", listed)
     groups = len(declaration.operands)
+    if listed and len(declaration.variable_groups) < 2 and len(as_ints(listed) or ()) > groups:
+        # An op that needs no sizes may carry those of the op that it replaced.
+        parser.attrs["operandSegmentSizes"], listed = listed, None
     sizes = declaration.segments_for(count) if listed is None else as_ints(listed)
     if declaration.even_groups:
         sizes = (count // groups,) * groups

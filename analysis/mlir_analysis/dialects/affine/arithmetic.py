@@ -6,11 +6,19 @@ from mlir_analysis.assembly.parser import Parser
 from mlir_analysis.dialects.affine.maps import check_inputs
 from mlir_analysis.dialects.flow_checks import counted
 from mlir_analysis.ir.affine import AffineMap, Binary, Const, Sym
-from mlir_analysis.ir.attributes import DenseArrayAttr
+from mlir_analysis.ir.attributes import FALSE, TRUE, UNIT, DenseArrayAttr
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import constant_int, mix
 from mlir_analysis.ir.types import DYNAMIC
+
+
+def _normalize_disjoint(parser: Parser) -> None:
+    """After MLIR 22 the generic form has a boolean."""
+    if parser.attrs.get("disjoint") == FALSE:
+        del parser.attrs["disjoint"]
+    elif parser.attrs.get("disjoint") == TRUE:
+        parser.attrs["disjoint"] = UNIT
 
 
 def _verify_map(op: Op) -> None:
@@ -105,6 +113,7 @@ define(
     attrs={"static_basis": kinds.DENSE_I64S, "disjoint": kinds.FLAG},
     types={"multi_index": "linear_index"},
     format=f"[| disjoint $disjoint |] [ $multi_index ] by {_BASIS} @attrs : type($linear_index)",
+    normalize=_normalize_disjoint,
     verify=lambda op: _verify_basis(op, len(op.group("multi_index")), "indices"),
     traits=Trait.PURE,
 )

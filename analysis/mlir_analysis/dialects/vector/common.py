@@ -8,6 +8,7 @@ from mlir_analysis.assembly.format import Element, directive
 from mlir_analysis.assembly.parser import Parser
 from mlir_analysis.errors import Invalid
 from mlir_analysis.ir.attributes import ArrayAttr, DenseArrayAttr, as_ints
+from mlir_analysis.ir.base import DialectAttr
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.types import I1, I64, Type, VectorType
 
@@ -80,6 +81,18 @@ def densify(name: str, *earlier_names: str) -> Callable[[Parser], None]:
                 parser.attrs[name] = DenseArrayAttr(numbers)
 
     return normalize
+
+
+@directive("newer_fastmath")
+def _newer_fastmath() -> Element:
+    """`fastmath<flags>`, from after release 22, which has it only in the dictionary."""
+
+    def parse(parser: Parser) -> None:
+        if parser.accept("fastmath"):
+            flags = parser.enclosed("<", parser.keyword)
+            parser.attrs["fastmath"] = DialectAttr("#arith.fastmath", ",".join(flags))
+
+    return Element(parse, lambda out, op: None)
 
 
 @directive("bare")

@@ -49,6 +49,10 @@ _KIND = replace(
 )
 _ADD = DialectAttr("#vector.kind", "add")
 _FAST_MATH = ("none", "reassoc", "nnan", "ninf", "nsz", "arcp", "contract", "afn", "fast")
+_FAST_MATH_FLAGS = kinds.optional(
+    kinds.dialect_enum("#arith.fastmath", *_FAST_MATH, flags=True),
+    DialectAttr("#arith.fastmath", "none"),
+)
 
 
 def combining_kind(op: Op) -> str:
@@ -214,10 +218,7 @@ define(
     "dest",
     attrs={
         "kind": _KIND,
-        "fastmath": kinds.optional(
-            kinds.dialect_enum("#arith.fastmath", *_FAST_MATH, flags=True),
-            DialectAttr("#arith.fastmath", "none"),
-        ),
+        "fastmath": _FAST_MATH_FLAGS,
     },
     types={"acc": "dest"},
     format="""$kind , $vector [| , $acc |] [| fastmath ~$fastmath |] @attrs
@@ -230,9 +231,10 @@ define(
     "Combines the elements of a vector along some dimensions, into an accumulator.",
     "source:vector acc",
     "dest",
-    attrs={"kind": _KIND, "reduction_dims": kinds.DENSE_I64S},
+    attrs={"kind": _KIND, "reduction_dims": kinds.DENSE_I64S, "fastmath": _FAST_MATH_FLAGS},
     types={"acc": "dest"},
-    format="$kind , $source , $acc @attrs $reduction_dims : type($source) to type($dest)",
+    format="""$kind , $source , $acc @newer_fastmath @attrs $reduction_dims
+        : type($source) to type($dest)""",
     normalize=densify("reduction_dims"),
     verify=_verify_multi_reduction,
     traits=Trait.PURE,
