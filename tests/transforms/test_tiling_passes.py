@@ -1,9 +1,11 @@
 """tile, peel and pad."""
 
+import numpy as np
 import pytest
 
 from mlir_analysis.passes.peel import can_peel
 from mlir_analysis.passes.tile import can_tile
+from tests.run.harness import compiled
 from tests.support import mlir_opt, mlir_runner, opt, parse
 
 
@@ -112,3 +114,26 @@ def test_a_reduction_is_padded_only_with_a_value_that_changes_no_bit(body, eleme
     assert ("tensor.pad" in after) == (value is not None)
     if value:
         assert f"arith.constant {value} : {element}" in mlir_opt(after)
+
+
+def test_a_named_op_that_uses_its_indices_is_not_tiled():
+    text = """
+    func.func @f(%t: tensor<7x6xf32>, %low: f64, %high: f64, %seed: i32) -> tensor<7x6xf32> {
+      %r = linalg.fill_rng_2d ins(%low, %high, %seed : f64, f64, i32) outs(%t : tensor<7x6xf32>) -> tensor<7x6xf32>
+      return %r : tensor<7x6xf32>
+    }"""
+    assert opt(text, "tile{sizes=4,4}") == opt(text)
+
+
+@pytest.mark.parametrize(("length", "taps"), [(0, 0), (1, 0), (9, 3)])
+def test_a_tiled_convolution_stays_in_bounds_even_with_no_taps(length, taps):
+    text = """
+    func.func @f(%t: tensor<?xf32>, %w: tensor<?xf32>, %o: tensor<?xf32>) -> tensor<?xf32> {
+      %r = linalg.conv_1d ins(%t, %w : tensor<?xf32>, tensor<?xf32>) outs(%o : tensor<?xf32>) -> tensor<?xf32>
+      return %r : tensor<?xf32>
+    }"""
+    plain, tiled = (
+        compiled(text, pipeline)(*(np.arange(n, dtype=np.float32) for n in (length, taps, 7)))[0]
+        for pipeline in ("", "tile{sizes=4}")
+    )
+    assert tiled.tolist() == plain.tolist()

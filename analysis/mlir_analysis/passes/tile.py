@@ -38,13 +38,13 @@ def _run(ctx: PassContext, function: Op) -> bool:
 
 
 def can_tile(op: Op, sizes: Sequence[int]) -> bool:
-    view = on_tensors(op)
+    view = _tileable(op)
     return view is not None and bool(_tiled_dims(view, sizes))
 
 
 def tile(op: Op, sizes: Sequence[int]) -> bool:
     """Replace one op by loops over its tiles. A size of 0 leaves that loop whole."""
-    view = on_tensors(op)
+    view = _tileable(op)
     steps = view and _tiled_dims(view, sizes)
     if not view or not steps:
         return False
@@ -76,6 +76,13 @@ def tile(op: Op, sizes: Sequence[int]) -> bool:
         if helper and is_spare and not any(result.users for result in helper.results):
             helper.erase()
     return True
+
+
+def _tileable(op: Op) -> Structured | None:
+    """A named op that uses its loop indices has no body in which to add a tile's offset."""
+    view = on_tensors(op)
+    implied = view.payload().ops if view and not op.regions else []
+    return None if any(inner.kind == "linalg.index" for inner in implied) else view
 
 
 def on_tensors(op: Op) -> Structured | None:
@@ -179,7 +186,7 @@ def _operand_slice(
     if not any(expr.dims() & tiled for expr in indexing.results):
         return None
     covered = [
-        _cover(emit, expr, tiles, tiled)
+        _cover(emit, DimOf(value, i), expr, tiles, tiled)
         if expr.dims() & tiled
         else _Tile(0, emit_size(emit, value, i))
         for i, expr in enumerate(indexing.results)
@@ -187,18 +194,24 @@ def _operand_slice(
     return Slice([t.offset for t in covered], [t.size for t in covered], [1] * len(covered))
 
 
-def _cover(emit: Emitter, expr: Expr, tiles: dict[int, _Tile], tiled: set[int]) -> _Tile:
+def _cover(
+    emit: Emitter, side: DimOf, expr: Expr, tiles: dict[int, _Tile], tiled: set[int]
+) -> _Tile:
     """The elements that a rising linear expression touches within one tile."""
     if isinstance(expr, Dim):
         return tiles[expr.position]
     ordered = [tiles[dim] for dim in range(len(tiles))]
     symbols = [Sym(dim) for dim in range(len(tiles))]
     first = expr.substitute(symbols) - expr.terms()[1]
-    spans = [expr.substitute([symbol - 1 for symbol in symbols]) + 1]
-    if any(not isinstance(tiles[d].size, int) or not tiles[d].size for d in expr.dims() - tiled):
-        spans.append(Const(0))  # A window may have no elements.
+    span = expr.substitute([symbol - 1 for symbol in symbols]) + 1
     offset = emit.affine("apply", [first], [tile.offset for tile in ordered])
-    return _Tile(offset, emit.affine("max", spans, [tile.size for tile in ordered]))
+    sizes = [tile.size for tile in ordered]
+    if all(isinstance(tiles[d].size, int) and tiles[d].size for d in expr.dims() - tiled):
+        return _Tile(offset, emit.affine("apply", [span], sizes))
+    # A window with no elements reads nothing, so the operand may be of any size.
+    extent, size = emit_size(emit, *side), emit.affine("max", [span, Const(0)], sizes)
+    offset = emit.affine("min", [Sym(0), Sym(1)], [offset, extent])
+    return _Tile(offset, emit.affine("min", [Sym(0), Sym(1) - Sym(2)], [size, extent, offset]))
 
 
 def _take(emit: Emitter, value: Value, where: Slice) -> Value:
