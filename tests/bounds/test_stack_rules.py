@@ -31,6 +31,10 @@ TILE = LOOP + "%x = affine.min affine_map<(d0)[s0] -> (s0 - d0, 6)>(%i)[%n];"
 MASK = "%x = arith.andi %n, %c15 : index;"
 LOAD = "%v = memref.load %b[%c0] : memref<?xf32>;memref.store %v, %out[%c0] : memref<?xf32>;"
 SCRATCH = "%e = tensor.empty(%x) : tensor<?xf32>;%g = linalg.fill ins(%f : f32) outs(%e : tensor<?xf32>) -> tensor<?xf32>;%h = tensor.insert %f into %g[%c1] : tensor<?xf32>;%v = tensor.extract %h[%m] : tensor<?xf32>;memref.store %v, %out[%c0] : memref<?xf32>;"
+SUMMED = (
+    SCRATCH.partition("%v =")[0]
+    + "%z = tensor.empty() : tensor<f32>;%d = linalg.dot ins(%h, %h : tensor<?xf32>, tensor<?xf32>) outs(%z : tensor<f32>) -> tensor<f32>;%v = tensor.extract %d[] : tensor<f32>;memref.store %v, %out[%c0] : memref<?xf32>;"
+)
 UNBOUNDED, HIDDEN, IN_LOOP, LIMIT = STACK.split(",")
 
 # The finding on each of TARGETS.
@@ -52,6 +56,11 @@ CASES = {
     "loose clamp": (MASK + "%y = affine.min affine_map<(d0) -> (d0, 9000)>(%x);" + alloca("%y"), LIMIT, LIMIT, None),
     "sides that trade off": ("scf.for %i = %c1 to %c150 step %c1 {%j = arith.subi %c150, %i : index;%x = arith.minsi %i, %c150 : index;%y = arith.minsi %j, %c150 : index;" + alloca("%x, %y", "?x?"), LIMIT, LIMIT, None),
     "exclusive branches": ("scf.if %flag {" + alloca("", "5000") + "} else {" + alloca("", "60x100", "%other"), LIMIT, LIMIT, None),
+    "exclusive branches of two types": ("scf.if %flag {" + alloca("", "5000") + "} else {%x = arith.minui %n, %c150 : index;%i = memref.alloca(%x) : memref<?x40xi32>;linalg.fill ins(%w : i32) outs(%i : memref<?x40xi32>)", LIMIT, LIMIT, None),
+    "tensor of a chosen size": (LOOP + "%p = arith.cmpi sgt, %m, %c6 : index;%x = arith.select %p, %c6, %m : index;" + SUMMED, HIDDEN, None, None),
+    "chosen size, read directly": (LOOP + "%p = arith.cmpi sgt, %m, %c6 : index;%x = arith.select %p, %c6, %m : index;" + SCRATCH, HIDDEN, HIDDEN, None),
+    "size of a splat, read directly": (TILE.replace("%x", "%y") + "%s = tensor.splat %f[%y] : tensor<?xf32>;%x = tensor.dim %s, %c0 : tensor<?xf32>;" + SCRATCH, HIDDEN, HIDDEN, None),
+    "tensor of a size cast back": (TILE.replace("%x", "%y") + "%z = arith.index_cast %y : index to i64;%x = arith.index_cast %z : i64 to index;" + SCRATCH, HIDDEN, None, None),
     "tensor in a loop": (LOOP + MASK + SCRATCH, HIDDEN, HIDDEN, None),
     "unbounded tensor in a loop": (LOOP + "%x = arith.subi %n, %i : index;" + SCRATCH, UNBOUNDED, UNBOUNDED, None),
 }  # fmt: skip
@@ -191,3 +200,35 @@ def test_whole_tensors_of_a_dispatch_are_left_to_tiling():
     untiled = function("%count = hal.interface.workgroup.count[0] : index;" + large)
     assert (codes(untiled), codes(untiled, target="iree-3")) == ([], [LIMIT])
     assert codes(function("%id = hal.interface.workgroup.id[0] : index;" + large)) == [LIMIT]
+
+
+def test_a_static_alloca_over_the_limit_is_no_safe_fix():
+    text = function(TILE.replace("d0, 6)", "d0, 50000000)") + alloca() + LOAD)
+    assert codes(text, target="iree-3") == [LIMIT, IN_LOOP]
+    assert fixed(text, select=STACK, target="iree-3") == text
+
+
+def test_a_replaced_alloca_keeps_its_location_and_comments():
+    spread = '%b = memref.alloca(%x) // one tile;: memref<?xf32> loc("a//b.py":3:4);'
+    after = fixed(function(TILE + spread + LOAD), select=STACK)
+    assert "// one tile\n%b = memref.subview" in after
+    assert 'to memref<?xf32> loc("a//b.py":3:4)\n' in after
+    assert after.count("b.py") == 1
+
+
+def test_each_writer_of_an_empty_counts():
+    type_ = "tensor<5000xf32>"
+    text = f"""func.func @f(%n: index, %f: f32, %g: f32, %sum: tensor<f32>) -> tensor<f32> {{
+      %c1 = arith.constant 1 : index
+      %r = scf.for %i = %c1 to %n step %c1 iter_args(%acc = %sum) -> tensor<f32> {{
+        %e = tensor.empty() : {type_}
+        %a = linalg.fill ins(%f : f32) outs(%e : {type_}) -> {type_}
+        %b = linalg.fill ins(%g : f32) outs(%e : {type_}) -> {type_}
+        %d = linalg.dot ins(%a, %b : {type_}, {type_}) outs(%acc : tensor<f32>) -> tensor<f32>
+        scf.yield %d : tensor<f32>
+      }}
+      return %r : tensor<f32>
+    }}\n"""
+    (finding,) = lint(text, select=STACK)
+    assert "one buffer for each of its 2 uses" in finding.message
+    assert "exceeded stack allocation limit" in iree_errors([text])[0]

@@ -135,10 +135,15 @@ def test_sizes_that_trade_off_do_not_peak_together():
 
 def test_the_cap_on_isl_leaves_the_interval_answer(monkeypatch):
     monkeypatch.setattr(solver, "MAX_OPERATIONS", 5)
-    values, _ = build(TRADE_OFF)
+    values, _ = build("%i = arith.remui %n, %c90 : index;" + TRADE_OFF.partition("{")[2])
     bounds = Bounds()
-    assert bounds.max_bytes(values["%x"]) == 89 * 2 * 89 * 2
+    assert bounds.max_bytes(values["%x"]) == 89 * 2 * 90 * 2
     assert bounds.gave_up
+
+
+def test_a_size_and_its_quotient_do_not_peak_together():
+    values, _ = build(TRADE_OFF.replace("subi", "divui"))
+    assert Bounds().max_bytes(values["%x"]) == max(i * (90 // i) for i in range(1, 90)) * 2 * 2
 
 
 @pytest.mark.parametrize(

@@ -58,7 +58,8 @@ def test_fixes_let_mlir_19_eliminate():
     [
         (late("memref.store %n, %m[%n] : memref<8xindex>", LOAD), "crosses-write"),
         (late('"my.effect"() : () -> ()', LOAD), "crosses-write"),
-        (late('cf.assert %b, "zero"', "%at = arith.divui %i, %n : index"), "may-trap"),
+        (late('cf.assert %b, "zero"', "%at = arith.divui %i, %n : index"), "guarded"),
+        (late('"my.effect"() : () -> ()', "%at = arith.divui %i, %n : index"), "may-trap"),
         (late('%at = "my.next"() : () -> index'), "side-effect"),
         (guarded("%at = arith.divui %i, %n : index"), "guarded"),
         (guarded(LOAD), "guarded"),

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from math import prod
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
 
+from mlir_analysis.bounds.cases import peak_by_cases
 from mlir_analysis.bounds.causes import NOMINAL, describe, trail
 from mlir_analysis.bounds.constraints import Constraints
 from mlir_analysis.bounds.definitions import Definitions
@@ -121,6 +122,8 @@ class Bounds:
         if not reach.couples(guards):
             return prod(known)
         peak = self._solve(terms, guards, lambda solver, names: solver.greatest_product(names))
+        if peak is None or peak >= prod(known):
+            peak = peak_by_cases(self._refined(guards), terms, reach.variables)
         return prod(known) if peak is None else min(peak, prod(known))
 
     def reason(self, value: Value, at: Op | None = None) -> str:

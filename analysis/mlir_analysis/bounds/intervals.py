@@ -19,6 +19,7 @@ from mlir_analysis.bounds.terms import (
 from mlir_analysis.cancellation import checkpoint
 
 _REFINED_DEPTH = 10
+_REFINED_STEPS = 16
 _LOOP_ROUNDS = 3
 _UNROLLED_TRIPS = 32
 
@@ -235,7 +236,7 @@ class Refined(Intervals):
     """Intervals where some conditions are known. It looks only a few definitions deep."""
 
     def __init__(
-        self, base: Intervals, facts: Iterable[tuple[Term, bool]], steps: int = 16
+        self, base: Intervals, facts: Iterable[tuple[Term, bool]], steps: int | None = None
     ) -> None:
         super().__init__(base.definitions, base.wraps)
         self._base = base
@@ -245,7 +246,8 @@ class Refined(Intervals):
             dict(base._limits) if isinstance(base, Refined) else {}
         )
         # One allowance for all the nested selects of a query, which would multiply otherwise.
-        self._steps: list[int] = base._steps if isinstance(base, Refined) else [steps]
+        shared = base._steps if isinstance(base, Refined) else [_REFINED_STEPS]
+        self._steps: list[int] = shared if steps is None else [steps]
         self._depth: int = base._depth if isinstance(base, Refined) else 0
         for condition, truth in facts:
             self._narrow(condition, (int(truth), int(truth)), 0)

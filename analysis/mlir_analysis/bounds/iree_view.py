@@ -13,14 +13,14 @@ from typing import NamedTuple
 
 from mlir_analysis.bounds.analysis import Bounds
 from mlir_analysis.bounds.elimination import ZERO, Linear, TooLarge, greatest
-from mlir_analysis.bounds.scalar_ops import arith_name, assumed_range
+from mlir_analysis.bounds.scalar_ops import arith_name, assumed_range, predicate_of
 from mlir_analysis.bounds.stated import written_upper
 from mlir_analysis.bounds.terms import INDEX_MAX, Variable, owner_of, value_of
 from mlir_analysis.ir.affine import AffineMap, Binary, Const, Dim, Expr, Sym
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
-from mlir_analysis.ir.interfaces import constant_int, kept_dims, mix, size_of, slice_of
-from mlir_analysis.ir.types import DYNAMIC, INDEX, ShapedType
+from mlir_analysis.ir.interfaces import constant_int, kept_dims, mix, same_index, size_of, slice_of
+from mlir_analysis.ir.types import DYNAMIC, INDEX, ShapedType, bit_width
 from mlir_analysis.ir.views import Computed, DimOf, Loop, Size
 
 _NEAR_VALUES = 10
@@ -42,6 +42,7 @@ class Sight(NamedTuple):
     upper: int | None
     certain: bool = True  # False if it met something whose rules we don't know.
     blind_at: Op | None = None  # The first op that told it no upper bound, though it has operands.
+    late_at: Op | None = None  # An op that it sees through only after bufferizing and folding.
 
 
 class IreeView:
@@ -59,7 +60,9 @@ class IreeView:
                 system, self.steps_left = _System(self, folded, 0), _MAX_STEPS
                 found = system.greatest(system.read(size))
                 found = written if found is None else found
-                self._sights[size, folded] = Sight(found, system.certain, system.blind_at)
+                self._sights[size, folded] = Sight(
+                    found, system.certain, system.blind_at, system.late_at
+                )
             else:
                 self._sights[size, folded] = Sight(written)
         return self._sights[size, folded]
@@ -74,10 +77,39 @@ def _static_size(size: DimOf) -> int | None:
     return shape[size.dim] if 0 <= size.dim < len(shape) and shape[size.dim] != DYNAMIC else None
 
 
+def _arms(choice: Op, position: int) -> list[Value]:
+    ends = [block.last for region in choice.regions for block in region.blocks]
+    values = [end.operands[position] for end in ends if end and position < len(end.operands)]
+    return values or choice.operands[1:]
+
+
+def _as_minimum(value: Value) -> tuple[str, Value, Value] | None:
+    """Canonicalization turns a choice of the lesser of two compared values into a min."""
+    op = value.defined_by("scf.if", "arith.select")
+    test = op.operands[0].defined_by("arith.cmpi") if op and op.operands else None
+    predicate = predicate_of(test) if test and len(test.operands) == 2 else None
+    if op is None or test is None or predicate is None or predicate in ("eq", "ne"):
+        return None
+    lesser, greater = test.operands if predicate[1] == "l" else test.operands[::-1]
+    arms = _arms(op, value.index)
+    is_minimum = len(arms) == 2 and same_index(arms[0], lesser) and same_index(arms[1], greater)
+    return (f"min{predicate[0]}i", lesser, greater) if is_minimum else None
+
+
+def _before_round_trip(value: Value) -> Value | None:
+    """Canonicalization drops a cast to 64 bits and back."""
+    outer = value.defined_by("arith.index_cast", "arith.index_castui")
+    inner = outer.operands[0].defined_by(outer.kind) if outer and outer.operands else None
+    if inner is None or not inner.operands or bit_width(inner.result.type) != 64:
+        return None
+    return inner.operands[0] if value.type is INDEX else None
+
+
 class _System:
     def __init__(self, view: IreeView, folded: bool, depth: int) -> None:
         self.certain = True
         self.blind_at: Op | None = None
+        self.late_at: Op | None = None
         self._view = view
         self._folded = folded
         self._depth = depth
@@ -198,12 +230,19 @@ class _System:
             self.certain = False
         elif (carrier := self._dimensions.carrier(value)) is not None:
             self._carried(variable, *carrier)
+            self.late_at = op if isinstance(variable, DimOf) else self.late_at
         elif value.op is None:
             self._induction(me, value, op)
+        elif self._folded and isinstance(variable, Value) and (least := _as_minimum(variable)):
+            self._arithmetic(me, *least)
+            self.late_at = op
+        elif self._folded and (given := _before_round_trip(value)):
+            self._equal(me, self.read(given))
         elif op.kind in ("scf.if", "arith.select"):
             self._choice(variable, op, value.index)
         elif isinstance(variable, DimOf):
             self._dimension(variable, op)
+            self.late_at = op if op.kind == "tensor.splat" else self.late_at
         elif value.type is INDEX:
             self._integer(me, value, op)
         capped = any(row.factors.get(variable, 0) < 0 for row in self._rows[before:])
@@ -347,9 +386,7 @@ class _System:
 
     def _choice(self, variable: Variable, op: Op, position: int) -> None:
         """It bounds a choice only by an arm that it can prove to be the greater."""
-        ends = [block.last for region in op.regions for block in region.blocks]
-        values = [end.operands[position] for end in ends if end and position < len(end.operands)]
-        arms = [self._like(variable, value) for value in values or op.operands[1:]]
+        arms = [self._like(variable, value) for value in _arms(op, position)]
         for low, high in (arms, arms[::-1]) if len(arms) == 2 else ():
             if self._at_most(low, high):
                 self._order(self.read(low), Linear({variable: 1}), self.read(high))

@@ -18,7 +18,7 @@ from mlir_analysis.cancellation import checkpoint
 # isl counts allocations and pivots rather than time, so a question always gets the same answer.
 READING_OPERATIONS = 60_000
 MAX_OPERATIONS = 12_000
-# A product gets this many times the work of one optimum, unless wrap-around makes each step dear.
+# A product gets this many times the work of one optimum, less if wrap-around makes each step dear.
 _PRODUCT_ALLOWANCE = 16
 _MAX_PRODUCTS = 2
 _isl: Any = islpy
@@ -31,7 +31,7 @@ class Solver:
         text = constraints.text()
         self.gave_up = not constraints.complete
         self._positions = {name: i for i, name in enumerate(constraints.unknowns)}
-        self._allowance = 1 if constraints.wraps else _PRODUCT_ALLOWANCE
+        self._allowance = _PRODUCT_ALLOWANCE // (4 if constraints.wraps else 1)
         self._context = _isl.Context()
         self._set: Any = None
         with self._capped(READING_OPERATIONS):

@@ -15,6 +15,7 @@ from mlir_analysis.bounds.stated import stated_upper, written_upper
 from mlir_analysis.bounds.terms import Variable, owner_of, value_of
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
+from mlir_analysis.ir.interfaces import tied_destination
 from mlir_analysis.ir.types import DYNAMIC, ShapedType, VectorType, bit_width
 from mlir_analysis.ir.views import DimOf
 from mlir_analysis.settings import Target
@@ -23,6 +24,8 @@ from mlir_analysis.settings import Target
 TYPE_WIDE = 2**24
 _TENSOR_ALIGNMENT = 64
 _VIEW_FRIENDLY = ("memref.store", "memref.dealloc", "memref.subview")
+_DIRECT_READS = ("tensor.extract", "vector.transfer_read")
+_MAX_ALIASES = 32
 
 
 class Fault(Enum):
@@ -57,12 +60,14 @@ def dynamic_sizes(op: Op) -> list[Variable]:
     return [DimOf(op.result, dim) for dim in type_.dynamic_dims]
 
 
+def is_at_entry(op: Op) -> bool:
+    parent = op.parent
+    return parent is None or (parent.has(Trait.FUNCTION) and parent.body is op.block)
+
+
 def unhoistable_users(op: Op) -> list[Op]:
     """IREE hoists a dynamic alloca only if all its users take a subview in its place."""
-    parent = op.parent
-    if op.kind != "memref.alloca" or parent is None:
-        return []
-    if parent.has(Trait.FUNCTION) and parent.body is op.block:
+    if op.kind != "memref.alloca" or is_at_entry(op):
         return []
     return [
         user
@@ -70,6 +75,18 @@ def unhoistable_users(op: Op) -> list[Op]:
         if user.name not in _VIEW_FRIENDLY
         and not (user.name.startswith("linalg.") and (user.definition.structured or not user.kind))
     ]
+
+
+def _is_read_directly(tensor: Value) -> bool:
+    """Whether its buffer will have a load or a vector transfer among its users."""
+    aliases = [tensor]
+    for value in aliases:
+        for user, index in value.uses():
+            if user.kind in _DIRECT_READS:
+                return True
+            if len(aliases) < _MAX_ALIASES:
+                aliases += (r for r in user.results if tied_destination(r) == index)
+    return False
 
 
 def has_known_frame(op: Op) -> bool:
@@ -125,7 +142,8 @@ class StackModel:
     def judge(self, op: Op) -> Verdict | None:
         """For a buffer that is known to be on the stack."""
         gave_up = self.bounds.gave_up
-        doubtful = [self.extent(op, s) for s in dynamic_sizes(op) if not self._is_seen(op, s)]
+        unseen = [size for size in dynamic_sizes(op) if not self._is_seen(op, size)]
+        doubtful = [self.extent(op, size) for size in unseen if not self._uses_vscale(size)]
         unbounded = [extent for extent in doubtful if extent.upper is None]
         if blamed := [extent for extent in unbounded if self._is_unbounded(extent, op, gave_up)]:
             return Verdict(Fault.UNBOUNDED, blamed)
@@ -134,9 +152,23 @@ class StackModel:
         blamed = [e for e in doubtful if e.upper is not None and self.blind_targets([e])]
         if blamed and all(extent.sight.upper is not None for extent in unbounded):
             return Verdict(Fault.HIDDEN, blamed)
-        if unhoistable_users(op) and has_known_frame(op) and self.seen_elements(op) is not None:
+        is_stuck = unhoistable_users(op) and has_known_frame(op) and not self.is_scalable(op)
+        if is_stuck and self.seen_elements(op) is not None:
             return Verdict(Fault.NOT_HOISTED, [self.extent(op, s) for s in dynamic_sizes(op)])
         return None
+
+    def is_scalable(self, op: Op) -> bool:
+        return any(map(self._uses_vscale, dynamic_sizes(op)))
+
+    def needs_vscale_range(self, op: Op) -> bool:
+        """IREE hoists a scalable buffer at a size that depends on the CPU, which we don't know."""
+        return not is_at_entry(op) and self.is_scalable(op)
+
+    def _uses_vscale(self, size: Variable) -> bool:
+        if isinstance(size, Value) and written_upper(size) is not None:
+            return False
+        inputs = Slice(self.bounds.intervals, [self.bounds.definitions.term(size)]).variables
+        return any(value_of(variable).defined_by("vector.vscale") for variable in inputs)
 
     def extent(self, op: Op, size: Variable) -> Extent:
         upper = self.bounds.range(size, op).upper
@@ -172,7 +204,12 @@ class StackModel:
         return count
 
     def _sight(self, op: Op, size: Variable) -> Sight:
-        return self._iree.upper(size, folded=op.kind != "memref.alloca")
+        is_tensor = op.kind != "memref.alloca"
+        sight = self._iree.upper(size, folded=is_tensor)
+        # Too late for bufferization, which hoists any buffer; the later pass minds the users.
+        if is_tensor and sight.late_at and not is_at_entry(op) and _is_read_directly(op.result):
+            return Sight(None, sight.certain, sight.late_at)
+        return sight
 
     def _is_seen(self, op: Op, size: Variable) -> bool:
         dimensions = self.bounds.definitions.dimensions

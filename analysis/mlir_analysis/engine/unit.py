@@ -188,7 +188,9 @@ class Unit:
         return any(op.results and op.kind for op in self.function.walk(skip=Trait.FUNCTION))
 
     def _context(self) -> Context:
-        return Context(self.document.text, self.function, self.document.settings, self)
+        ctx = Context(self.document.text, self.function, self.document.settings, self)
+        ctx.in_log = self.section.in_log
+        return ctx
 
     def _relative(self, found: Found) -> Found:
         """What points outside the function is dropped: edits there would not move it."""

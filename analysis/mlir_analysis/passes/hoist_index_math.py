@@ -20,7 +20,7 @@ def _run(ctx: PassContext, function: Op) -> bool:
     changed, target = False, ctx.settings.target
     for empty in [op for op in function.walk() if op.kind == "tensor.empty"]:
         checkpoint()
-        found = trace(empty)
+        found = trace(empty, None if target is Target.IREE_3 else ctx.symbols)
         if target in (Target.MLIR_19, Target.ANY):
             # One insert takes every use, so the first that can be cured is enough.
             changed |= any(

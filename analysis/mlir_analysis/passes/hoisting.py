@@ -64,7 +64,9 @@ def plan_hoist(values: Iterable[Value], anchor: Op, given: Container[Value] = ()
     moving = set(plan.ops)
     for op in plan.ops:
         if obstacle := _hazard(op, anchor, moving):
-            return Plan(anchor, obstacle=obstacle)
+            needed = [*late, *(value for user in plan.ops for value in values_used(user))]
+            value = next((value for value in needed if value.op is op), obstacle.value)
+            return Plan(anchor, obstacle=obstacle._replace(value=value))
     return plan
 
 
@@ -181,11 +183,16 @@ def _hazard(op: Op, anchor: Op, moving: set[Op]) -> Obstacle | None:
     if guard is not None or (holders and own.allocates):
         harmless = can_leave_guard(op)
         return None if harmless else Obstacle(Reason.GUARDED, value, guard or outermost)
-    if is_speculatable(op) or (own.allocates and not own.reads and not op.regions):
+    is_pure = is_speculatable(op)
+    if can_leave_guard(op) or (own.allocates and not own.reads and not op.regions):
         return None
     # Later steps of a loop that it leaves run after it now, so the whole loop is crossed.
     for crossed in (*ops_between(anchor, outermost), *holders[-1:]):
         if crossed in moving:
+            continue
+        if crossed.kind == "cf.assert":
+            return Obstacle(Reason.GUARDED, value, crossed)
+        if is_pure:
             continue
         theirs = effects(crossed)
         if own.reads:

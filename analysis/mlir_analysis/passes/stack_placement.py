@@ -5,6 +5,7 @@ from functools import cached_property
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.types import ShapedType, TensorType
+from mlir_analysis.passes.dispatch_stage import has_tiles_to_come, is_for_gpu, is_undivided
 from mlir_analysis.passes.eliminate_empty_tensors.search import survives
 from mlir_analysis.settings import Target
 
@@ -13,26 +14,49 @@ STACK_ALLOCATIONS = ("memref.alloca", *TENSOR_ALLOCATIONS)
 
 
 class Placement:
-    def __init__(self, function: Op, target: Target) -> None:
+    def __init__(self, function: Op, target: Target, in_log: bool = False) -> None:
         self._function = function
         self._target = target
+        self._in_log = in_log
+
+    @cached_property
+    def _ops(self) -> list[Op]:
+        return self._function.walk(skip=Trait.FUNCTION)
 
     @cached_property
     def _is_dispatch(self) -> bool:
-        ops = self._function.walk(skip=Trait.FUNCTION)
-        return any(op.definition.name.startswith("hal.interface.") for op in ops)
+        return any(op.definition.name.startswith("hal.interface.") for op in self._ops)
+
+    @cached_property
+    def is_for_gpu(self) -> bool:
+        """Its tensors go to registers or shared memory, and the CPU's limit is not its own."""
+        return is_for_gpu([self._function, *self._ops])
+
+    @cached_property
+    def _is_compiling(self) -> bool:
+        """Whether it is a step of a whole compilation, with more passes to come."""
+        holders = self._function.source.ancestors()
+        return self._in_log or any(op.name.startswith("hal.executable") for op in holders)
+
+    @cached_property
+    def _is_whole_dispatch(self) -> bool:
+        return self._is_dispatch and is_undivided(self._ops)
 
     @cached_property
     def awaits_tiling(self) -> bool:
-        """A dispatch with no loop and no workgroup id still works on whole tensors."""
-        ops = self._function.walk(skip=Trait.FUNCTION)
-        is_tiled = any(op.definition.loop or op.name == "hal.interface.workgroup.id" for op in ops)
-        return not is_tiled and self._is_dispatch
+        """Whether its tensors will shrink. On `iree-3`, a function by itself is judged as it is."""
+        if self._target is Target.IREE_3 and not self._is_compiling:
+            return False
+        return self._is_whole_dispatch or has_tiles_to_come(self._ops)
 
     def is_on_stack(self, op: Op) -> bool:
         if not self.would_be_on_stack(op):
             return False
-        return op.kind == "memref.alloca" or survives(op, self._target)
+        if op.kind == "memref.alloca":
+            return True
+        if not survives(op, self._target) or self.is_for_gpu:
+            return False
+        return not (self._is_compiling and self._is_whole_dispatch)
 
     def would_be_on_stack(self, op: Op) -> bool:
         """If elimination leaves it, which costs more to find out."""

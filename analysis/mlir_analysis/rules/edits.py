@@ -9,6 +9,8 @@ from mlir_analysis.ir.definition import Trait
 from mlir_analysis.reader.spans import op_span, operand_spans, value_span
 
 _SEARCHES_BEFORE_LISTING = 20
+_STRING_OR_COMMENT = re.compile(r'"(?:[^"\\\n]|\\.)*"|//[^\r\n]*')
+_LOCATION = re.compile(r"(?<![\w$.%#!@-])loc\s*\(")
 _LINE_REST = re.compile(r"[ \t]*(?://[^\n]*)?\r?(?:\n|\Z)")
 
 
@@ -69,16 +71,31 @@ class SourceEdits:
         return TextEdit(rest.end(), rest.end(), self._lines(statements, self._indent(start), end))
 
     def replace(self, op: Op, statements: Sequence[str]) -> TextEdit:
+        """Comments from within the op go above its replacement."""
         start, end = op_span(op)
-        return TextEdit(start, end, self._lines(statements, self._indent(start), end).strip())
+        lines = [*self._comments_within(op), *statements]
+        return TextEdit(start, end, self._lines(lines, self._indent(start), end).strip())
+
+    def location(self, op: Op) -> str:
+        """Its `loc(...)` with a space before it, or nothing."""
+        bare = _STRING_OR_COMMENT.sub(lambda m: "_" * len(m[0]), source := self.source(op))
+        found = None if op.regions else _LOCATION.search(bare)
+        return f" {source[found.start() :]}" if found else ""
+
+    def _comments_within(self, op: Op) -> list[str]:
+        found = [] if op.regions else _STRING_OR_COMMENT.findall(self.source(op))
+        return [text for text in found if text.startswith("//")]
 
     def remove(self, op: Op) -> TextEdit:
         """Its comments stay."""
         start, end = op_span(op)
-        rest = _LINE_REST.match(self.text, end)
+        rest, indent = _LINE_REST.match(self.text, end), self._indent(start)
+        kept = self._lines(self._comments_within(op), indent, end)
         if rest and self._starts_line(start) and "//" not in rest[0]:
-            return TextEdit(self._line_start(start), rest.end(), "")
-        return TextEdit(start, end, "")
+            return TextEdit(self._line_start(start), rest.end(), kept)
+        if rest and "//" in rest[0] and self._starts_line(start):
+            end = self.text.index("//", end)
+        return TextEdit(start, end, kept and kept.lstrip() + indent)
 
     def replace_operand(self, op: Op, index: int, name: str) -> TextEdit:
         return TextEdit(*operand_spans(self.text, op)[index], name)

@@ -81,6 +81,7 @@ class Context:
         self.found: dict[tuple[str, Op], Finding] = {}
         self.rule: Rule | None = None
         self.is_incomplete = False  # The function has errors, or is a fragment.
+        self.in_log = False  # The function is in a dump of a pass-dump log.
         self._shared: dict[object, object] = {}
 
     @property
@@ -91,6 +92,7 @@ class Context:
         """A look at what some passes have made of this function."""
         other = Context(self.text, function, self.settings, self.symbols, facts)
         other.is_incomplete, other.edits = self.is_incomplete, self.edits
+        other.in_log = self.in_log
         return other
 
     def shared(self, analysis: Callable[[Context], T]) -> T:

@@ -60,7 +60,10 @@ def check(ctx: Context, op: Op) -> None:
     if size is not None:
         message += f", so {show(op.result)} takes at most {show_bytes(size)}"
     blind_at = next((e.sight.blind_at for e in blamed if e.sight.upper is None), None)
-    if "iree-3" in targets and blind_at is not None:
+    guard = next((guard for e in blamed for guard in _guards(model, op, e)), None)
+    if "iree-3" in targets and guard is not None:
+        message += f", but IREE takes no bound from the `{guard.name}` that ensures it"
+    elif "iree-3" in targets and blind_at is not None:
         message += f", but the bound is lost at `{blind_at.name}`"
     else:
         message += ", but that is not stated where the size is computed"
@@ -71,12 +74,17 @@ def check(ctx: Context, op: Op) -> None:
     ctx.report(op, message, related, fixes, {**data, "targets": targets}, stack.severity)
 
 
+def _guards(model: StackModel, op: Op, extent: Extent) -> list[Op]:
+    """Those without which the bound would not hold."""
+    if model.bounds.range(extent.size).upper == extent.upper:
+        return []
+    return sorted(model.bounds.guards(extent.size, op), key=lambda g: bool(g.definition.loop))
+
+
 def _notes(model: StackModel, op: Op, extent: Extent) -> list[tuple[Op | Value, str]]:
     name, value = show_size(extent.size), value_of(extent.size)
     notes: list[tuple[Op | Value, str]] = [(value, f"{name} is at most {extent.upper:,}")]
-    if model.bounds.range(extent.size).upper != extent.upper:
-        guards = model.bounds.guards(extent.size, op)
-        notes += ((guard, f"this `{guard.name}` limits it") for guard in guards)
+    notes += ((guard, f"this `{guard.name}` limits it") for guard in _guards(model, op, extent))
     blind_at = extent.sight.blind_at
     if extent.sight.upper is None and blind_at is not None and blind_at is not value.op:
         notes.append((blind_at, "IREE 3 finds no upper bound through this op"))
@@ -90,7 +98,7 @@ def _fixes(ctx: Context, model: StackModel, op: Op, blamed: list[Extent]) -> lis
     clamped = counted_bytes(op, static_elements(op) * prod(seen))
     if elements is not None and can_be_a_view(op):
         only_a_view_fits = counted_bytes(op, elements) <= room < clamped
-        if only_a_view_fits or unhoistable_users(op):
+        if only_a_view_fits or (unhoistable_users(op) and clamped <= room):
             return [static_storage(ctx, op, elements)]
     edits = clamp(ctx, op, limits)
     stated = " and ".join(f"{show_size(size)} ≤ {limit:,}" for size, limit in limits.items())

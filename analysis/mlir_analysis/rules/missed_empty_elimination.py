@@ -84,13 +84,18 @@ def _reshape(ctx: Context, empty: Op, found: Routes) -> Miss | None:
     # Where the insert repeats or may not run, no slice could take the empty's place anyway.
     if statement_of(route.insert).block is not route.user.block:
         return None
+    # IREE folds a reshape and its inverse away first.
+    is_undone = route.insert.operands[0].type is empty.result.type
+    targets = [t for t in toolchains(ctx) if not (is_undone and t is Target.IREE_3)]
+    if not targets:
+        return None
     cause = f"elimination doesn't look through the {show(route.reshape)} before the insert"
     related: list[tuple[Op | Value, str]] = [
         (route.reshape, "the search for the empty stops here"),
         (route.insert, "the result is inserted here"),
     ]
     fix = _slice_by_hand(ctx, empty, route) if ctx.is_source else None
-    return Miss("reshape", cause, toolchains(ctx), related, fix)
+    return Miss("reshape", cause, targets, related, fix)
 
 
 def _slice_by_hand(ctx: Context, empty: Op, route: Route) -> Fix | None:

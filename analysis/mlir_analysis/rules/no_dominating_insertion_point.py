@@ -45,7 +45,7 @@ def check(ctx: Context, empty: Op) -> None:
     moves across a write that may alias it, and no op that may trap leaves its guard or crosses a
     side effect: then there is no fix, and the message says what is in the way.
     """
-    found = trace(empty)
+    found = trace(empty, ctx.symbols)
     inserts = [route for route in found.routes if route.insert.kind in INSERTS]
     if not inserts or _is_in_order(empty, inserts[0].insert, len(inserts)):
         return

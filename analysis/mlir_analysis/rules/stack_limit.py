@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from math import prod
 from typing import NamedTuple
 
@@ -16,7 +17,9 @@ from mlir_analysis.cancellation import checkpoint
 from mlir_analysis.findings import Fix, TextEdit
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
-from mlir_analysis.ir.types import MemRefType
+from mlir_analysis.ir.interfaces import destination_indices
+from mlir_analysis.ir.types import MemRefType, bit_width
+from mlir_analysis.passes.eliminate_empty_tensors.search import surviving_uses
 from mlir_analysis.passes.lifetimes import Lifetime, entry_block, lifetime
 from mlir_analysis.passes.stack_placement import STACK_ALLOCATIONS
 from mlir_analysis.rules.framework import MAX_RELATED, Context, Phase, rule, show
@@ -26,6 +29,7 @@ from mlir_analysis.rules.support.stack_fixes import (
     can_move_to_entry,
     clamp,
     move_to_heap,
+    views_of_bytes,
     views_of_storage,
 )
 from mlir_analysis.settings import Severity, Target
@@ -34,6 +38,7 @@ from mlir_analysis.settings import Severity, Target
 class Share(NamedTuple):
     op: Op
     size: int  # In bytes, as IREE counts them.
+    copies: int = 1  # How many buffers the op becomes; `size` is that of them all.
 
 
 @rule("stack-limit", Severity.WARNING, Phase.FUNCTION)
@@ -42,8 +47,9 @@ def check(ctx: Context, function: Op) -> None:
 
     IREE's error names only the function. It gives each buffer the product of the greatest sizes
     that it can find for its dimensions, and adds up all buffers, even those of branches that
-    exclude each other. The related locations give each buffer and its share. On `any`, the
-    tensors of a dispatch that is not yet tiled don't count, since tiling will shrink them.
+    exclude each other. A `tensor.empty` counts once for each op that writes into it. The related
+    locations give each buffer and its share. Functions for a GPU are not judged. On `any`, in
+    logs and in a `hal.executable`, tensors don't count while tiling is still to shrink them.
 
     ```mlir
     func.func @panels(%x: f32) {
@@ -68,14 +74,20 @@ def check(ctx: Context, function: Op) -> None:
         if op.kind in STACK_ALLOCATIONS and stack.placement.would_be_on_stack(op):
             checkpoint()
             shares.append(Share(op, counted_bytes(op, model.seen_elements(op) or 0)))
-    if sum(share.size for share in shares) <= limit:
+    most = sum(
+        size * (len(op.result.users) if op.kind == "tensor.empty" else 1) for op, size, _ in shares
+    )
+    if most <= limit or stack.placement.is_for_gpu:
         return
-    if model.target is Target.ANY and stack.placement.awaits_tiling:
+    if stack.placement.awaits_tiling:
         shares = [share for share in shares if share.op.kind == "memref.alloca"]
     shares = [
-        share
+        _for_each_writer(share)
         for share in shares
-        if share.size and stack.placement.is_on_stack(share.op) and has_known_frame(share.op)
+        if share.size
+        and stack.placement.is_on_stack(share.op)
+        and has_known_frame(share.op)
+        and not model.needs_vscale_range(share.op)
     ]
     total = sum(share.size for share in shares)
     if total <= limit:
@@ -95,15 +107,29 @@ def check(ctx: Context, function: Op) -> None:
     ctx.report(place, message, related, fixes, data, stack.severity)
 
 
+def _for_each_writer(share: Share) -> Share:
+    """IREE gives each use of an empty a buffer of its own."""
+    op = share.op
+    if op.kind != "tensor.empty" or len(op.result.users) < 2:
+        return share
+    uses = surviving_uses(op, Target.IREE_3)
+    copies = max(sum(index in destination_indices(user) for user, index in uses), 1)
+    return Share(op, share.size * copies, copies)
+
+
 def _describe(model: StackModel, share: Share) -> str:
     op = share.op
     text = f"{show(op.result)} counts for {show_bytes(share.size)}"
+    if share.copies > 1:
+        text += f", as one buffer for each of its {share.copies} uses"
     sizes = dict.fromkeys(dynamic_sizes(op))
     if not sizes:
         return text
     peaks = " and ".join(f"{show_size(s)} up to {model.seen_upper(op, s):,}" for s in sizes)
+    if model.is_scalable(op):
+        return f"{text} (taking `vector.vscale` as 1, as IREE does by default)"
     elements = model.bounds.max_elements(op.result)
-    needed = share.size if elements is None else counted_bytes(op, elements)
+    needed = share.size if elements is None else counted_bytes(op, elements) * share.copies
     return f"{text} (with {peaks}{f'; it needs only {needed:,}' * (needed < share.size)})"
 
 
@@ -115,9 +141,11 @@ def _tighten(ctx: Context, model: StackModel, shares: list[Share], excess: int) 
         if (elements := model.bounds.max_elements(share.op.result)) is not None
     }
     counted = {share.op: share.size for share in shares}
+    copies = {share.op: share.copies for share in shares}
 
     def saving(group: list[Op]) -> int:
-        return sum(counted[op] for op in group) - max(counted_bytes(op, needs[op]) for op in group)
+        needed = max(counted_bytes(op, needs[op]) * copies[op] for op in group)
+        return sum(counted[op] for op in group) - needed
 
     def enough(groups: list[list[Op]]) -> list[list[Op]]:
         chosen, saved = [], 0
@@ -128,7 +156,11 @@ def _tighten(ctx: Context, model: StackModel, shares: list[Share], excess: int) 
         return chosen if saved >= excess else []
 
     ops = [op for op in needs if can_be_a_view(op) or _clamps_fully(model, op, needs[op])]
-    groups = enough([[op] for op in ops]) or enough(_never_live_together(ops))
+    groups = (
+        enough([[op] for op in ops])
+        or enough(_never_live_together(ops, _stores_alike))
+        or enough(_never_live_together(ops, _can_share_bytes))
+    )
     edits: list[TextEdit] = []
     for group in groups:
         op, elements = group[0], max(needs[op] for op in group)
@@ -136,8 +168,10 @@ def _tighten(ctx: Context, model: StackModel, shares: list[Share], excess: int) 
             extents = [model.extent(op, size) for size in dynamic_sizes(op)]
             loose = [e for e in extents if e.upper != e.sight.upper]
             edits += clamp(ctx, op, {e.size: max(e.upper or 0, 0) for e in loose})
-        else:
+        elif all(_stores_alike(op, other) for other in group):
             edits += views_of_storage(ctx, group, elements, can_move_to_entry(op))
+        else:
+            edits += views_of_bytes(ctx, group, max(counted_bytes(o, needs[o]) for o in group))
     titles = [
         f"give {show(group[0].result)} only the size that it needs"
         if len(group) == 1
@@ -157,7 +191,7 @@ def _clamps_fully(model: StackModel, op: Op, elements: int) -> bool:
     return static_elements(op) * prod(max(upper or 0, 0) for upper in uppers) == elements
 
 
-def _never_live_together(ops: list[Op]) -> list[list[Op]]:
+def _never_live_together(ops: list[Op], can_share: Callable[[Op, Op], bool]) -> list[list[Op]]:
     alone: list[list[Op]] = []
     groups: list[list[Lifetime]] = []
     for op in ops:
@@ -166,7 +200,7 @@ def _never_live_together(ops: list[Op]) -> list[list[Op]]:
             alone.append([op])
             continue
         for group in groups:
-            if _stores_alike(op, group[0].allocation) and not any(map(life.overlaps, group)):
+            if can_share(op, group[0].allocation) and not any(map(life.overlaps, group)):
                 group.append(life)
                 break
         else:
@@ -178,3 +212,10 @@ def _stores_alike(a: Op, b: Op) -> bool:
     x, y = a.result.type, b.result.type
     assert isinstance(x, MemRefType) and isinstance(y, MemRefType)
     return x.element is y.element and x.space == y.space
+
+
+def _can_share_bytes(a: Op, b: Op) -> bool:
+    x, y = a.result.type, b.result.type
+    assert isinstance(x, MemRefType) and isinstance(y, MemRefType)
+    are_plain = all(bit_width(t.element) in (8, 16, 32, 64) for t in (x, y))
+    return _stores_alike(a, b) or (are_plain and x.space == y.space)

@@ -40,7 +40,7 @@ def eliminate(ctx: PassContext, function: Op) -> bool:
     for op in ops:
         if op.kind == "tensor.empty":
             checkpoint()
-            for route in trace(op).routes:
+            for route in trace(op, None if target is Target.IREE_3 else ctx.symbols).routes:
                 arriving.setdefault(route.insert, []).append((op, route))
     changed = False
     anchors: dict[Op, Op] = {}  # On MLIR 19, what comes before every use of each empty.

@@ -17,9 +17,12 @@ from mlir_analysis.passes.bufferize.model import (
     MATERIALIZE,
     Alias,
     Model,
+    callee_name,
     is_tensor,
 )
+from mlir_analysis.passes.framework import Symbols
 from mlir_analysis.passes.hoisting import position
+from mlir_analysis.settings import Target
 
 INSERTS = frozenset({"tensor.insert_slice", "tensor.parallel_insert_slice", MATERIALIZE})
 _MODEL = Model()
@@ -54,6 +57,11 @@ class Route(NamedTuple):
             link = link.previous
         return found[::-1]
 
+    def is_followed_by(self, target: Target) -> bool:
+        """IREE's pass works on one function at a time."""
+        calls = (link.value.defined_by("func.call") for link in self.links())
+        return target is not Target.IREE_3 or not any(calls)
+
     def choices(self) -> list[Value]:
         """The values on the way that may be another tensor altogether."""
         return [link.value for link in self.links() if not link.definite]
@@ -66,16 +74,17 @@ class Routes(NamedTuple):
     unknown: set[tuple[Op, int]]  # Uses whose result an op that we can't read may insert.
 
 
-def trace(empty: Op) -> Routes:
+def trace(empty: Op, symbols: Symbols | None = None) -> Routes:
+    """With `symbols`, it also follows calls that return their operand's buffer."""
     found = Routes([], [], set(), set())
     for use in empty.result.uses():
-        _trace_use(use, found)
+        _trace_use(use, found, symbols)
     if len(found.routes) > 1:
         found.routes.sort(key=lambda route: (position(route.insert), position(route.user)))
     return found
 
 
-def _trace_use(first: tuple[Op, int], found: Routes) -> None:
+def _trace_use(first: tuple[Op, int], found: Routes, symbols: Symbols | None) -> None:
     empty = first[0].operands[first[1]]
     seen: set[Value] = set()
     pending: list[tuple[Op, int, Link | None, Op | None]] = [(*first, None, None)]
@@ -90,7 +99,10 @@ def _trace_use(first: tuple[Op, int], found: Routes) -> None:
                     Route(*first, op, link, reshape)
                 )
             continue
-        alias = _successor(op, index) if kind and is_tensor(value) else None
+        if kind == "func.call":
+            alias = _returned(op, index, symbols) if symbols and is_tensor(value) else None
+        else:
+            alias = _successor(op, index) if kind and is_tensor(value) else None
         if alias is None:
             if _may_hide_an_insert(op):
                 found.unknown.add(first)
@@ -136,6 +148,19 @@ def _successor(op: Op, index: int) -> Alias | None:
             return alias
         if op.kind in LOOPS and _loop_keeps_buffer(op, alias.value.index):
             return Alias(alias.value)
+    return None
+
+
+def _returned(call: Op, index: int, symbols: Symbols) -> Alias | None:
+    name = callee_name(call)
+    callee = symbols.symbol(name) if name else None
+    blocks = callee.regions[0].blocks if callee and callee.regions else []
+    last = blocks[0].last if len(blocks) == 1 else None
+    if last is None or last.kind != "func.return" or index >= len(blocks[0].args):
+        return None
+    for returned, result in zip(last.operands, call.results, strict=False):
+        if is_tensor(returned) and _comes_from(returned, blocks[0].args[index]):
+            return Alias(result)
     return None
 
 

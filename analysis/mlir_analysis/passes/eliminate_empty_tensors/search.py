@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import NamedTuple
 
 from mlir_analysis.ir.core import Op, Value
-from mlir_analysis.ir.dominance import ancestor_in, dominates, is_available
+from mlir_analysis.ir.dominance import ancestor_in, dominates, is_available, properly_dominates
 from mlir_analysis.ir.interfaces import as_loop, constant_int, has_no_effects
 from mlir_analysis.ir.types import ShapedType, TensorType
-from mlir_analysis.passes.bufferize.model import DISPATCH_STORES
+from mlir_analysis.passes.bufferize.model import DISPATCH_LOADS, DISPATCH_STORES
 from mlir_analysis.passes.eliminate_empty_tensors.routes import (
     INSERTS,
     Route,
@@ -21,6 +21,8 @@ from mlir_analysis.passes.hoisting import plan_chain, position
 from mlir_analysis.settings import Target
 
 TOOLCHAINS = (Target.MLIR_19, Target.MLIR_22, Target.IREE_3)
+_MAX_RETRIES = 4
+_MAX_NEIGHBOURS = 12
 
 
 class Attempt(NamedTuple):
@@ -39,20 +41,24 @@ class Verdict(NamedTuple):
 
 def survives(empty: Op, target: Target) -> bool:
     """Whether a `tensor.empty` or `alloc_tensor` is sure to become a buffer of its own."""
+    return bool(surviving_uses(empty, target))
+
+
+def surviving_uses(empty: Op, target: Target) -> list[tuple[Op, int]]:
     uses = content_uses(empty.result)
     if empty.kind != "tensor.empty" or not uses:
-        return bool(uses)
+        return uses
     found = trace(empty)
     replaced = judge(empty, found, target).replaced
     if replaced and target is Target.MLIR_19:
-        return False
+        return []
     gone = {attempt.route.use for attempt in replaced} | found.unknown
     if target in (Target.ANY, Target.IREE_3):
         gone |= found.stored
-    if any(use not in gone for use in uses):
-        return True
+    if left := [use for use in uses if use not in gone]:
+        return left
     # Only the old uses are replaced, so a slice that an inner elimination took keeps it.
-    return bool(replaced and not found.stored and _slices_taken(empty, target))
+    return uses[:1] if replaced and not found.stored and _slices_taken(empty, target) else []
 
 
 def content_uses(value: Value) -> list[tuple[Op, int]]:
@@ -62,8 +68,43 @@ def content_uses(value: Value) -> list[tuple[Op, int]]:
 
 def judge(empty: Op, found: Routes, target: Target) -> Verdict:
     """Try the inserts in text order, as the toolchain does. `any` acts as MLIR 22."""
-    sees_every_use = found.routes and target is Target.MLIR_19
-    return _judge(empty, found, target, _slices_taken(empty, target) if sees_every_use else [])
+    if target is Target.MLIR_19:
+        return _judge(empty, found, target, _slices_taken(empty, target) if found.routes else [])
+    verdict = _judge(empty, found, target, [])
+    for tried in verdict.blocked[:_MAX_RETRIES]:
+        if any(done.route.use == tried.route.use for done in verdict.replaced):
+            continue
+        moved = _moved_earlier(tried, target)
+        still_late = [value for value in tried.late if value not in moved]
+        if moved and _moves(still_late, tried.anchor, target, moved) is not None:
+            verdict.replaced.append(tried._replace(moves=()))
+    done_uses = {done.route.use for done in verdict.replaced}
+    return verdict._replace(blocked=[b for b in verdict.blocked if b.route.use not in done_uses])
+
+
+def _moved_earlier(tried: Attempt, target: Target) -> set[Value]:
+    """What the toolchain has by then moved above the anchor, for the empties of other inserts."""
+    moved: set[Value] = set()
+    for insert in _inserts_sharing(tried.late):
+        if position(insert) >= position(tried.route.insert):
+            continue
+        for other in empties_behind(insert.operands[0]):
+            for done in _judge(other, trace(other), target, []).replaced:
+                if done.route.insert is insert and properly_dominates(done.anchor, tried.anchor):
+                    moved.update(value for op in done.moves or () for value in op.results)
+    return moved
+
+
+def _inserts_sharing(values: Sequence[Value]) -> list[Op]:
+    """Nearby inserts that need these values, or index math computed from them."""
+    reached, inserts = list(values), []
+    for value in reached:
+        for user in value.users[:_MAX_NEIGHBOURS]:
+            if user.kind in INSERTS or user.kind in DISPATCH_STORES:
+                inserts.append(user)
+            elif len(reached) < _MAX_NEIGHBOURS:
+                reached += (result for result in user.results if result not in reached)
+    return list(dict.fromkeys(inserts))[:_MAX_NEIGHBOURS]
 
 
 def _slices_taken(empty: Op, target: Target) -> list[Op]:
@@ -82,7 +123,7 @@ def _slices_taken(empty: Op, target: Target) -> list[Op]:
 
 
 def _judge(empty: Op, found: Routes, target: Target, more_users: list[Op]) -> Verdict:
-    routes = [route for route in found.routes if can_extract(route.insert, target)]
+    routes = [r for r in found.routes if can_extract(r.insert, target) and r.is_followed_by(target)]
     replaced: list[Attempt] = []
     blocked: list[Attempt] = []
     if routes and target is Target.MLIR_19:
@@ -163,12 +204,14 @@ def common_anchor(empty: Op, ops: Iterable[Op]) -> Op:
     return statement_of(anchor)
 
 
-def _moves(late: Sequence[Value], anchor: Op, target: Target) -> Sequence[Op] | None:
+def _moves(
+    late: Sequence[Value], anchor: Op, target: Target, given: Container[Value] = ()
+) -> Sequence[Op] | None:
     if target is Target.MLIR_19:
         return None
     if target is not Target.IREE_3 and any(value.block is not anchor.block for value in late):
         return None
-    plan = plan_chain(late, anchor)
+    plan = plan_chain(late, anchor, given)
     movable = plan.obstacle is None and all(toolchain_moves(op, target) for op in plan.ops)
     return plan.ops if movable else None
 
@@ -198,4 +241,4 @@ def toolchain_moves(op: Op, target: Target) -> bool:
             return constant_int(inner.operands[1]) is not None
         return kind not in _NEVER_SPECULATED
 
-    return has_no_effects(op) and all(map(is_pure, op.walk()))
+    return op.kind in DISPATCH_LOADS or (has_no_effects(op) and all(map(is_pure, op.walk())))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
+from mlir_analysis.ir.interfaces import effects
 from mlir_analysis.passes.hoisting import Obstacle, Plan, Reason
 from mlir_analysis.rules.framework import show
 
@@ -24,9 +25,12 @@ def explain_obstacle(obstacle: Obstacle) -> str:
     maker = obstacle.value.op
     match obstacle.reason:
         case Reason.BLOCK_ARGUMENT:
+            block = obstacle.value.owner_block
+            if block and block.region and block is not block.region.blocks[0]:
+                return f"{value} is an argument of a later block"
             return f"{value} exists only inside the {other}"
         case Reason.DEPENDS_ON_ANCHOR:
-            return f"it is computed from {value}, which the {other} itself produces"
+            return f"the slice needs {value}, which the {other} itself produces"
         case Reason.SIDE_EFFECT:
             sure = maker is not None and not maker.has(Trait.OPAQUE) and maker.kind != "func.call"
             return f"the op that defines {value} {'has' if sure else 'may have'} side effects"
@@ -35,7 +39,8 @@ def explain_obstacle(obstacle: Obstacle) -> str:
         case Reason.CROSSES_EFFECT:
             return f"{value} may trap, and would do so before the effects of the {other}"
         case Reason.GUARDED:
-            return f"{value} may trap or read memory, and the {other} guards it"
+            risk = "is read from memory" if maker and effects(maker).reads else "may trap"
+            return f"{value} {risk}, and the {other} guards it"
         case Reason.OUT_OF_SCOPE:
             return f"{value} can't leave the {other}"
 

@@ -19,7 +19,7 @@ class Stack:
     def __init__(self, ctx: Context) -> None:
         target = ctx.settings.target
         self.model = StackModel(target)
-        self.placement = Placement(ctx.function, target)
+        self.placement = Placement(ctx.function, target, ctx.in_log)
         self.severity = Severity.ERROR if target is Target.IREE_3 else Severity.WARNING
         self._verdicts: dict[Op, Verdict | None] = {}
 

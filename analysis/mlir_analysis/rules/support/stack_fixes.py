@@ -6,13 +6,14 @@ import re
 from collections.abc import Sequence
 from math import prod
 
-from mlir_analysis.bounds.stack import dynamic_sizes
+from mlir_analysis.bounds.analysis import element_bytes
+from mlir_analysis.bounds.stack import counted_bytes, dynamic_sizes
 from mlir_analysis.bounds.terms import Variable
 from mlir_analysis.findings import Fix, TextEdit
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import mix
-from mlir_analysis.ir.types import MemRefType
+from mlir_analysis.ir.types import I8, MemRefType
 from mlir_analysis.passes.lifetimes import entry_block, lifetime
 from mlir_analysis.reader.spans import op_span
 from mlir_analysis.rules.framework import Context, show
@@ -52,7 +53,9 @@ def static_storage(ctx: Context, op: Op, elements: int, proven: bool = True) -> 
     edits = views_of_storage(ctx, [op], elements, at_entry)
     # IREE would hoist it, and then hand one buffer to iterations that each expect their own.
     is_yielded = any(user.has(Trait.TERMINATOR) for user in op.result.users)
-    safe = proven and not (is_yielded and op.enclosing(Trait.REPEATS))
+    # Every call would take the greatest size, and might overflow a stack that was enough.
+    fits = counted_bytes(op, elements) <= ctx.settings.stack_limit
+    safe = proven and fits and not (is_yielded and op.enclosing(Trait.REPEATS))
     return Fix(f"Make {show(op.result)} a view of a static alloca {place}", tuple(edits), safe)
 
 
@@ -71,7 +74,33 @@ def views_of_storage(
     aligned = max(ops, key=lambda op: op.int_attr("alignment"))
     declaration = f"{storage} = {_static_alloca(ctx, aligned, storage_type)}"
     views = [_view(ctx, op, storage, storage_type, by_rows) for op in ops]
-    entry = entry_block(first)
+    return _placed(ctx, ops, declaration, views, at_entry)
+
+
+def views_of_bytes(ctx: Context, ops: Sequence[Op], size: int) -> list[TextEdit]:
+    """Like `views_of_storage`, for allocas of different element types."""
+    first, type_ = ops[0], ops[0].result.type
+    assert isinstance(type_, MemRefType)
+    storage_type = MemRefType([size], I8, None, type_.space)
+    storage = ctx.edits.fresh_name(f"{first.result.name or 'alloca'}_storage", first)
+    aligned = max(ops, key=lambda op: op.int_attr("alignment"))
+    widest = max(element_bytes(op.result.type.element) or 1 for op in ops)
+    declaration = f"{storage} = {_static_alloca(ctx, aligned, storage_type, widest)}"
+    views = []
+    for op in ops:
+        start, sizes = ctx.edits.fresh_name("start", op), _list([v.name for v in op.operands])
+        defines = f"{op.result.name} = " if op.result.name else ""
+        view = f"memref.view {storage}[{start}]{sizes} : {storage_type} to {op.result.type}"
+        views.append([f"{start} = arith.constant 0 : index", defines + view])
+    return _placed(ctx, ops, declaration, views, at_entry=True)
+
+
+def _placed(
+    ctx: Context, ops: Sequence[Op], declaration: str, views: list[list[str]], at_entry: bool
+) -> list[TextEdit]:
+    for op, view in zip(ops, views, strict=True):
+        view[-1] += ctx.edits.location(op)
+    entry = entry_block(ops[0])
     if at_entry and entry is not None and entry.first is not None and entry.first not in ops:
         edits = [ctx.edits.insert_before(entry.first, [declaration])]
     else:
@@ -81,12 +110,12 @@ def views_of_storage(
     return edits + [ctx.edits.replace(op, view) for op, view in zip(ops, views, strict=True)]
 
 
-def _static_alloca(ctx: Context, like: Op, type_: MemRefType) -> str:
+def _static_alloca(ctx: Context, like: Op, type_: MemRefType, least_alignment: int = 0) -> str:
     """Toolchains spell an alignment differently, so the text's own spelling is kept."""
-    alignment, source = like.int_attr("alignment"), ctx.edits.source(like)
+    alignment, source = max(like.int_attr("alignment"), least_alignment), ctx.edits.source(like)
     if not alignment:
         return f"memref.alloca() : {type_}"
-    if '"memref.alloca"' in source:
+    if '"memref.alloca"' in source or not like.int_attr("alignment"):
         properties = f"alignment = {alignment} : i64, operandSegmentSizes = array<i32: 0, 0>"
         return f'"memref.alloca"() <{{{properties}}}> : () -> {type_}'
     if _KEYWORD_ALIGNMENT.search(source):
