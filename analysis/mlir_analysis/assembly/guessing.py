@@ -71,7 +71,8 @@ def guess(parser: Parser, template: Template, name: str, first: int) -> Template
 def _starts_statement(parser: Parser, position: int) -> bool:
     word = parser.words[position]
     if word == "%":
-        return NEXT_OP.match(parser.text, parser.starts[position]) is not None
+        is_listed = position > 1 and parser.words[position - 2 : position] == ["%", ","]
+        return not is_listed and NEXT_OP.match(parser.text, parser.starts[position]) is not None
     if parser.words[position - 1] in ("=", ",", "<", ":"):
         return False
     if "." not in word or not word[0].isalpha():

@@ -16,7 +16,7 @@ _TOKEN = re.compile(
     rf"""\s*+(
         (?:tensor|memref|vector)<[\w?*\[\]]*+>
       | (?P<body>(?:(?:{_BUILTIN})\s*+|[\#!]{SUFFIX_NAME})<)
-      | {NAME} | {NUMBER} | {STRING} | [\#!^]{SUFFIX_NAME} | @(?:{NAME}|{STRING}|\d+)
+      | {NAME} | {NUMBER} | (?<!\\){STRING} | [\#!^]{SUFFIX_NAME} | @(?:{NAME}|{STRING}|\d+)
       | -> | :: | \.\.\. | \S
     )""",
     re.VERBOSE,
