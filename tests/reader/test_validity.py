@@ -141,3 +141,8 @@ def test_a_late_load_does_not_move_across_a_store():
         "%x = memref.load %m[] : memref<i32>",
     )
     assert [finding.fixes for finding in lint(text)] == [()]
+
+
+def test_a_name_inside_a_dialects_attribute_is_only_text():
+    text = "#a = #toy.tag<ma%x = 1>\n%0 = arith.constant {toy.b = #toy.tag<%y>} 1 : i32\n"
+    assert (errors(text), opt(text)) == ([], text)

@@ -44,6 +44,9 @@ def parse_statement(text: str, aliases: Aliases, default_dialects: bool = True) 
     """Without `default_dialects`, a name such as `return` belongs to some unknown dialect."""
     parser = Parser(text, aliases)
     template = Template(opaque_definition(""), text)
+    if text.count("%") != parser.words.count("%"):
+        signs = (word != "%" for word in parser.words for _ in range(word.count("%")))
+        template.quoted_slots = tuple(slot for slot, is_quoted in enumerate(signs) if is_quoted)
     name, first = "", 0
     try:
         if parser.word[:1] in ("^", "#", "!", "."):

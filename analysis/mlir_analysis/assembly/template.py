@@ -51,6 +51,7 @@ class Template:
     generic: bool = False
     # Read without knowing the syntax: slots may be uses or definitions, and types are guesses.
     guessed: bool = False
+    quoted_slots: tuple[Slot, ...] = ()  # Those in a dialect's `<...>`, where a name is only text.
     names: tuple[str, ...] = ()  # Each slot as written, where some stand for no value.
     broken: bool = False  # An error, not ignorance, made it opaque.
     undotted: bool = False  # Its name depends on the default dialect.

@@ -62,6 +62,8 @@ class Linker:
             elif template.broken and self._reads_otherwise(statement):
                 remaining.append(statement)
                 continue
+            elif template.quoted_slots and not template.guessed and template.split is None:
+                template = self.templates.with_quoted_names(template, parts)
             if template.split is not None:
                 at = unmask(text, _pieces(statement), template.split)
                 remaining += reversed(cut_statement(text, statement, at))
@@ -108,7 +110,8 @@ class Linker:
             if template.split is not None and not template.broken and holder.block is None:
                 name, _, value = template.text[: template.split].partition("=")
                 self.templates.aliases.texts[name.strip()] = value.strip()
-        elif template.guessed and (template.regions or template.definition.traits & Trait.FUNCTION):
+            return replace(template, names=tuple(spelt)) if spelt else template
+        if template.guessed and (template.regions or template.definition.traits & Trait.FUNCTION):
             bound = self.templates.bind(template, lambda i: bool(find(self.visible, spelt[i])))
             return replace(bound, names=tuple(spelt))
         return template

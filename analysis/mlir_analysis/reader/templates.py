@@ -1,6 +1,7 @@
 """Parses each shape of statement once."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from mlir_analysis.assembly.attribute_reader import Aliases, remember
 from mlir_analysis.assembly.guessing import bind_arguments
@@ -34,6 +35,12 @@ class Templates:
             return parse_statement(masked, self.aliases, default_dialects)
         except Exception as fault:
             return self._contain(masked, fault)
+
+    def with_quoted_names(self, template: Template, parts: list[str]) -> Template:
+        """Read it again with the names inside dialects' types and attributes left in."""
+        kept = {2 * slot + 1 for slot in template.quoted_slots}
+        text = "".join("%" if i % 2 and i not in kept else part for i, part in enumerate(parts))
+        return replace(self.get(text), text=template.text)
 
     def bind(self, template: Template, is_visible: Callable[[int], bool]) -> Template:
         return bind_arguments(template, Parser(template.text, self.aliases), is_visible)
