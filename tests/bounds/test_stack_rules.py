@@ -232,3 +232,7 @@ def test_each_writer_of_an_empty_counts():
     (finding,) = lint(text, select=STACK)
     assert "one buffer for each of its 2 uses" in finding.message
     assert "exceeded stack allocation limit" in iree_errors([text])[0]
+
+
+def test_a_mask_that_is_defined_out_of_sight_may_be_the_limit():
+    assert codes(function("...;%x = arith.andi %n, %mask : index;" + alloca())) == []

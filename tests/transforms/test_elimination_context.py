@@ -101,3 +101,14 @@ def test_comments_inside_a_removed_op_stay():
         f"%r = tensor.insert_slice %f into %t[0] [%d] [1] : tensor<?xf32> into {WHOLE}",
     )
     assert "\n  // rows\n  // of the fill\n  %r = " in fixed(text, select=NO_POINT)
+
+
+def test_left_out_lines_are_named_as_they_are_written():
+    (finding,) = lint(late("...", "%at = memref.load %m[%i] : memref<8xindex>"), select=NO_POINT)
+    assert finding.message.endswith("memory that the `...` in between may write")
+
+
+def test_iree_folds_a_static_size_of_the_inserted_value():
+    text = late("%c0 = arith.constant 0 : index", f"%at = tensor.dim %f, %c0 : {PART}")
+    kept = [target for target in ("mlir-19", "mlir-22", "iree-3") if left_by(target, text)]
+    assert blocked(text) == [kept] == [["mlir-19", "mlir-22"]]

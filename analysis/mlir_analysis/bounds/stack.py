@@ -167,8 +167,10 @@ class StackModel:
     def _uses_vscale(self, size: Variable) -> bool:
         if isinstance(size, Value) and written_upper(size) is not None:
             return False
-        inputs = Slice(self.bounds.intervals, [self.bounds.definitions.term(size)]).variables
-        return any(value_of(variable).defined_by("vector.vscale") for variable in inputs)
+        return any(value_of(v).defined_by("vector.vscale") for v in self._inputs(size))
+
+    def _inputs(self, size: Variable) -> set[Variable]:
+        return Slice(self.bounds.intervals, [self.bounds.definitions.term(size)]).variables
 
     def extent(self, op: Op, size: Variable) -> Extent:
         upper = self.bounds.range(size, op).upper
@@ -221,12 +223,11 @@ class StackModel:
         """Failing to find a bound is not enough: something must be sure to go wrong."""
         if extent.sight.upper is not None or not extent.sight.certain:
             return False
-        if self.checks_stack:
-            return True
+        inputs = self._inputs(extent.size)
+        if self.checks_stack:  # In a fragment, a value from elsewhere may be the very limit.
+            return all(owner_of(value_of(variable)) is not None for variable in inputs)
         if self.upper_without_overflow(extent.size, op) is not None:
             return False
-        definitions = self.bounds.definitions
-        inputs = Slice(self.bounds.intervals, [definitions.term(extent.size)]).variables
         return self.bounds.gave_up == gave_up and all(map(self._is_understood, inputs))
 
     def _is_understood(self, variable: Variable) -> bool:

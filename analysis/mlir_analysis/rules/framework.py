@@ -9,6 +9,7 @@ from enum import Enum, auto
 from itertools import islice
 from typing import Any, TypeVar, cast
 
+from mlir_analysis.assembly.template import ELIDED
 from mlir_analysis.findings import Finding, Fix, Related, Span
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.interfaces import symbol_name
@@ -158,7 +159,7 @@ def show(place: Op | Value) -> str:
     """How a message names a value or an op."""
     if isinstance(place, Op):
         name = symbol_name(place)
-        return f"`@{name}`" if name else f"`{place.name}`"
+        return f"`@{name}`" if name else "`...`" if place.name == ELIDED else f"`{place.name}`"
     if place.op is not None and (place.op.made_by or not place.name):
         maker = f" that `{place.op.made_by}` makes" if place.op.made_by else ""
         return f"the `{place.op.name}`{maker}"

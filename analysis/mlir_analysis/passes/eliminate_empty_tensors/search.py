@@ -74,7 +74,7 @@ def judge(empty: Op, found: Routes, target: Target) -> Verdict:
     for tried in verdict.blocked[:_MAX_RETRIES]:
         if any(done.route.use == tried.route.use for done in verdict.replaced):
             continue
-        moved = _moved_earlier(tried, target)
+        moved = _moved_earlier(tried, target) | _folded_sizes(tried.route, target)
         still_late = [value for value in tried.late if value not in moved]
         if moved and _moves(still_late, tried.anchor, target, moved) is not None:
             verdict.replaced.append(tried._replace(moves=()))
@@ -93,6 +93,14 @@ def _moved_earlier(tried: Attempt, target: Target) -> set[Value]:
                 if done.route.insert is insert and properly_dominates(done.anchor, tried.anchor):
                     moved.update(value for op in done.moves or () for value in op.results)
     return moved
+
+
+def _folded_sizes(route: Route, target: Target) -> set[Value]:
+    """IREE first turns a `dim` of a static tensor on the route into a constant."""
+    links = route.links() if target is Target.IREE_3 else []
+    static = [v for v, *_ in links if isinstance(v.type, TensorType) and v.type.is_static]
+    queries = [user for value in static for user in value.users if user.kind == "tensor.dim"]
+    return {op.result for op in queries if constant_int(op.operands[-1]) is not None}
 
 
 def _inserts_sharing(values: Sequence[Value]) -> list[Op]:
