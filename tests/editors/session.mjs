@@ -46,7 +46,9 @@ async function target(editor) {
 }
 
 async function log(editor) {
-  await editor.openFile("passes.mlir");
+  await editor.openFile("passes.log");
+  await editor.read(editor.source, /IR\sDump/);
+  await editor.command("MLIR Analyzer: Show Pipeline");
   seen.dumps = await editor.readRows("After Peel");
   await editor.command("Go to the Next Pass to Blame");
   seen.blamedDiff = await editor.read(editor.after, /%left\s=\saffine/);

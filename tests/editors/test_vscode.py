@@ -80,7 +80,7 @@ def test_a_session_in_vscode(tmp_path):
     (workspace / ".venv/bin").mkdir(parents=True)
     (workspace / ".venv/bin/mlir-analyzer").symlink_to(harness.server())
     file = harness.example(workspace)
-    (workspace / "passes.mlir").write_text(dump_log())
+    (workspace / "passes.log").write_text(dump_log())
 
     with serving(code_server, tmp_path, env) as address:
         command = [node, harness.HERE / "session.mjs", chromium, address, workspace, tmp_path]

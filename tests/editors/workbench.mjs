@@ -61,10 +61,10 @@ export class Workbench {
   }
 
   async pick(label, timeout) {
-    await this.page
-      .locator(".quick-input-list .monaco-list-row", { hasText: label })
-      .first()
-      .click({ timeout });
+    // One command's title may be the start of another's.
+    const names = this.page.locator(".quick-input-list .monaco-list-row .label-name");
+    const ending = new RegExp(`${label.replaceAll(".", "\\.")}(\\.\\.\\.)?$`);
+    await names.filter({ hasText: ending }).first().click({ timeout });
   }
 
   /** Tries again if need be, since the palette closes when an editor that is opening takes the focus. */

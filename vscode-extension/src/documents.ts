@@ -5,6 +5,8 @@ import type { Place } from "./protocol";
 /** Other schemes hold copies, such as a pass's output or an old revision, whose findings are noise. */
 export const SOURCES = ["file", "untitled"].map((scheme) => ({ scheme, language: "mlir" }));
 
+const DUMP_HEADER = /\/\/ (?:-----\/\/|\*\*\*) IR Dump (?:Before|After) /;
+
 export function isSource(document: vscode.TextDocument): boolean {
   return vscode.languages.match(SOURCES, document) > 0;
 }
@@ -15,6 +17,14 @@ export function sourceEditor(): vscode.TextEditor | undefined {
   return [activeTextEditor, ...visibleTextEditors].find(
     (editor) => editor && isSource(editor.document),
   );
+}
+
+/** A saved log is usually a .log or .txt file, which the editor gives another language. */
+export async function adoptActiveLog(): Promise<void> {
+  const document = vscode.window.activeTextEditor?.document;
+  if (document && document.languageId !== "mlir" && DUMP_HEADER.test(document.getText())) {
+    await vscode.languages.setTextDocumentLanguage(document, "mlir");
+  }
 }
 
 export function columnOf(uri: string): vscode.ViewColumn {

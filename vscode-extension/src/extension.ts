@@ -1,7 +1,7 @@
 /** Puts the parts together, and names their commands. */
 import * as vscode from "vscode";
 import { selectTarget, setPipeline } from "./choices";
-import { placeOf } from "./documents";
+import { adoptActiveLog, placeOf } from "./documents";
 import { tell } from "./messages";
 import { watchChanges } from "./pipeline/changes";
 import { Diffs } from "./pipeline/diffs";
@@ -34,7 +34,10 @@ export function activate(context: vscode.ExtensionContext): void {
     run: (origin: Origin) => runner.run(placeOf(origin)),
     runWithInputs: (origin: Origin) => runner.runWithInputs(placeOf(origin)),
     runAndCheckFixes: (origin: Origin) => runner.run(placeOf(origin), { checkFixes: true }),
-    showPipeline: (origin: Origin) => view.show(placeOf(origin)),
+    showPipeline: async (origin: Origin) => {
+      if (!origin) await adoptActiveLog();
+      await view.show(placeOf(origin));
+    },
     showAllFunctions: () => view.showAllFunctions(),
     previousStep: () => view.step(-1),
     nextStep: () => view.step(1),

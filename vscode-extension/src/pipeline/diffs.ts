@@ -9,7 +9,7 @@ import { passName } from "./rows";
 
 const SCHEME = "mlir-analyzer-ir";
 
-/** It is kept in the documents' URIs, so that a diff survives a reload of the window. */
+/** What a diff is of. It is the query of both sides' URIs. */
 interface Subject {
   place: Place;
   step: number;
