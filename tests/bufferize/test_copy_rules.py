@@ -190,3 +190,9 @@ def test_a_switch_whose_cases_all_update_the_argument_is_accepted():
 
 def test_a_loop_that_is_not_lowered_yet_is_not_warned_about():
     assert reported(loop("\n%next = arith.addf %acc, %u : T"), **YIELD) == []
+
+
+def test_a_function_for_iree_is_not_told_what_upstream_cannot_bufferize():
+    text = "util.func @f(%t: tensor<4xf32>) -> tensor<4xf32> {\n  %e = math.exp %t : tensor<4xf32>\n  util.return %e : tensor<4xf32>\n}"
+    assert reported(text, **COPY) == []
+    assert reported(text, target="mlir-22", **COPY) != []

@@ -6,7 +6,8 @@ CORE_DIALECTS = (
     "affine", "arith", "bufferization", "builtin", "cf", "func", "index", "linalg", "math",
     "memref", "scf", "tensor", "vector",
 )  # fmt: skip
+IREE_DIALECTS = ("flow", "hal", "iree_tensor_ext", "util")
 
 for _name in CORE_DIALECTS:
     register_dialect([_name], f"{__name__}.{_name}")
-register_dialect(["flow", "hal", "iree_tensor_ext", "util"], f"{__name__}.iree")
+register_dialect(IREE_DIALECTS, f"{__name__}.iree")

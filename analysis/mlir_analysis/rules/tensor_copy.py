@@ -1,4 +1,5 @@
 from mlir_analysis.cancellation import checkpoint
+from mlir_analysis.dialects import IREE_DIALECTS
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import underlying_buffer
@@ -37,7 +38,7 @@ def check(ctx: Context, function: Op) -> None:
     buffer needs no copy, and `data.bytes` bounds its size.
     """
     facts: Facts = ctx.facts
-    is_iree = ctx.settings.target is Target.IREE_3
+    is_iree = bool(facts.copies) and _is_for_iree(function, ctx.settings.target)
     for copy in sorted(facts.copies, key=lambda copy: not copy.copies):
         checkpoint()
         if _replaces_an_empty(copy) or (is_iree and _lacks_a_model(facts, copy)):
@@ -73,6 +74,13 @@ def _report(ctx: Context, facts: Facts, copy: Copy) -> None:
     ctx.report(
         copy.op, f"{outcome} because {reason}", notes, ctx.shared(Reordering).fixes(copy), data
     )
+
+
+def _is_for_iree(function: Op, target: Target) -> bool:
+    """Only IREE can compile a function that holds its ops."""
+    if target is not Target.ANY:
+        return target is Target.IREE_3
+    return any(op.name.partition(".")[0] in IREE_DIALECTS for op in function.walk())
 
 
 def _lacks_a_model(facts: Facts, copy: Copy) -> bool:
