@@ -109,3 +109,22 @@ def test_a_real_iree_compile_log_has_no_errors(tmp_path):
     )
     assert done.stderr.count("IR Dump") > 100
     assert cli("blame", "-", "--target", "iree-3", text=done.stderr).returncode == 0
+
+
+COPIED = """
+func.func @f(%t: tensor<4xf32>, %x: f32) -> (tensor<4xf32>, tensor<4xf32>) {
+  %r = linalg.fill ins(%x : f32) outs(%t : tensor<4xf32>) -> tensor<4xf32>
+  return %r, %t : tensor<4xf32>, tensor<4xf32>
+}
+"""
+
+
+def test_an_unknown_op_that_hides_a_finding_does_not_cure_it():
+    hidden = COPIED.replace("  return", '  "my.mark"(%r) : (tensor<4xf32>) -> ()\n  return')
+    cured = COPIED.replace("%r, %t", "%r, %r")
+    start = [("Start", cured), ("Share", COPIED), ("Mark", hidden)]
+    assert blamed(log(*start)) == [("tensor-copy", "Share", None)]
+    assert blamed(log(*start, ("Unmark", COPIED))) == [("tensor-copy", "Share", None)]
+    assert blamed(log(*start, ("Lower", cured))) == [
+        ("tensor-copy", "Share", "one of the passes from Mark to Lower")
+    ]

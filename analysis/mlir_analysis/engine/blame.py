@@ -52,6 +52,7 @@ class History:
     after: list[Quote]
     gone: Dump | None = None
     cure: str | None = None
+    needs_passes: bool = False  # It can't be seen in a dump where an unknown op stops them.
 
 
 @dataclass
@@ -72,6 +73,7 @@ class _Tracked:
     text: str
     digest: int
     live: list[tuple[Likeness, History]]
+    obscured_by: str | None = None  # The pass since which our own passes can't judge it.
 
 
 def split_dumps(lines: Iterable[str]) -> Iterator[tuple[Dump, str]]:
@@ -129,7 +131,8 @@ def _named_units(document: Document) -> Iterator[tuple[str, Unit]]:
 def _carry_over(function: _Tracked, dump: Dump, text: str) -> None:
     function.dump, function.text = dump, text
     for _, history in function.live:
-        history.last = dump
+        if not (history.needs_passes and function.obscured_by):
+            history.last = dump
 
 
 def _advance(
@@ -142,13 +145,18 @@ def _advance(
     if earlier is not None and earlier.digest == digest:
         _carry_over(earlier, dump, document.text)
         return digest
+    unit.look(exact=True)
+    local = {(finding.code, finding.span) for finding in unit.findings()}
     document.settle(only=unit)
+    is_obscured = unit.pipeline() is None or bool(unit.skips())
     findings = [f for f in unit.findings() if document.settings.enables(f.code)]
     ops = [document.source.statement_at(finding.span.start) for finding in findings]
     likenesses = [_likeness(op, finding.code) for op, finding in zip(ops, findings, strict=True)]
     live = earlier.live if earlier else []
     pairs = _pair_up([likeness for likeness, _ in live], likenesses)
     culprit = _pass_between(earlier.dump, dump) if earlier else None
+    obscured_by = earlier.obscured_by if earlier else None
+    suspects = f"one of the passes from {obscured_by} to {culprit}" if obscured_by else culprit
     previous = (
         _reopen(earlier, name, document.settings) if earlier and len(pairs) < len(ops) else None
     )
@@ -160,12 +168,21 @@ def _advance(
         else:
             line = dump.line + document.lines.line_of(finding.span.start)
             before, after = _changes(previous, earlier.dump if earlier else dump, op, unit, dump)
-            history = History(name, finding, line, dump, culprit, dump, before, after)
+            is_deep = (finding.code, finding.span) not in local
+            cause = suspects if is_deep else culprit
+            history = History(
+                name, finding, line, dump, cause, dump, before, after, needs_passes=is_deep
+            )
             report.histories.append(history)
         now.append((likenesses[index], history))
-    for index in set(range(len(live))) - set(pairs.values()):
-        live[index][1].gone, live[index][1].cure = dump, culprit
-    tracked[name] = _Tracked(dump, document.text, digest, now)
+    for index in sorted(set(range(len(live))) - set(pairs.values())):
+        history = live[index][1]
+        if history.needs_passes and is_obscured:
+            now.append(live[index])
+        else:
+            history.gone, history.cure = dump, suspects if history.needs_passes else culprit
+    obscured_by = (obscured_by or culprit or dump.header.pass_name) if is_obscured else None
+    tracked[name] = _Tracked(dump, document.text, digest, now, obscured_by)
     return digest
 
 

@@ -95,6 +95,6 @@ def _render(log: str, history: History, level: Severity) -> str:
         *quoted(history.after, "+", "green"),
         f"  goes away after {paint(printable(history.cure), 'bold')} (line {history.gone.line + 1})"
         if history.gone and history.cure
-        else f"  still in the function's last dump, {named(history.last)}",
+        else f"  still there in the last dump that can be judged, {named(history.last)}",
     ]
     return "\n".join(rows) + "\n"
