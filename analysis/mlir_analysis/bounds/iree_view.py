@@ -13,7 +13,12 @@ from typing import NamedTuple
 
 from mlir_analysis.bounds.analysis import Bounds
 from mlir_analysis.bounds.elimination import ZERO, Linear, TooLarge, greatest
-from mlir_analysis.bounds.scalar_ops import arith_name, assumed_range, predicate_of
+from mlir_analysis.bounds.scalar_ops import (
+    WORKLOAD_ORDINALS,
+    arith_name,
+    assumed_range,
+    predicate_of,
+)
 from mlir_analysis.bounds.stated import written_upper
 from mlir_analysis.bounds.terms import INDEX_MAX, Variable, owner_of, value_of
 from mlir_analysis.ir.affine import AffineMap, Binary, Const, Dim, Expr, Sym
@@ -261,6 +266,8 @@ class _System:
             self._order(ZERO, me)
             if (dim := self._number(op.operands[1])) is not None:
                 self._equal(me, self.read(DimOf(op.operands[0], dim)))
+        elif kind in WORKLOAD_ORDINALS:
+            self._equal(me, self.read(op.operands[0]))
         elif kind == "util.assume.int":
             least, most, divisor = assumed_range(value)
             if "udiv" in op.attrs["assumptions"].text:  # Nothing else ties it to its operand.

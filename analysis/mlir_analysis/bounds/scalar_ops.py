@@ -258,6 +258,7 @@ def _bit_count(op: Op, result: Value) -> Term | None:
     return wrap(Apply("any", (), (0, width_of(result.type))), type_range(result.type))
 
 
+WORKLOAD_ORDINALS = ("flow.dispatch.workload.ordinal", "iree_tensor_ext.dispatch.workload.ordinal")
 Translate = Callable[[Op, Value], Term | None]
 # Each with the number of operands that it needs, or None for any.
 SCALAR_OPS: dict[str, tuple[Translate, int | None]] = {
@@ -269,6 +270,7 @@ SCALAR_OPS: dict[str, tuple[Translate, int | None]] = {
     "affine.delinearize_index": (_delinearize, None),
     "affine.linearize_index": (_linearize, None),
     "util.assume.int": (_assume, None),
+    **dict.fromkeys(WORKLOAD_ORDINALS, (lambda op, _: operand_term(op.operands[0]), 1)),
     **{f"hal.interface.workgroup.{n}": (_workgroup, 0) for n in ("id", "count", "size")},
     "hal.interface.constant.load": (_push_constant, None),
     **dict.fromkeys(("tensor.rank", "memref.rank"), (_rank, 1)),

@@ -1,7 +1,7 @@
 """Bounds that are written where a size is computed, which every toolchain can read."""
 
 from mlir_analysis.bounds.dimensions import Dimensions
-from mlir_analysis.bounds.scalar_ops import assumed_range
+from mlir_analysis.bounds.scalar_ops import WORKLOAD_ORDINALS, assumed_range
 from mlir_analysis.bounds.terms import INDEX_MAX
 from mlir_analysis.ir.affine import AffineMap, Const
 from mlir_analysis.ir.core import Op, Value
@@ -47,6 +47,8 @@ def stated_upper(size: Size | None, dimensions: Dimensions) -> int | None:
     for _ in range(_MAX_STEPS):
         if isinstance(size, DimOf):
             size = size_of(*dimensions.root(size))
+        elif isinstance(size, Value) and (marker := size.defined_by(*WORKLOAD_ORDINALS)):
+            size = marker.operands[0]
         elif isinstance(size, Value):
             op = size.defined_by("tensor.dim", "memref.dim")
             if op is None or len(op.operands) != 2:

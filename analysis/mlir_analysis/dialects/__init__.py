@@ -6,7 +6,7 @@ CORE_DIALECTS = (
     "affine", "arith", "bufferization", "builtin", "cf", "func", "index", "linalg", "math",
     "memref", "scf", "tensor", "vector",
 )  # fmt: skip
-IREE_DIALECTS = ("flow", "hal", "iree_tensor_ext", "util")
+IREE_DIALECTS = ("flow", "hal", "iree_codegen", "iree_tensor_ext", "util")
 
 for _name in CORE_DIALECTS:
     register_dialect([_name], f"{__name__}.{_name}")

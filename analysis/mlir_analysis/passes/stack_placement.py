@@ -2,6 +2,7 @@
 
 from functools import cached_property
 
+from mlir_analysis.bounds.scalar_ops import WORKLOAD_ORDINALS
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.types import ShapedType, TensorType
@@ -36,7 +37,9 @@ class Placement:
     def _is_compiling(self) -> bool:
         """Whether it is a step of a whole compilation, with more passes to come."""
         holders = self._function.source.ancestors()
-        return self._in_log or any(op.name.startswith("hal.executable") for op in holders)
+        if self._in_log or any(op.name.startswith("hal.executable") for op in holders):
+            return True
+        return any(op.kind in WORKLOAD_ORDINALS for op in self._ops)
 
     @cached_property
     def _is_whole_dispatch(self) -> bool:

@@ -1,12 +1,14 @@
-"""Loads and stores between a dispatch's bindings and tensors, under both of their prefixes."""
+"""A dispatch's loads, stores and workload sizes, under both of their prefixes."""
 
 import re
 
+from mlir_analysis.assembly import kinds
 from mlir_analysis.assembly.declaration import define, require
 from mlir_analysis.dialects.flow_checks import counted
 from mlir_analysis.dialects.shaped import slices
 from mlir_analysis.dialects.shaped.checks import require_filled
 from mlir_analysis.ir.core import Op, Value
+from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import mix
 from mlir_analysis.ir.types import DYNAMIC, DialectType, Type
 from mlir_analysis.ir.views import Index
@@ -63,4 +65,13 @@ for _dialect in "flow", "iree_tensor_ext":
         " [| ~{ ~$target_dims ~} |]",
         verify=lambda op: _verify(op, op.operand("target"), op.group("target_dims")),
         writes=("target",),
+    )
+    define(
+        f"{_dialect}.dispatch.workload.ordinal",
+        "Passes a size through, marking it as one that the workgroup count is computed from.",
+        "operand:index",
+        "result:index",
+        attrs={"ordinal": kinds.INDEX},
+        format="$operand , $ordinal @attrs : type($operand)",
+        traits=Trait.PURE,
     )

@@ -64,8 +64,14 @@ NO_ACCESS = Role(False, False)
 READ = Role(True, False)
 _HANDED_ON = Role(True, False, (), True)
 
-DISPATCH_LOADS = ("flow.dispatch.tensor.load", "iree_tensor_ext.dispatch.tensor.load")
-DISPATCH_STORES = ("flow.dispatch.tensor.store", "iree_tensor_ext.dispatch.tensor.store")
+BUFFER_LOAD, BUFFER_STORE = "iree_codegen.load_from_buffer", "iree_codegen.store_to_buffer"
+DISPATCH_LOADS = ("flow.dispatch.tensor.load", "iree_tensor_ext.dispatch.tensor.load", BUFFER_LOAD)
+DISPATCH_STORES = (
+    "flow.dispatch.tensor.store",
+    "iree_tensor_ext.dispatch.tensor.store",
+    BUFFER_STORE,
+)
+_READ_ONLY_FLAG = 1
 MATERIALIZE = "bufferization.materialize_in_destination"
 LOOPS = ("scf.for", "scf.forall", "scf.while", "affine.for")
 # Their result is what the region that ran yields.
@@ -136,6 +142,8 @@ class Model:
             return False
         if op.kind == "bufferization.to_tensor":
             return "writable" in op.attrs
+        if op.kind == BUFFER_LOAD:
+            return not _is_read_only_binding(op.operands[0])
         if op.kind in DISPATCH_LOADS:
             return "readonly" not in op.operands[0].type.text
         return self.covers(op)
@@ -150,6 +158,14 @@ class Model:
 
 
 Rule = Role | Callable[[Model, Op, int], Role]
+
+
+def _is_read_only_binding(buffer: Value) -> bool:
+    while buffer.op is not None and buffer.op.definition.view_of:
+        buffer = buffer.op.operand(buffer.op.definition.view_of)
+    binding = buffer.defined_by("hal.interface.binding.subspan")
+    flags = binding.attrs.get("descriptor_flags") if binding else None
+    return isinstance(flags, IntegerAttr) and bool(flags.value & _READ_ONLY_FLAG)
 
 
 def has_undefined_contents(op: Op) -> bool:

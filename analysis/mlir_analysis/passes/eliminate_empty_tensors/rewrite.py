@@ -18,7 +18,7 @@ from mlir_analysis.ir.interfaces import (
     slice_of,
 )
 from mlir_analysis.ir.types import DYNAMIC, MemRefType, TensorType
-from mlir_analysis.passes.bufferize.model import DISPATCH_STORES
+from mlir_analysis.passes.bufferize.model import BUFFER_LOAD, BUFFER_STORE, DISPATCH_STORES
 from mlir_analysis.passes.eliminate_empty_tensors.routes import Route, trace
 from mlir_analysis.passes.eliminate_empty_tensors.search import (
     Attempt,
@@ -191,6 +191,8 @@ def _has_same_shape(empty: Op, route: Route) -> bool:
 
 def _extract(emit: Emitter, insert: Op) -> Value:
     dest, type_ = destination(insert), insert.operands[0].type
+    if insert.kind == BUFFER_STORE:
+        return emit.op(BUFFER_LOAD, [type_], buffer=dest).result
     if insert.kind in DISPATCH_STORES:
         groups = {g: insert.group(g) for g in ("offsets", "sizes", "strides")}
         name, dims = insert.kind.replace("store", "load"), insert.group("target_dims")

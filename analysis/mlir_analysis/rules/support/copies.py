@@ -25,6 +25,8 @@ from mlir_analysis.rules.support.moves import move_title
 Notes = list[tuple[Op | Value, str]]
 _MAX_READERS = 32  # A fix for more would be a rewrite, and finding it would cost too much.
 _TRIAL_BUDGET = 3000  # How many ops on tensors may be analysed again for one function.
+# IREE assumes that every dynamic size is below 2**53, which tells a reader nothing.
+_ADDRESS_SPACE = 2**48
 
 
 def shared_bounds(ctx: Context) -> Bounds:
@@ -35,6 +37,8 @@ def size_in_words(ctx: Context, tensor: Value, at: Op) -> tuple[int | None, str]
     size = ctx.shared(shared_bounds).max_bytes(tensor, at)
     if size is None:
         return None, "size not bounded"
+    if size >= _ADDRESS_SPACE and not tensor.shaped.is_static:
+        return size, "no useful bound on its size"
     return size, f"{'' if tensor.shaped.is_static else 'up to '}{size:,} byte{'s' * (size != 1)}"
 
 
