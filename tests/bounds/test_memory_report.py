@@ -69,4 +69,5 @@ def test_json():
 def test_a_function_with_an_error_keeps_its_own_allocations():
     done = cli("memory", "-", text=TEXT.replace("%a, %b :", "%a, %typo :"))
     assert "@mixed is not bufferized" in done.stderr
+    assert (done.returncode, "`%typo` is not defined" in done.stderr) == (2, True)
     assert "3 allocations, 0 copies, stack ≤ 56 bytes, heap without bound" in done.stdout

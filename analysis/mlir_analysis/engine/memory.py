@@ -198,4 +198,6 @@ def _conflict(copy: Copy) -> str:
         return f"{show(copy.blamed)} is not writable"
     if copy.cause is Cause.PARALLEL or copy.read is None:
         return f"parallel iterations share {show(copy.blamed)}"
+    if copy.read is copy.write:
+        return f"{show(copy.read)} writes the buffer in which it still needs {show(copy.blamed)}"
     return f"{show(copy.read)} still reads {show(copy.blamed)} after {show(copy.write)} writes"

@@ -109,10 +109,14 @@ class Step(NamedTuple):
 
 
 _STEP = re.compile(r"\s*(([^\s,{}]+)\s*(?:\{([^{}]*)\})?)\s*(?:,|$)")
+# Every pass runs on each function, so mlir-opt's nesting says nothing more.
+_NESTED = re.compile(r"(?<![\w.-])(?:builtin\.module|func\.func|util\.func|any)\s*\(([^()]*)\)")
 
 
 @lru_cache(maxsize=64)
 def parse_pipeline(text: str) -> tuple[Step, ...]:
+    while _NESTED.search(text):
+        text = _NESTED.sub(r"\1", text)
     steps, position = [], 0
     while text[position:].strip():
         match = _STEP.match(text, position)

@@ -37,6 +37,8 @@ def add_rule_flags(parser: argparse.ArgumentParser) -> None:
 def configurations(args: argparse.Namespace) -> Configurations:
     keys = ("target", "pipeline", "select", "ignore", "stack-limit")
     given: dict[str, Any] = {key: getattr(args, key.replace("-", "_"), None) for key in keys}
+    if given["select"] is not None and not "".join(given["select"]).strip():
+        raise UserError("--select names no rule, so nothing would be checked")
     return Configurations({key: value for key, value in given.items() if value is not None})
 
 
@@ -55,7 +57,10 @@ def open_document(args: argparse.Namespace) -> tuple[TextFile, Document]:
     """The file that `args.file` names, with the settings that apply to it."""
     settings = configurations(args)
     file = read_file(args.file)
-    return file, analyse(file, settings.for_file(file.path))
+    document = analyse(file, settings.for_file(file.path))
+    for fault in document.comments.faults:  # It may be the pipeline that was asked for.
+        raise UserError(f"{place(file, document, fault.span)}: {fault.message}")
+    return file, document
 
 
 def place(file: TextFile, document: Document, span: Span) -> str:

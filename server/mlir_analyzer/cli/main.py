@@ -51,9 +51,21 @@ def build_parser(configured: Collection[str]) -> argparse.ArgumentParser:
         if name in configured:
             module = importlib.import_module(f"mlir_analyzer.cli.{name}")
             command.description, _, command.epilog = (module.__doc__ or "").partition("\n\n")
-            command.set_defaults(execute=module.execute)
+            command.set_defaults(execute=module.execute, refuse=command.error)
             module.configure(command)
     return parser
+
+
+def _parse(words: list[str]) -> argparse.Namespace:
+    """Left to itself, argparse takes no path after a flag that follows one, and for a wrong flag
+    shows a usage without the command's own flags."""
+    parser = build_parser(words[:1])
+    args, rest = parser.parse_known_args(words)
+    if rest and "paths" in args and not any(word.startswith("-") for word in rest):
+        args.paths = [*args.paths, *rest]
+    elif rest:
+        getattr(args, "refuse", parser.error)(f"unrecognized arguments: {' '.join(rest)}")
+    return args
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -65,7 +77,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     gc.disable()
     atexit.register(gc.freeze)
     try:
-        args = build_parser(words[:1]).parse_args(words)
+        args = _parse(words)
         gc.freeze()
         gc.enable()
         status: int = args.execute(args)

@@ -10,7 +10,7 @@ import json
 import sys
 
 from mlir_analysis.engine.memory import Buffer, FunctionMemory, Totals, functions
-from mlir_analyzer.cli.common import add_analysis_flags, open_document
+from mlir_analyzer.cli.common import add_analysis_flags, open_document, require_valid
 from mlir_analyzer.cli.terminal import Palette, complain, plural, printable
 
 _COLUMNS = ("line", "op", "space", "max bytes", "type", "cause")
@@ -39,7 +39,8 @@ def execute(args: argparse.Namespace) -> int:
     else:
         paint = Palette(sys.stdout)
         tables = [_table(function, paint) for function in report if function.buffers]
-        print("\n\n".join(tables) or "no buffers")
+        print("\n\n".join(tables) or "no buffers", flush=True)
+    require_valid(file, document)  # The list is still of use, but it may be incomplete.
     return 0
 
 

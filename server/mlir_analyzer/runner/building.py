@@ -31,6 +31,8 @@ def build(document: Document, entry: str | None, checks: bool) -> Build:
     for section in document.source.sections:
         if section.refusal is not None:
             raise CannotLower(str(section.refusal), section.root.offset + section.refusal.offset)
+    for fault in document.comments.faults:
+        raise CannotLower(fault.message, fault.span.start)
     if errors := document.errors():
         more = f" (and {len(errors) - 1:,} more; see `lint`)" if errors[1:] else ""
         raise CannotLower(f"the IR is not valid: {errors[0].message}{more}", errors[0].span.start)
