@@ -69,3 +69,19 @@ def test_a_workload_that_is_yet_to_be_divided_is_not_on_the_stack():
         "  %s = linalg.map { math.exp } ins(%r : tensor<?xf32>) outs(%f : tensor<?xf32>)\n  %out =",
     )
     assert reported(text.replace("store_to_buffer %r", "store_to_buffer %s")) == []
+
+
+def test_a_buffer_that_is_also_an_input_is_not_written_early():
+    text = DISPATCH.replace("flags(ReadOnly)", "").replace("%r, %out", "%r, %in")
+    assert "tensor.empty" in opt(text, "eliminate-empty-tensors", target="iree-3")
+
+
+def test_a_buffer_that_is_not_a_binding_is_not_overwritten():
+    text = """func.func @f(%b: memref<4xf32>, %out: memref<4xf32>, %x: f32) {
+      %t = iree_codegen.load_from_buffer %b : memref<4xf32> -> tensor<4xf32>
+      %r = linalg.fill ins(%x : f32) outs(%t : tensor<4xf32>) -> tensor<4xf32>
+      iree_codegen.store_to_buffer %r, %out : tensor<4xf32> into memref<4xf32>
+      return
+    }"""
+    assert "memref.alloc" in opt(text, "bufferize")
+    assert "memref.alloc" in iree_pass(text, "iree-codegen-iree-comprehensive-bufferize").stdout

@@ -143,7 +143,7 @@ class Model:
         if op.kind == "bufferization.to_tensor":
             return "writable" in op.attrs
         if op.kind == BUFFER_LOAD:
-            return not _is_read_only_binding(op.operands[0])
+            return _is_writable_binding(viewed_buffer(op.operands[0]))
         if op.kind in DISPATCH_LOADS:
             return "readonly" not in op.operands[0].type.text
         return self.covers(op)
@@ -160,12 +160,18 @@ class Model:
 Rule = Role | Callable[[Model, Op, int], Role]
 
 
-def _is_read_only_binding(buffer: Value) -> bool:
+def viewed_buffer(buffer: Value) -> Value:
     while buffer.op is not None and buffer.op.definition.view_of:
         buffer = buffer.op.operand(buffer.op.definition.view_of)
+    return buffer
+
+
+def _is_writable_binding(buffer: Value) -> bool:
     binding = buffer.defined_by("hal.interface.binding.subspan")
-    flags = binding.attrs.get("descriptor_flags") if binding else None
-    return isinstance(flags, IntegerAttr) and bool(flags.value & _READ_ONLY_FLAG)
+    if binding is None:
+        return False
+    flags = binding.attrs.get("descriptor_flags")
+    return not (isinstance(flags, IntegerAttr) and flags.value & _READ_ONLY_FLAG)
 
 
 def has_undefined_contents(op: Op) -> bool:

@@ -18,7 +18,13 @@ from mlir_analysis.ir.interfaces import (
     slice_of,
 )
 from mlir_analysis.ir.types import DYNAMIC, MemRefType, TensorType
-from mlir_analysis.passes.bufferize.model import BUFFER_LOAD, BUFFER_STORE, DISPATCH_STORES
+from mlir_analysis.passes.bufferize.model import (
+    BUFFER_LOAD,
+    BUFFER_STORE,
+    DISPATCH_LOADS,
+    DISPATCH_STORES,
+    viewed_buffer,
+)
 from mlir_analysis.passes.eliminate_empty_tensors.routes import Route, trace
 from mlir_analysis.passes.eliminate_empty_tensors.search import (
     Attempt,
@@ -42,10 +48,14 @@ def eliminate(ctx: PassContext, function: Op) -> bool:
             checkpoint()
             for route in trace(op, None if target is Target.IREE_3 else ctx.symbols).routes:
                 arriving.setdefault(route.insert, []).append((op, route))
+    # Bufferization can't tell that two loads of a binding share memory.
+    inputs = {viewed_buffer(op.operands[0]) for op in ops if op.kind in DISPATCH_LOADS}
     changed = False
     anchors: dict[Op, Op] = {}  # On MLIR 19, what comes before every use of each empty.
     for insert in [op for op in ops if op in arriving]:
         checkpoint()
+        if insert.kind in DISPATCH_STORES and viewed_buffer(destination(insert)) in inputs:
+            continue
         tried_empties = set()
         for empty, route in arriving[insert]:
             if route.user.operands[route.operand] is not empty.result or empty in tried_empties:
