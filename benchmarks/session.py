@@ -8,7 +8,13 @@ from pathlib import Path
 from typing import Any
 
 URI = "file:///benchmark.mlir"
+INCREMENTAL = 2
 Json = dict[str, Any]
+
+
+def _frame(method: str, params: Json, **more: int) -> bytes:
+    body = json.dumps({"jsonrpc": "2.0", "method": method, "params": params, **more})
+    return f"Content-Length: {len(body)}\r\n\r\n{body}".encode()
 
 
 class Session:
@@ -19,9 +25,13 @@ class Session:
         self.server = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
         self.version = self.requests = 0
         self.diagnostics: list[Json] = []
+        self.lines: list[str] = []
+        self.result: Any = None
         wanted = {"textDocument": {"publishDiagnostics": {"relatedInformation": True}}}
         self.ask("initialize", {"processId": None, "rootUri": None, "capabilities": wanted})
-        self._send("initialized", {})
+        sync = self.result["capabilities"]["textDocumentSync"]
+        self.takes_ranges = (sync["change"] if isinstance(sync, dict) else sync) == INCREMENTAL
+        self._write(_frame("initialized", {}))
 
     def __enter__(self) -> "Session":
         return self
@@ -30,7 +40,12 @@ class Session:
         self.server.kill()
         self.server.wait()
 
+    @property
+    def text(self) -> str:
+        return "\n".join(self.lines)
+
     def open(self, text: str) -> float:
+        self.lines = text.split("\n")
         item = {"uri": URI, "languageId": "mlir", "version": self.version, "text": text}
         return self._time("textDocument/didOpen", {"textDocument": item}, self._is_current)
 
@@ -40,10 +55,10 @@ class Session:
             "start": {"line": line, "character": start},
             "end": {"line": line, "character": end},
         }
-        params = {
-            "textDocument": {"uri": URI, "version": self.version},
-            "contentChanges": [{"range": span, "text": text}],
-        }
+        old = self.lines[line]
+        self.lines[line : line + 1] = (old[:start] + text + old[end:]).split("\n")
+        change = {"range": span, "text": text} if self.takes_ranges else {"text": self.text}
+        params = {"textDocument": {"uri": URI, "version": self.version}, "contentChanges": [change]}
         return self._time("textDocument/didChange", params, self._is_current)
 
     def ask(self, method: str, params: Json) -> float:
@@ -51,6 +66,7 @@ class Session:
 
         def is_reply(message: Json) -> bool:
             self._is_current(message)
+            self.result = message.get("result")
             return message.get("id") == self.requests and "method" not in message
 
         return self._time(method, params, is_reply, id=self.requests)
@@ -78,15 +94,15 @@ class Session:
         return message["params"].get("version") == self.version
 
     def _time(self, method: str, params: Json, ends: Callable[[Json], bool], **more: int) -> float:
+        frame = _frame(method, params, **more)
         started = time.perf_counter()
-        self._send(method, params, **more)
+        self._write(frame)
         while not ends(self._receive()):
             pass
         return time.perf_counter() - started
 
-    def _send(self, method: str, params: Json, **more: int) -> None:
-        body = json.dumps({"jsonrpc": "2.0", "method": method, "params": params, **more})
-        self.server.stdin.write(f"Content-Length: {len(body)}\r\n\r\n{body}".encode())
+    def _write(self, frame: bytes) -> None:
+        self.server.stdin.write(frame)
         self.server.stdin.flush()
 
     def _receive(self) -> Json:

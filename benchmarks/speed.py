@@ -6,7 +6,6 @@ Needs Linux, `mlir-lsp-server-22`, `mlir-opt-22` and a quiet machine.
 """
 
 import argparse
-import os
 import random
 import subprocess
 import sys
@@ -23,6 +22,13 @@ COMMAND = [sys.executable, "-m", "mlir_analyzer"]
 OURS, PEER = [*COMMAND, "serve"], ["mlir-lsp-server-22"]
 BUFFERIZE = ["-eliminate-empty-tensors", "-one-shot-bufferize=bufferize-function-boundaries"]
 SHAPES = {"many functions": many_functions, "one function": one_function}
+# A child's peak memory starts at its parent's, so a small process has to start it.
+LAUNCHER = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 Edit = tuple[int, int, int, str]
 
 
@@ -90,15 +96,9 @@ def run(command: list[str], text: str, repeats: int = 3) -> tuple[float, float]:
     with tempfile.NamedTemporaryFile("w", suffix=".mlir") as file:
         file.write(text)
         file.flush()
-        times = []
-        for _ in range(repeats):
-            started = time.perf_counter()
-            process = subprocess.Popen([*command, file.name], stdout=subprocess.DEVNULL)
-            _, status, usage = os.wait4(process.pid, 0)
-            times.append(time.perf_counter() - started)
-            if status:
-                raise SystemExit(f"{command} failed")
-    return min(times), usage.ru_maxrss / 1024
+        launcher = [sys.executable, "-S", "-c", LAUNCHER, *command, file.name]
+        outputs = [subprocess.check_output(launcher).split() for _ in range(repeats)]
+    return min(float(out[0]) for out in outputs), int(outputs[0][1]) / 1024
 
 
 def linting() -> None:
@@ -130,22 +130,20 @@ def endurance() -> None:
         for method, times in waits.items():
             print(f"| {method} while a pipeline runs | median {median(times) * 1000:.0f} ms |")
 
-    rows, rng, sizes = many_functions(2_000).split("\n"), random.Random(0), []
+    rng, sizes = random.Random(0), []
     with Session(OURS) as session:
-        session.open("\n".join(rows))
-        for count in range(1, 5_001):
-            line = rng.randrange(1, len(rows) - 1)
-            column = rng.randint(0, len(rows[line]))
+        session.open(many_functions(2_000))
+        for count in range(1, 5_006):
+            line = rng.randrange(1, len(session.lines) - 1)
+            column = rng.randint(0, len(session.lines[line]))
             session.edit(line, column, column, typed := rng.choice([*"x%,:", str(count)]))
             if count % 500:
                 session.edit(line, column, column + len(typed), "")
-            else:
-                rows[line] = rows[line][:column] + typed + rows[line][column:]
             if count % 1000 == 0:
                 session.wait_until_idle()
                 sizes.append(f"{session.mebibytes('VmRSS'):.0f}")
         with Session(OURS) as cold:
-            cold.open("\n".join(rows))
+            cold.open(session.text)
             cold.wait_until_idle()
             if cold.diagnostics != session.diagnostics:
                 raise SystemExit("10,000 edits ended with other findings than a cold run")

@@ -58,6 +58,10 @@ class Finding:
         )
 
 
+def in_text_order(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda f: (f.span.start, f.code, f.message))
+
+
 def apply_edits(text: str, edits: Iterable[TextEdit]) -> str:
     """Apply edits that don't overlap. Insertions at one offset keep their order."""
     parts, position = [], 0

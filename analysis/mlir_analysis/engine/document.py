@@ -14,7 +14,7 @@ from mlir_analysis.assembly.template import ELIDED
 from mlir_analysis.engine.comments import Comments, mentions_keyword
 from mlir_analysis.engine.rule_set import RuleSet
 from mlir_analysis.engine.unit import Unit
-from mlir_analysis.findings import Finding
+from mlir_analysis.findings import Finding, in_text_order
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import symbol_name, symbols_used
@@ -33,6 +33,7 @@ class Document:
         self.comments = Comments(text)
         self.runs: Counter[str] = Counter()  # How often each pass has run.
         self.units: dict[Op, Unit] = {}  # By function, and by section root for what is left.
+        self.reporting: dict[Unit, None] = {}  # Those that have had findings.
         self._unseen: dict[Unit, None] = {}
         self._unsettled: dict[Unit, None] = {}
         self._users: dict[tuple[Section, str], set[Unit]] = defaultdict(set)
@@ -152,6 +153,7 @@ class Document:
         for unit in units:
             self._unseen.pop(unit, None)
             self._unsettled.pop(unit, None)
+            self.reporting.pop(unit, None)
             self._forget_uses(unit)
         return units
 
@@ -204,7 +206,7 @@ class Document:
         for unit in list(self._unseen):
             unit.look(exact=False)
             del self._unseen[unit]
-        return self._collect(self.units.values())
+        return self._collect(self.reporting)
 
     def settle(self, only: Unit | None = None) -> None:
         """Bring every function, or one, to what a cold run gives."""
@@ -216,7 +218,7 @@ class Document:
 
     def findings(self) -> list[Finding]:
         self.settle()
-        return self._collect(self.units.values())
+        return self._collect(self.reporting)
 
     def share_of_findings(self, share: int, shares: int) -> list[Finding]:
         """Those of every so-many'th function, for a caller that spreads the work over cores."""
@@ -240,4 +242,4 @@ class Document:
         found = self.comments.filter(self.source, [f for f in found if settings.enables(f.code)])
         if settings.severity:
             found = [replace(f, severity=settings.severity.get(f.code, f.severity)) for f in found]
-        return sorted(found, key=lambda f: (f.span.start, f.code))
+        return in_text_order(found)

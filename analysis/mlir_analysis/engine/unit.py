@@ -85,6 +85,12 @@ class Unit:
     def inherit(self, other: Unit) -> None:
         """Show the deep findings of the function that this one replaces, until its own are in."""
         self._deep = other._deep
+        self._note_new_findings()
+
+    def _note_new_findings(self) -> None:
+        self._placed = None
+        if self._local or self._deep:
+            self.document.reporting[self] = None
 
     def findings(self) -> list[Finding]:
         if not self._local and not self._deep:
@@ -124,7 +130,8 @@ class Unit:
         if not whole:
             seen, is_live = set(ops), self.function.contains
             kept = {k: f for k, f in self._local.items() if k[1] not in seen and is_live(k[1])}
-        self._local, self._placed = kept | self._relative(ctx.found), None
+        self._local = kept | self._relative(ctx.found)
+        self._note_new_findings()
         self.touched, self.local_is_exact = [], whole
 
     def _near(self, touched: list[Op]) -> list[Op]:
@@ -180,7 +187,8 @@ class Unit:
             with contained(ctx):
                 cured = self.document.rules.follow_pipeline(ctx, pipeline, self._local)
         self._deep = {k: f for k, f in self._relative(ctx.found).items() if k not in self._local}
-        self._cured, self._placed = cured, None
+        self._cured = cured
+        self._note_new_findings()
 
     def has_code(self) -> bool:
         if self.function is not self.section.root:

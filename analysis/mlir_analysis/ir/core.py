@@ -274,7 +274,7 @@ def _collect(parent: Op, found: list[Op], skip: int) -> None:
 class Block:
     """Ops are linked, with sparse order numbers: insertion and comparison take constant time."""
 
-    __slots__ = ("args", "first", "label", "last", "name", "region")
+    __slots__ = ("args", "bookmark", "first", "label", "last", "name", "region")
 
     def __init__(self, arg_types: Iterable[Type] = ()) -> None:
         self.args = [Value(t, "", None, self, i) for i, t in enumerate(arg_types)]
@@ -283,6 +283,7 @@ class Block:
         self.region: Region | None = None
         self.name = ""  # With its `^`.
         self.label: Op | None = None  # The `^bb0(...):` statement, which is in no block's list.
+        self.bookmark: Op | None = None  # Just above the last op that was found by position.
 
     @property
     def parent(self) -> Op | None:

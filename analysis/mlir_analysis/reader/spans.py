@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from mlir_analysis.assembly.template import Template
 from mlir_analysis.findings import Span
-from mlir_analysis.ir.core import Op, Value
+from mlir_analysis.ir.core import Block, Op, Value
 from mlir_analysis.syntax.masking import VALUE, clean
 
 
@@ -94,17 +94,26 @@ def value_span(text: str, value: Value) -> Span | None:
     return None
 
 
+def start_of_search(block: Block, offset: int) -> Op | None:
+    """An op to search on from, for an offset relative to the block's op. Look-ups cluster."""
+    mark = block.bookmark
+    if mark is not None and mark.block is block and 0 < mark.length < offset - mark.offset:
+        return mark
+    return block.first
+
+
 def child_at(parent: Op, offset: int) -> Op | None:
     """The statement directly inside `parent` that covers an offset; it may be a block's label."""
     offset -= parent.start
     for region in parent.regions:
         if region.offset <= offset <= region.offset + region.length:
             for block in region.blocks:
-                label, op = block.label, block.first
+                label, op = block.label, start_of_search(block, offset)
                 if label is not None and label.offset <= offset <= label.offset + label.length:
                     return label
                 while op is not None and op.offset + op.length < offset:
                     op = op.next
+                block.bookmark = block.last if op is None else op.prev
                 if op is not None and op.length and op.offset <= offset:
                     return op
     return None

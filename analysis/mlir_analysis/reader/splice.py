@@ -17,7 +17,7 @@ from mlir_analysis.ir.core import Block, Op, Region, Value
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.reader.linker import Linker, adopt_type, imply_terminator, is_untyped
 from mlir_analysis.reader.section import Section, alias_texts
-from mlir_analysis.reader.spans import child_at, op_span, statement_at
+from mlir_analysis.reader.spans import child_at, op_span, start_of_search, statement_at
 from mlir_analysis.reader.templates import Templates
 from mlir_analysis.syntax.masking import VALUE, clean
 from mlir_analysis.syntax.scanner import LONE_NAME, STATEMENT_START, opens_region, scan
@@ -100,7 +100,7 @@ def _runs_around(section: Section, region: Region, edit: Edit) -> Iterator[_Run]
         if text.find("\n", opening, edit.start) < 0:
             return
 
-    before, after = None, block.first
+    before, after = None, start_of_search(block, edit.start - origin)
     while after is not None and after.length and origin + after.offset <= edit.start:
         before, after = after, after.next
     starts = list(_run_starts(text, before, origin, opening, edit))

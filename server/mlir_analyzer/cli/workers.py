@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from mlir_analysis.engine.document import Document
 from mlir_analysis.errors import UserError
-from mlir_analysis.findings import Finding
+from mlir_analysis.findings import Finding, in_text_order
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -65,7 +65,7 @@ def findings_in_parallel(document: Document, workers: int) -> list[Finding]:
     _inherited = document
     try:
         parts = map_in_order(_findings_of_share, [(i, shares) for i in range(shares)], shares)
-        return sorted((f for part in parts for f in part), key=lambda f: (f.span.start, f.code))
+        return in_text_order(finding for part in parts for finding in part)
     finally:
         _inherited = None
 
