@@ -1,6 +1,9 @@
+import gc
 import json
 
-from tests.support import ROOT, cli, run_tool
+from mlir_analysis.engine.blame import blame
+from mlir_analysis.engine.document import Document
+from tests.support import ROOT, cli, run_tool, settings
 
 TAIL = (ROOT / "examples/peeled_tail.mlir").read_text()
 STATED = TAIL.replace(
@@ -128,3 +131,18 @@ def test_an_unknown_op_that_hides_a_finding_does_not_cure_it():
     assert blamed(log(*start, ("Lower", cured))) == [
         ("tensor-copy", "Share", "one of the passes from Mark to Lower")
     ]
+
+
+def test_each_dump_is_freed_before_the_next_is_read():
+    def documents_alive():
+        gc.collect()
+        counts.append(sum(isinstance(thing, Document) for thing in gc.get_objects()))
+
+    counts = []
+    documents_alive()
+    blame(
+        log(("Tile", STATED), ("Peel", TAIL), ("Cse", OTHER)).splitlines(True),
+        settings(),
+        documents_alive,
+    )
+    assert counts == counts[:1] * 4

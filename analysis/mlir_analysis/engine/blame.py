@@ -110,11 +110,11 @@ def blame(
             for name in known:
                 _carry_over(tracked[name], dump, text)
             continue
-        document = Document(text, settings)
-        contents[digest] = {}
-        for name, unit in _named_units(document):
-            contents[digest][name] = _advance(report, tracked, name, unit, dump)
-        del document
+        # No variable holds the dump's IR, so that `after_dump` can free it.
+        contents[digest] = {
+            name: _advance(report, tracked, name, unit, dump)
+            for name, unit in _named_units(Document(text, settings))
+        }
         after_dump()
     return report
 

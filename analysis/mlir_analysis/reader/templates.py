@@ -9,6 +9,7 @@ from mlir_analysis.assembly.parser import Parser
 from mlir_analysis.assembly.statement import parse_statement
 from mlir_analysis.assembly.template import Problem, Template, opaque_definition
 from mlir_analysis.errors import describe_fault
+from mlir_analysis.reader.variants import variant_of
 from mlir_analysis.syntax.masking import REGION
 
 _alias_free: dict[str, Template] = {}
@@ -20,14 +21,27 @@ class Templates:
     def __init__(self, aliases: Aliases) -> None:
         self.aliases = aliases
         self.known: dict[str, Template] = {}
+        self._families: dict[str, Template] = {}
 
     def get(self, masked: str) -> Template:
         found = self.known.get(masked) or _alias_free.get(masked)
         if found is None:
-            found = self.parse(masked)
+            found = self._parse_or_vary(masked)
             if "#" not in masked and "!" not in masked:
                 remember(_alias_free, masked, found)
         remember(self.known, masked, found)
+        return found
+
+    def _parse_or_vary(self, masked: str) -> Template:
+        variant = variant_of(masked)
+        if variant is None:
+            return self.parse(masked)
+        sibling = self._families.get(variant.family)
+        if sibling is not None:
+            return variant.made_from(sibling, masked) or self.parse(masked)
+        found = self.parse(masked)
+        if variant.can_stand_for_family(found):
+            remember(self._families, variant.family, found)
         return found
 
     def parse(self, masked: str, default_dialects: bool = True) -> Template:

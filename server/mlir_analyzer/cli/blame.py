@@ -33,7 +33,7 @@ def execute(args: argparse.Namespace) -> int:
     settings = common.configurations(args).for_file(Path(args.log))
     # Collecting once for each dump frees its IR without searching it while it is built.
     gc.disable()
-    report = blame(stream_lines(args.log), settings, after_dump=lambda: gc.collect(1))
+    report = blame(stream_lines(args.log), settings, after_dump=lambda: gc.collect(0))
     if not report.dumps:
         raise UserError(
             f"{args.log}: has no 'IR Dump' headers; "
