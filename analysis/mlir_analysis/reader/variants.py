@@ -29,9 +29,7 @@ class Variant(NamedTuple):
         traits = template.definition.traits
         is_odd = template.problems or template.outdated or template.quoted_slots or template.split
         is_holder = bool(traits & _HOLDERS[self.attribute]) and not traits & Trait.OPAQUE
-        return (
-            is_plain and is_holder and template.split is None and self.attribute in template.attrs
-        )
+        return is_holder and not is_odd and self.attribute in template.attrs
 
     def made_from(self, sibling: Template, masked: str) -> Template | None:
         """None if the literal is wrong, which only a full parse can report."""
