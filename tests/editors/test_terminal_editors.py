@@ -60,8 +60,9 @@ def test_helix_applies_a_fix(tmp_path):
         terminal("send-keys", "Enter")
         see("[+]")
         see("●", present=False)
-        terminal("send-keys", ":write", "Enter")
-        see("[+]", present=False)
+        # The command line's pop-up hides `[+]` before the file is saved, so wait for the exit.
+        terminal("send-keys", ":write-quit", "Enter")
+        harness.wait_for(lambda: not terminal("list-sessions"), screen)
     finally:
         terminal("kill-server")
     harness.assert_hoisted(file)
