@@ -7,11 +7,16 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from contextlib import suppress
+from itertools import islice
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from mlir_analysis.engine.document import Document
 from mlir_analysis.errors import UserError
 from mlir_analysis.findings import Finding, in_text_order
+
+if TYPE_CHECKING:
+    from multiprocessing.connection import Connection
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -25,30 +30,65 @@ def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _leave_interrupts_to_parent() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+def _serve(work: Callable[[Job], Result], jobs: Sequence[Job], pipe: Connection) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent ends us.
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
+    parent = os.getppid()
+    with suppress(EOFError, OSError):
+        while os.getppid() == parent:
+            if pipe.poll(1):
+                index = pipe.recv()
+                pipe.send((index, work(jobs[index])))
 
 
 def map_in_order(
     work: Callable[[Job], Result], jobs: Sequence[Job], workers: int
 ) -> Iterator[Result]:
+    """Each worker has its own pipe. A pool's shared queue can hang if one is killed mid-write."""
     if workers < 2 or len(jobs) < 2:
         yield from map(work, jobs)
         return
     # Slow to import, and one file doesn't need them.
     import multiprocessing
-    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+    from multiprocessing.connection import wait
 
-    context = multiprocessing.get_context("fork" if _CAN_FORK else None)
-    pool = ProcessPoolExecutor(min(workers, len(jobs)), context, _leave_interrupts_to_parent)
+    context: Any = multiprocessing.get_context("fork" if _CAN_FORK else None)
+    waiting, pipes, processes = iter(range(len(jobs))), [], []
+    done: dict[int, Result] = {}
     try:
-        yield from pool.map(work, jobs, chunksize=max(1, min(16, len(jobs) // (8 * workers))))
-    except BrokenProcessPool:
-        raise UserError("a worker was killed, perhaps for lack of memory; try --jobs 1") from None
+        # An interrupt waits until every worker can ignore it.
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        try:
+            for index in islice(waiting, workers):
+                ours, theirs = context.Pipe()
+                process = context.Process(target=_serve, args=(work, jobs, theirs), daemon=True)
+                process.start()
+                processes.append(process)
+                pipes.append(ours)
+                theirs.close()
+                ours.send(index)
+        finally:
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
+        for wanted in range(len(jobs)):
+            while wanted not in done:
+                for pipe in wait(pipes):
+                    _collect(pipe, done, waiting)
+            yield done.pop(wanted)
     finally:
-        for child in multiprocessing.active_children():
-            child.kill()
-        pool.shutdown(cancel_futures=True)
+        for process in processes:
+            process.kill()
+            process.join()
+
+
+def _collect(pipe: Any, done: dict[int, Result], waiting: Iterator[int]) -> None:
+    """Take a worker's result, and give it the next job."""
+    try:
+        index, result = pipe.recv()
+        done[index] = result
+        for following in islice(waiting, 1):
+            pipe.send(following)
+    except (EOFError, OSError):
+        raise UserError("a worker was killed, perhaps for lack of memory; try --jobs 1") from None
 
 
 def _findings_of_share(share: tuple[int, int]) -> list[Finding]:
