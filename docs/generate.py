@@ -6,7 +6,7 @@ from itertools import groupby
 from pathlib import Path
 
 from mlir_analysis.assembly.declaration import OLD_SPELLINGS, UNMODELLED
-from mlir_analysis.ir.definition import all_definitions
+from mlir_analysis.ir.registry import all_definitions
 from mlir_analysis.rules.catalog import all_rules, page_of
 
 NOTICE = "<!-- Written by `make docs` from the source. -->"

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from mlir_analysis.errors import UserError
+from mlir_analysis.ir.registry import BUILT_IN, Registry
 
 
 class Target(StrEnum):
@@ -40,6 +41,7 @@ class Settings:
     select: frozenset[str] | None = None  # None selects every rule.
     ignore: frozenset[str] = frozenset()
     severity: Mapping[str, Severity] = field(default_factory=dict)
+    registry: Registry = BUILT_IN
 
     def enables(self, rule: str) -> bool:
         return rule not in self.ignore and (self.select is None or rule in self.select)

@@ -5,8 +5,8 @@ import re
 
 from mlir_analysis.assembly.declaration import OLD_SPELLINGS
 from mlir_analysis.dialects.linalg import named, payloads
-from mlir_analysis.ir.definition import all_definitions
 from mlir_analysis.ir.interfaces import as_structured
+from mlir_analysis.ir.registry import all_definitions
 from tests.dialects.structured_snippets import GENERIC, errors, function, judge, table
 from tests.support import parse
 

@@ -6,7 +6,7 @@ from itertools import accumulate
 
 import pytest
 
-from mlir_analysis.ir.definition import all_definitions
+from mlir_analysis.ir.registry import all_definitions
 from tests.dialects.shaped_snippets import INVALID, NEWER, ONLY_19, UPGRADES, VALID, wrap
 from tests.support import fixed, lint, mlir_opt, mlir_runner, opt, reported, run_tool
 

@@ -4,7 +4,7 @@ import pytest
 from lsprotocol import types
 
 from mlir_analysis.ide.snippets import snippet_for
-from mlir_analysis.ir.definition import all_definitions, lookup
+from mlir_analysis.ir.registry import all_definitions, lookup
 from tests.lsp.programs import COPYING, KERNEL, many_functions
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")

@@ -11,7 +11,8 @@ from mlir_analysis.assembly.parser import Parser
 from mlir_analysis.errors import Invalid
 from mlir_analysis.ir.base import Attribute
 from mlir_analysis.ir.core import Op
-from mlir_analysis.ir.definition import Group, OpDef, register
+from mlir_analysis.ir.definition import Group, OpDef
+from mlir_analysis.ir.registry import register
 from mlir_analysis.ir.types import Type
 
 if TYPE_CHECKING:

@@ -22,8 +22,8 @@ from mlir_analysis.assembly.declaration import Declaration
 from mlir_analysis.assembly.parser import Parser
 from mlir_analysis.ir.attributes import DenseArrayAttr
 from mlir_analysis.ir.core import Op, Value
-from mlir_analysis.ir.definition import lookup
 from mlir_analysis.ir.interfaces import mix
+from mlir_analysis.ir.registry import lookup
 
 if TYPE_CHECKING:
     from mlir_analysis.assembly.printer import Printer

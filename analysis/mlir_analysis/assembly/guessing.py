@@ -9,7 +9,7 @@ from mlir_analysis.assembly.parser import Argument, Parser, RegionShape, Slot
 from mlir_analysis.assembly.template import Template, opaque_definition
 from mlir_analysis.errors import ParseError
 from mlir_analysis.ir.attributes import StringAttr
-from mlir_analysis.ir.definition import Trait, lookup
+from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.types import UNKNOWN, Type
 from mlir_analysis.syntax.masking import REGION
 
@@ -77,7 +77,7 @@ def _starts_statement(parser: Parser, position: int) -> bool:
         return False
     if "." not in word or not word[0].isalpha():
         return word == "return"
-    return parser.words[position + 1][:1] in ("%", "^") or lookup(word) is not None
+    return parser.words[position + 1][:1] in ("%", "^") or parser.registry.lookup(word) is not None
 
 
 def _starts_bare_op(parser: Parser, position: int) -> bool:

@@ -18,6 +18,7 @@ from mlir_analysis.errors import ParseError
 from mlir_analysis.ir.affine import AffineMap, Const, Dim, Expr, Sym
 from mlir_analysis.ir.attributes import UNIT, SymbolRefAttr, VerbatimAttr
 from mlir_analysis.ir.base import Attribute
+from mlir_analysis.ir.registry import BUILT_IN, Registry
 from mlir_analysis.ir.types import DYNAMIC, FunctionType, Type
 from mlir_analysis.syntax.masking import REGION
 from mlir_analysis.syntax.tokens import tokenize
@@ -49,9 +50,10 @@ class Rewrite(NamedTuple):
 
 
 class Parser:
-    def __init__(self, text: str, aliases: Aliases) -> None:
+    def __init__(self, text: str, aliases: Aliases, registry: Registry = BUILT_IN) -> None:
         self.text = text
         self.aliases = aliases
+        self.registry = registry
         self.words, self.starts = tokenize(text, tolerant=True)
         self._last_slot = 0, 0
         self.restart(0)

@@ -3,7 +3,7 @@
 from mlir_analysis.assembly.declaration import Declaration, old_spelling
 from mlir_analysis.assembly.format import compile_format
 from mlir_analysis.assembly.parser import Parser
-from mlir_analysis.ir.definition import lookup
+from mlir_analysis.ir.registry import lookup
 
 
 def retire(name: str, removed_in: int, advice: str) -> None:

@@ -32,7 +32,8 @@ from mlir_analysis.assembly.template import (
 from mlir_analysis.errors import Invalid, ParseError, Unmodelled
 from mlir_analysis.ir.attributes import DictAttr, as_ints
 from mlir_analysis.ir.core import Op, Value
-from mlir_analysis.ir.definition import Group, lookup
+from mlir_analysis.ir.definition import Group
+from mlir_analysis.ir.registry import BUILT_IN, Registry, lookup
 from mlir_analysis.ir.types import FunctionType, Type
 
 _BARE_OP = re.compile(r'[A-Za-z_]\w*\.\w|(?:return|module|call|func)\b|"[^"]*"\s*\(|\^|[#!]\S+\s*=')
@@ -40,9 +41,11 @@ _GARBLED_RESULTS = re.compile(r'[^=\n]*+=\s*+"?[\w.]*+')
 _MAX_RESULTS = 1 << 16
 
 
-def parse_statement(text: str, aliases: Aliases, default_dialects: bool = True) -> Template:
+def parse_statement(
+    text: str, aliases: Aliases, default_dialects: bool = True, registry: Registry = BUILT_IN
+) -> Template:
     """Without `default_dialects`, a name such as `return` belongs to some unknown dialect."""
-    parser = Parser(text, aliases)
+    parser = Parser(text, aliases, registry)
     template = Template(opaque_definition(""), text)
     if text.count("%") != parser.words.count("%"):
         signs = (word != "%" for word in parser.words for _ in range(word.count("%")))
@@ -148,7 +151,7 @@ def _next_statement(parser: Parser) -> int | None:
 
 
 def _op(parser: Parser, template: Template, name: str, first: int, may_be_known: bool) -> Template:
-    current = lookup(name) if may_be_known else None
+    current = parser.registry.lookup(name) if may_be_known else None
     spellings: list[OldSpelling | None] = [None] if current else []
     spellings += OLD_SPELLINGS.get(name, ()) if may_be_known else ()
     if template.generic:
@@ -177,13 +180,13 @@ def _op(parser: Parser, template: Template, name: str, first: int, may_be_known:
     raise furthest
 
 
-def _declaration(name: str, old: OldSpelling | None) -> Declaration | None:
-    found = lookup(old.now if old else name)
+def _declaration(parser: Parser, name: str, old: OldSpelling | None) -> Declaration | None:
+    found = parser.registry.lookup(old.now if old else name)
     return found if isinstance(found, Declaration) else None
 
 
 def _custom(parser: Parser, template: Template, name: str, old: OldSpelling | None) -> Template:
-    declaration = _declaration(name, old)
+    declaration = _declaration(parser, name, old)
     assert declaration is not None
     parse = (old and old.parse) or declaration.parse
     (parse or compile_format(declaration, declaration.format).parse)(parser)
@@ -248,7 +251,7 @@ def _generic(parser: Parser, template: Template, name: str, old: OldSpelling | N
         parser.fail(f"the type lists {len(signature.inputs)} operands, but there are {len(slots)}")
     template.location = parser.location()
     template.split = _next_statement(parser)
-    declaration = _declaration(name, old)
+    declaration = _declaration(parser, name, old)
     if declaration is None:
         require(name, "an op needs a name")
         template.definition = opaque_definition(name)

@@ -1,6 +1,6 @@
 """One declaration for each op. A dialect is imported when its first op is met."""
 
-from mlir_analysis.ir.definition import register_dialect
+from mlir_analysis.ir.registry import register_dialect
 
 CORE_DIALECTS = (
     "affine", "arith", "bufferization", "builtin", "cf", "func", "index", "linalg", "math",

@@ -29,7 +29,7 @@ from mlir_analysis.syntax.lines import LineIndex
 
 class Document:
     def __init__(self, text: str, settings: Settings | None = None) -> None:
-        self.source = SourceFile(text)
+        self._given = settings or Settings()
         self.comments = Comments(text)
         self.runs: Counter[str] = Counter()  # How often each pass has run.
         self.units: dict[Op, Unit] = {}  # By function, and by section root for what is left.
@@ -38,8 +38,11 @@ class Document:
         self._unsettled: dict[Unit, None] = {}
         self._users: dict[tuple[Section, str], set[Unit]] = defaultdict(set)
         self._callees: dict[Unit, list[Unit]] = {}
-        self._given = settings or Settings()
         self._adopt_settings()
+        self._read(text)
+
+    def _read(self, text: str) -> None:
+        self.source: SourceFile = SourceFile(text, self.settings.registry)
         for section in self.source.sections:
             self._add_units(section, [section.root, *section.functions])
 
@@ -71,6 +74,10 @@ class Document:
         parse_pipeline(settings.pipeline)
         self._given = settings
         self._adopt_settings()
+        if settings.registry is not self.source.registry:
+            self._remove_units(list(self.units))
+            self._callees.clear()
+            self._read(self.text)
 
     def _adopt_settings(self) -> None:
         """`settings` are those given, overridden by the file's own comments."""

@@ -17,7 +17,7 @@ from mlir_analysis.ide.values import region_at, values_in_scope
 from mlir_analysis.ide.words import SYMBOL, is_code, line_around
 from mlir_analysis.ir.attributes import SymbolRefAttr, show_name
 from mlir_analysis.ir.core import Op, Region
-from mlir_analysis.ir.definition import Trait, all_definitions, lookup
+from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.types import INDEX, UNKNOWN, FunctionType, Type
 from mlir_analysis.reader.section import Section
 from mlir_analysis.reader.spans import slot_spans
@@ -101,7 +101,7 @@ def _ops(section: Section, has_results: bool, with_snippets: bool) -> list[Item]
     """With the unknown ops that the section already uses."""
     items = [
         Item(each.name, Kind.OP, each.summary, snippet_for(each) if with_snippets else None)
-        for each in all_definitions()
+        for each in section.registry.definitions()
         if each.results or not has_results
     ]
     opaque = {
@@ -109,7 +109,11 @@ def _ops(section: Section, has_results: bool, with_snippets: bool) -> list[Item]
         for t in section.templates.known.values()
         if t.guessed and not t.broken and t.operand_slots
     }
-    items += [Item(name, Kind.OP) for name in sorted(opaque) if "." in name and not lookup(name)]
+    items += [
+        Item(name, Kind.OP)
+        for name in sorted(opaque)
+        if "." in name and not section.registry.lookup(name)
+    ]
     return items + [Item("return", Kind.OP, "Short for func.return.")] * (not has_results)
 
 
@@ -185,7 +189,7 @@ def _expectations(document: Document, op: Op, typed: Span) -> Iterable[Fits]:
     wanted = _listed_types(document, op)
     if position < len(wanted):
         yield _same_as(wanted[position])
-    definition = lookup(op.name)
+    definition = document.source.registry.lookup(op.name)
     if definition is not None and definition.operands and not op.kind:
         fixed = next((i for i, g in enumerate(definition.operands) if g.arity == "*"), position)
         group = definition.operands[min(position, fixed, len(definition.operands) - 1)]

@@ -15,8 +15,9 @@ from mlir_analysis.ide.names import AliasName, BlockName, SymbolName, ValueName,
 from mlir_analysis.ide.values import argument_of, defining_statement, result_group
 from mlir_analysis.ide.words import word_at
 from mlir_analysis.ir.core import Op, Value
-from mlir_analysis.ir.definition import Trait, lookup
+from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import as_loop
+from mlir_analysis.ir.registry import Registry
 from mlir_analysis.ir.types import UNKNOWN, TensorType
 from mlir_analysis.reader.spans import name_span, own_text_spans
 from mlir_analysis.rules.framework import show
@@ -53,7 +54,7 @@ def hover(document: Document, offset: int, facts_of: FactsOf = bufferization_fac
     else:
         op = document.source.statement_at(word.span.start + 1)
         is_its_name = op.block is not None and name_span(document.text, op) == word.span
-        paragraphs = _op(op) if is_its_name else []
+        paragraphs = _op(op, document.source.registry) if is_its_name else []
     return Hover(word.span, "\n\n".join(paragraphs)) if paragraphs else None
 
 
@@ -125,9 +126,9 @@ def _block(name: BlockName) -> list[str]:
     return [code_block(head_text(name.text, block.label)), summary]
 
 
-def _op(op: Op) -> list[str]:
+def _op(op: Op, registry: Registry) -> list[str]:
     # A statement that can't be read is opaque, yet its name still has a meaning.
-    definition = op.definition if op.kind else lookup(op.name)
+    definition = op.definition if op.kind else registry.lookup(op.name)
     if definition is None:
         opaque = "This op is not modelled: its values are followed, but it may do anything."
         return [code_block(op.name), opaque] if "." in op.name else []

@@ -8,7 +8,7 @@ from typing import Self
 from mlir_analysis.cancellation import checkpoint
 from mlir_analysis.ir.base import Attribute
 from mlir_analysis.ir.core import NO_ATTRS, Block, Op, Region, Value
-from mlir_analysis.ir.definition import lookup
+from mlir_analysis.ir.registry import lookup
 from mlir_analysis.ir.types import Type
 
 

@@ -1,9 +1,8 @@
-"""What is known about a kind of op, and the table of all kinds."""
+"""What is known about a kind of op."""
 
 from __future__ import annotations
 
-import importlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -78,34 +77,3 @@ class OpDef:
         if spare:
             sizes[self.variable_groups[0]] = spare
         return tuple(sizes)
-
-
-_definitions: dict[str, OpDef] = {}
-_unloaded: dict[str, str] = {}
-
-
-def register(definition: OpDef) -> None:
-    _definitions[definition.name] = definition
-
-
-def register_dialect(prefixes: Iterable[str], module: str) -> None:
-    """Name the module to import when an op with one of these prefixes is first met."""
-    _unloaded.update(dict.fromkeys(prefixes, module))
-
-
-def load_dialect(prefix: str) -> None:
-    if prefix in _unloaded:
-        importlib.import_module(_unloaded[prefix])
-        _unloaded.pop(prefix, None)
-
-
-def lookup(name: str) -> OpDef | None:
-    if name not in _definitions:
-        load_dialect(name.partition(".")[0])
-    return _definitions.get(name)
-
-
-def all_definitions() -> list[OpDef]:
-    for prefix in list(_unloaded):
-        load_dialect(prefix)
-    return sorted(_definitions.values(), key=lambda definition: definition.name)

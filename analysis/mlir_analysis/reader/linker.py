@@ -12,7 +12,8 @@ from mlir_analysis.assembly.parser import RegionShape
 from mlir_analysis.assembly.template import ALIAS, ELIDED, LABEL, Problem, Template
 from mlir_analysis.findings import Span
 from mlir_analysis.ir.core import Block, Op, Region, Value
-from mlir_analysis.ir.definition import Trait, lookup
+from mlir_analysis.ir.definition import Trait
+from mlir_analysis.ir.registry import Registry
 from mlir_analysis.ir.types import UNKNOWN, Type
 from mlir_analysis.reader.spans import unmask
 from mlir_analysis.reader.templates import Templates
@@ -225,7 +226,7 @@ class Linker:
             self.fill(block, names, text.statements, origin)
             if not text.closed:
                 add_problem(op, Problem("syntax-error", "a region of this op has no closing '}'"))
-        imply_terminator(op, region)
+        imply_terminator(op, region, self.templates.registry)
         if len(region.blocks) > 1 or (block.last is not None and block.last.template.successors):
             _link_successors(region)
         visible = self.visible
@@ -279,7 +280,7 @@ def _pieces(statement: Statement) -> Iterator[Span]:
     yield Span(position, statement.end)
 
 
-def imply_terminator(op: Op, region: Region) -> None:
+def imply_terminator(op: Op, region: Region, registry: Registry) -> None:
     name, block = op.definition.terminator, region.blocks[-1]
     last = block.last
     if name is None or op.template.generic or len(region.blocks) > 1:
@@ -288,7 +289,7 @@ def imply_terminator(op: Op, region: Region) -> None:
         last.has(Trait.TERMINATOR) or last.template.broken or last.name == ELIDED
     ):
         return
-    definition = lookup(name)
+    definition = registry.lookup(name)
     assert isinstance(definition, Declaration)
     implied = Op(definition, segments=(0,) * len(definition.operands))
     implied.template = Template(definition, "")

@@ -12,8 +12,9 @@ from mlir_analysis.errors import ParseError, describe_fault
 from mlir_analysis.ir.attributes import SymbolRefAttr
 from mlir_analysis.ir.base import Attribute
 from mlir_analysis.ir.core import Op, Region
-from mlir_analysis.ir.definition import Trait, lookup
+from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import symbol_name
+from mlir_analysis.ir.registry import Registry, lookup
 from mlir_analysis.reader.linker import Linker, adopt_type
 from mlir_analysis.reader.templates import Templates
 from mlir_analysis.syntax.masking import STRING, clean
@@ -28,7 +29,8 @@ _HEAD_OR_STRING = re.compile(rf"(?<!\S){_ALIAS_HEAD.pattern}|{STRING}")
 class Section:
     """`root` is an implied module over the section's statements, alias definitions included."""
 
-    def __init__(self, text: str, place: SectionText) -> None:
+    def __init__(self, text: str, place: SectionText, registry: Registry) -> None:
+        self.registry = registry
         self.dump, self.in_log = place.dump, place.in_log
         self.marker_offset = place.marker - place.start  # Relative to `root`.
         self.refusal: ParseError | None = None  # Why it was not read; its offset is relative too.
@@ -52,7 +54,7 @@ class Section:
         found, body = scan(cleaned), RegionText(0)
         body.statements, self.balanced = found.statements, found.balanced
         aliases = (cleaned[s.start : s.end] for s in body.statements if cleaned[s.start] in "#!")
-        self.templates = Templates(Aliases(alias_texts(aliases)))
+        self.templates = Templates(Aliases(alias_texts(aliases)), self.registry)
         linker = Linker(cleaned, self.templates)
         linker.link_region(self.root, self.root.add_region(), shape, body, [], 0)
         for value in linker.untyped:

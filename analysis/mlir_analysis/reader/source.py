@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import mlir_analysis.dialects  # noqa: F401  Makes the dialects known.
 from mlir_analysis.ir.core import Op
+from mlir_analysis.ir.registry import BUILT_IN, Registry
 from mlir_analysis.reader.section import Section
 from mlir_analysis.reader.spans import op_span, statement_at
 from mlir_analysis.reader.splice import Edit, Splice, splice
@@ -28,10 +29,11 @@ class Change(NamedTuple):
 
 
 class SourceFile:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, registry: Registry = BUILT_IN) -> None:
         self.text = text
+        self.registry = registry
         self.lines = LineIndex(text)
-        self.sections = [Section(text, place) for place in split_sections(text)]
+        self.sections = [Section(text, place, registry) for place in split_sections(text)]
 
     def section_at(self, offset: int) -> Section:
         index = bisect_right(self.sections, offset, key=lambda s: s.root.offset + s.marker_offset)
@@ -66,7 +68,7 @@ class SourceFile:
         for place in split_sections(edit.new):
             found = kept.get((place.start, place.end, place.dump, place.in_log))
             if found is None:
-                added.append(found := Section(edit.new, place))
+                added.append(found := Section(edit.new, place, self.registry))
             found.root.offset, found.marker_offset = place.start, place.marker - place.start
             self.sections.append(found)
         remaining = set(self.sections)

@@ -186,7 +186,7 @@ def _replace(section: Section, run: _Run, edit: Edit) -> Splice | None:
         op.detach()
         run.block.insert(op, run.after)
     if run.after is None or not run.after.length:
-        _renew_terminator(holder, region, added)
+        _renew_terminator(section, holder, region, added)
     section.functions.update(dict.fromkeys(linker.functions))
     if holder.has(Trait.SYMBOL_TABLE) or any("sym_name" in op.attrs for op in removed + added):
         section.forget_symbols()
@@ -340,10 +340,10 @@ def _shift_ops(op: Op | None, delta: int) -> None:
         op = op.next
 
 
-def _renew_terminator(holder: Op, region: Region, added: list[Op]) -> None:
+def _renew_terminator(section: Section, holder: Op, region: Region, added: list[Op]) -> None:
     block = region.blocks[-1]
     last = block.last
-    imply_terminator(holder, region)
+    imply_terminator(holder, region, section.registry)
     if block.last is not None and block.last is not last:
         added.append(block.last)
 
@@ -364,7 +364,7 @@ def _follow_aliases(section: Section, text: str) -> list[Splice] | None:
         if dependents <= changed:
             break
         changed |= dependents
-    section.templates = Templates(Aliases(new))
+    section.templates = Templates(Aliases(new), section.registry)
     splices, (position, end) = [], op_span(section.root)
     cursor = section.root.body.first
     while found := mention.search(text, position, end):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 from mlir_analysis.assembly.attribute_reader import Aliases, remember
 from mlir_analysis.assembly.guessing import bind_arguments
@@ -9,26 +10,30 @@ from mlir_analysis.assembly.parser import Parser
 from mlir_analysis.assembly.statement import parse_statement
 from mlir_analysis.assembly.template import Problem, Template, opaque_definition
 from mlir_analysis.errors import describe_fault
+from mlir_analysis.ir.registry import BUILT_IN, Registry
 from mlir_analysis.reader.variants import variant_of
 from mlir_analysis.syntax.masking import REGION
 
-_alias_free: dict[str, Template] = {}
+# A statement that names no alias means the same wherever the same ops are known.
+_alias_free: WeakKeyDictionary[Registry, dict[str, Template]] = WeakKeyDictionary()
 
 
 class Templates:
     """The shapes met in one section, where aliases have one meaning."""
 
-    def __init__(self, aliases: Aliases) -> None:
+    def __init__(self, aliases: Aliases, registry: Registry = BUILT_IN) -> None:
         self.aliases = aliases
+        self.registry = registry
+        self._shared = _alias_free.setdefault(registry, {})
         self.known: dict[str, Template] = {}
         self._families: dict[str, Template] = {}
 
     def get(self, masked: str) -> Template:
-        found = self.known.get(masked) or _alias_free.get(masked)
+        found = self.known.get(masked) or self._shared.get(masked)
         if found is None:
             found = self._parse_or_vary(masked)
             if "#" not in masked and "!" not in masked:
-                remember(_alias_free, masked, found)
+                remember(self._shared, masked, found)
         remember(self.known, masked, found)
         return found
 
@@ -46,7 +51,7 @@ class Templates:
 
     def parse(self, masked: str, default_dialects: bool = True) -> Template:
         try:
-            return parse_statement(masked, self.aliases, default_dialects)
+            return parse_statement(masked, self.aliases, default_dialects, self.registry)
         except Exception as fault:
             return self._contain(masked, fault)
 
@@ -57,7 +62,9 @@ class Templates:
         return replace(self.get(text), text=template.text)
 
     def bind(self, template: Template, is_visible: Callable[[int], bool]) -> Template:
-        return bind_arguments(template, Parser(template.text, self.aliases), is_visible)
+        return bind_arguments(
+            template, Parser(template.text, self.aliases, self.registry), is_visible
+        )
 
     def _contain(self, masked: str, fault: Exception) -> Template:
         """A fault of ours costs one statement, whose results and regions are still read."""

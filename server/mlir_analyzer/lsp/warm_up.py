@@ -3,7 +3,7 @@
 import importlib
 
 from mlir_analysis.engine.document import Document
-from mlir_analysis.ir.definition import all_definitions
+from mlir_analysis.ir.registry import all_definitions
 from mlir_analyzer.lsp.connection import Connection
 from mlir_analyzer.lsp.registry import REQUESTS
 

@@ -12,7 +12,7 @@ from mlir_analysis.ir import types as ty
 from mlir_analysis.ir.attributes import FloatAttr, IntegerAttr
 from mlir_analysis.ir.base import Attribute
 from mlir_analysis.ir.core import NO_ATTRS, Block, Op, Value
-from mlir_analysis.ir.definition import lookup
+from mlir_analysis.ir.registry import lookup
 from mlir_analysis.ir.types import Type
 
 _IN_MATH = (

@@ -6,7 +6,7 @@ from mlir_analysis.assembly.declaration import old_spelling
 from mlir_analysis.assembly.parser import Rewrite
 from mlir_analysis.assembly.template import Outdated, Template
 from mlir_analysis.ir.core import Op
-from mlir_analysis.ir.definition import lookup
+from mlir_analysis.ir.registry import lookup
 
 old_spelling("tensor.pack", "linalg.pack", 21)
 old_spelling("tensor.unpack", "linalg.unpack", 21)

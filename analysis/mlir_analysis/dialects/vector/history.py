@@ -19,7 +19,8 @@ from mlir_analysis.dialects.vector.reductions import RETIRED_KINDS
 from mlir_analysis.ir.attributes import DenseArrayAttr, as_ints
 from mlir_analysis.ir.base import DialectAttr
 from mlir_analysis.ir.core import Op
-from mlir_analysis.ir.definition import Trait, lookup
+from mlir_analysis.ir.definition import Trait
+from mlir_analysis.ir.registry import lookup
 from mlir_analysis.ir.types import DYNAMIC, INDEX, Type
 
 unmodelled(

@@ -1,7 +1,6 @@
 """Checks the names of ops, aliases and symbols, and reports what the parser found."""
 
 import re
-from functools import cache
 from itertools import islice
 
 from mlir_analysis.assembly.declaration import OLD_SPELLINGS, UNMODELLED, Declaration
@@ -10,7 +9,7 @@ from mlir_analysis.dialects import CORE_DIALECTS
 from mlir_analysis.findings import Span
 from mlir_analysis.ir.attributes import SymbolRefAttr
 from mlir_analysis.ir.core import Op
-from mlir_analysis.ir.definition import Trait, all_definitions
+from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import symbol_name
 from mlir_analysis.reader.spans import name_span
 from mlir_analysis.rules.validity.review import Review
@@ -58,13 +57,8 @@ def check_opaque(review: Review, op: Op) -> None:
     review.has_gaps = True
     start, end = name_span(review.ctx.text, op)
     inside_quotes = Span(start + template.generic, end - template.generic)
-    known = _op_names()
+    known = ["return", "call", "module", *review.section.registry.op_names()]
     review.misspelt(op, f"there is no op `{name}`", name, known, [inside_quotes], "unknown-op")
-
-
-@cache
-def _op_names() -> list[str]:
-    return ["return", "call", "module", *(definition.name for definition in all_definitions())]
 
 
 def check_unique_names(review: Review, table: Op) -> None:
