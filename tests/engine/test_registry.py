@@ -1,10 +1,9 @@
 """Each document reads with its own registry."""
 
-from support import document, settings
-
 from mlir_analysis.assembly.declaration import Declaration
 from mlir_analysis.ir.definition import Group
 from mlir_analysis.ir.registry import Registry
+from tests.support import document, settings
 
 TEXT = "%c = arith.constant 1 : i32\ntoy.sink %c : i32\n"
 
