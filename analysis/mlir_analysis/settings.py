@@ -4,26 +4,37 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from mlir_analysis import toolchains
 from mlir_analysis.errors import UserError
 from mlir_analysis.ir.registry import BUILT_IN, Registry
 
 
 class Target(StrEnum):
-    ANY = "any"
-    MLIR_19 = "mlir-19"
-    MLIR_22 = "mlir-22"
-    IREE_3 = "iree-3"
+    """The name of a toolchain, with the record of what it can do."""
+
+    toolchain: toolchains.Toolchain
+
+    ANY = "any", toolchains.ANY
+    MLIR_19 = "mlir-19", toolchains.MLIR_19
+    MLIR_22 = "mlir-22", toolchains.MLIR_22
+    IREE_3 = "iree-3", toolchains.IREE_3
+
+    def __new__(cls, name: str, toolchain: toolchains.Toolchain) -> "Target":
+        target = str.__new__(cls, name)
+        target._value_, target.toolchain = name, toolchain
+        return target
 
     @classmethod
     def named(cls, name: str) -> "Target":
-        if name not in tuple(cls):
-            raise UserError(f"unknown target '{name}'; the targets are {', '.join(cls)}")
-        return cls(name)
+        for target in cls:
+            if target == name:
+                return target
+        raise UserError(f"unknown target '{name}'; the targets are {', '.join(cls)}")
 
     @property
-    def syntax_version(self) -> int:
-        """The MLIR release whose spellings are current."""
-        return 19 if self is Target.MLIR_19 else 22
+    def covered(self) -> tuple["Target", ...]:
+        """The real toolchains that a verdict for this target speaks of."""
+        return tuple(t for t in Target if t is not self) if self is Target.ANY else (self,)
 
 
 class Severity(StrEnum):

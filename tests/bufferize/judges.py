@@ -29,7 +29,7 @@ def facts_of(text):
     opened = document(text, pipeline="bufferize", select="tensor-copy")
     opened.findings()
     units = [u for u in opened.units.values() if u.function.kind == "func.func" and u.has_code()]
-    return [u.pipeline().facts(0)[0] for u in sorted(units, key=lambda u: u.function.start)]
+    return [u.pipeline().facts(0) for u in sorted(units, key=lambda u: u.function.start)]
 
 
 def our_verdicts(text):

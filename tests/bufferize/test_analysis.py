@@ -2,7 +2,7 @@
 
 import pytest
 
-from mlir_analysis.passes.bufferize.facts import Storage
+from mlir_analysis.passes.one_shot.facts import Storage
 from tests.bufferize.judges import facts_of, our_verdicts, real_verdicts
 
 ARGUMENTS = "%t: tensor<8xf32>, %u: tensor<8xf32>, %i: index, %x: f32, %b: i1"

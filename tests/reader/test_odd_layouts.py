@@ -5,8 +5,7 @@ import random
 import pytest
 
 from mlir_analysis.engine.document import Document
-from mlir_analysis.ir.dominance import block_dominates
-from mlir_analysis.rules.validity.flow import DominatorTree
+from mlir_analysis.ir.dominance import DominatorTree
 from tests.reader.mangling import snapshot
 from tests.reader.test_validity import ERRORS, errors, function
 from tests.support import lint, mlir_opt, opt, parse, run_tool
@@ -138,7 +137,14 @@ def test_the_dominator_tree_agrees_with_a_search(seed):
     body = [line for i, jump in enumerate(jumps) for line in (jump, f"^b{i}:")]
     region = parse(function(*body))[0].regions[0]
     tree = DominatorTree(region)
+
+    def every_path_passes(a, b):
+        reached = [] if a is region.blocks[0] else region.blocks[:1]
+        for block in reached:
+            reached += {s for s in block.last.successors if s is not a and s not in reached}
+        return b not in reached
+
     for a in region.blocks:
         assert [tree.dominates(a, b) for b in region.blocks] == [
-            block_dominates(a, b) for b in region.blocks
+            every_path_passes(a, b) for b in region.blocks
         ]

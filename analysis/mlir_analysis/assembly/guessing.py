@@ -5,11 +5,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeVar
 
-from mlir_analysis.assembly.parser import Argument, Parser, RegionShape, Slot
-from mlir_analysis.assembly.template import Template, opaque_definition
+from mlir_analysis.assembly.parser import Parser
 from mlir_analysis.errors import ParseError
 from mlir_analysis.ir.attributes import StringAttr
 from mlir_analysis.ir.definition import Trait
+from mlir_analysis.ir.template import Argument, RegionShape, Slot, Template, opaque_definition
 from mlir_analysis.ir.types import UNKNOWN, Type
 from mlir_analysis.syntax.masking import REGION
 

@@ -18,7 +18,7 @@ class _Namer:
         defined = {*args, *(value for op in ops for value in op.results)}
         outside = {_base(v) for op in ops for v in op.operands if v not in defined}
         # What only an op of unknown syntax mentions may be that op's own parameter.
-        sure = (op for op in ops if not (op.template and op.template.guessed))
+        sure = (op for op in ops if not op.template.guessed)
         self.names = names
         self.visible = {*taken, *(_base(v) for op in sure for v in op.operands if v not in defined)}
         self.reserved = self.visible | outside | set(map(_base, defined))

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, NoReturn, TypeVar
+from typing import NoReturn, TypeVar
 
 from mlir_analysis.assembly import literals
 from mlir_analysis.assembly.attribute_reader import Aliases
@@ -19,34 +19,15 @@ from mlir_analysis.ir.affine import AffineMap, Const, Dim, Expr, Sym
 from mlir_analysis.ir.attributes import UNIT, SymbolRefAttr, VerbatimAttr
 from mlir_analysis.ir.base import Attribute
 from mlir_analysis.ir.registry import BUILT_IN, Registry
+from mlir_analysis.ir.template import Argument, RegionShape, Rewrite, Slot
 from mlir_analysis.ir.types import DYNAMIC, FunctionType, Type
 from mlir_analysis.syntax.masking import REGION
 from mlir_analysis.syntax.tokens import tokenize
 
 T = TypeVar("T")
-Slot = int
 _TYPED_LITERAL = re.compile(r"dense\s*<\s*((?:tensor|vector|memref|!).*)>", re.DOTALL)
 _TYPE_STEMS = ("i", "si", "ui", "index", "none", "bf", "tf", "token")
 _CLOSERS = {"(": ")", "[": "]", "{": "}", "<": ">"}
-
-
-class Argument(NamedTuple):
-    slot: Slot
-    type: Type
-
-
-class RegionShape(NamedTuple):
-    text: int | None  # Which of the statement's regions it is; None for `{}` or an absent one.
-    args: tuple[Argument, ...] | None  # None if a label in the region declares them.
-    present: bool = True
-
-
-class Rewrite(NamedTuple):
-    """Replace a stretch of the masked text by new text and other stretches of it."""
-
-    start: int
-    end: int
-    parts: tuple[str | tuple[int, int], ...]
 
 
 class Parser:

@@ -8,12 +8,12 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from mlir_analysis.assembly.declaration import Declaration
 from mlir_analysis.assembly.format import compile_format
 from mlir_analysis.assembly.naming import assign_names
-from mlir_analysis.assembly.template import PROPERTIES, Template
 from mlir_analysis.cancellation import checkpoint
 from mlir_analysis.ir.attributes import UNIT, ArrayAttr, quote, show_name
 from mlir_analysis.ir.base import Attribute
 from mlir_analysis.ir.core import Block, Op, Region, Value
 from mlir_analysis.ir.definition import Trait
+from mlir_analysis.ir.template import PROPERTIES, Template
 from mlir_analysis.ir.types import FunctionType, Type
 from mlir_analysis.syntax.masking import REGION, STRING, reveal
 
@@ -161,7 +161,7 @@ class Printer:
         else:
             self._verbatim(op, template)
             return
-        if template is not None and template.location is not None:
+        if template.location is not None:
             alias = self._aliases.get(template.location)
             self.word(f"loc({alias})" if alias else template.location.text)
 

@@ -18,22 +18,23 @@ from mlir_analysis.assembly.declaration import (
 )
 from mlir_analysis.assembly.format import compile_format
 from mlir_analysis.assembly.guessing import NEXT_OP, guess
-from mlir_analysis.assembly.parser import Parser, RegionShape
-from mlir_analysis.assembly.template import (
+from mlir_analysis.assembly.parser import Parser
+from mlir_analysis.errors import Invalid, ParseError, Unmodelled
+from mlir_analysis.ir.attributes import DictAttr, as_ints
+from mlir_analysis.ir.core import Op, Value
+from mlir_analysis.ir.definition import Group
+from mlir_analysis.ir.registry import BUILT_IN, Registry, lookup
+from mlir_analysis.ir.template import (
     ALIAS,
     ELIDED,
     LABEL,
     PROPERTIES,
     Outdated,
     Problem,
+    RegionShape,
     Template,
     opaque_definition,
 )
-from mlir_analysis.errors import Invalid, ParseError, Unmodelled
-from mlir_analysis.ir.attributes import DictAttr, as_ints
-from mlir_analysis.ir.core import Op, Value
-from mlir_analysis.ir.definition import Group
-from mlir_analysis.ir.registry import BUILT_IN, Registry, lookup
 from mlir_analysis.ir.types import FunctionType, Type
 
 _BARE_OP = re.compile(r'[A-Za-z_]\w*\.\w|(?:return|module|call|func)\b|"[^"]*"\s*\(|\^|[#!]\S+\s*=')

@@ -13,9 +13,9 @@ from mlir_analysis.bounds.definitions import Definitions
 from mlir_analysis.bounds.guards import Guard, Guards
 from mlir_analysis.bounds.intervals import Intervals, Refined, meet
 from mlir_analysis.bounds.relations import Slice
-from mlir_analysis.bounds.terms import ANYTHING, Interval, Term, subtract
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.interfaces import Truth
+from mlir_analysis.ir.terms import ANYTHING, Interval, Term, subtract
 from mlir_analysis.ir.types import (
     DYNAMIC,
     INDEX,

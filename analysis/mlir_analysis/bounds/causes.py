@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from mlir_analysis.bounds.intervals import Intervals, fits
-from mlir_analysis.bounds.terms import Apply, Interval, Term, Variable, owner_of, value_of, width_of
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
+from mlir_analysis.ir.terms import Apply, Interval, Term, Variable, owner_of, value_of, width_of
 from mlir_analysis.ir.views import DimOf
 
 # A larger bound is stated only if the program states it, rather than the width of `index`.

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from mlir_analysis.bounds.terms import owner_of
 from mlir_analysis.ir.core import Block, Op, Region, Value
+from mlir_analysis.ir.terms import owner_of
 
 
 class Edge(NamedTuple):

@@ -9,7 +9,12 @@ from __future__ import annotations
 from mlir_analysis.bounds.control_flow import ControlFlow
 from mlir_analysis.bounds.dimensions import Dimensions
 from mlir_analysis.bounds.scalar_ops import SCALAR_OPS, operand_term, unsigned
-from mlir_analysis.bounds.terms import (
+from mlir_analysis.ir.affine import IntegerSet
+from mlir_analysis.ir.core import Op, Value
+from mlir_analysis.ir.definition import Trait
+from mlir_analysis.ir.dominance import is_defined_outside
+from mlir_analysis.ir.interfaces import as_structured, constant_int, size_of
+from mlir_analysis.ir.terms import (
     INDEX_MAX,
     PREVIOUS,
     SIZE_RANGE,
@@ -30,11 +35,6 @@ from mlir_analysis.bounds.terms import (
     value_of,
     wrap,
 )
-from mlir_analysis.ir.affine import IntegerSet
-from mlir_analysis.ir.core import Op, Value
-from mlir_analysis.ir.definition import Trait
-from mlir_analysis.ir.dominance import is_defined_outside
-from mlir_analysis.ir.interfaces import as_structured, constant_int, size_of
 from mlir_analysis.ir.types import ShapedType
 from mlir_analysis.ir.views import Computed, DimOf, Loop, Size
 

@@ -1,8 +1,8 @@
 """Follows a dimension back through the ops and loops that leave it as it is."""
 
-from mlir_analysis.bounds.terms import owner_of
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.interfaces import as_loop, size_of
+from mlir_analysis.ir.terms import owner_of
 from mlir_analysis.ir.views import DimOf, Loop
 
 _MAX_NESTING = 64

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from mlir_analysis.bounds.definitions import Definitions
 from mlir_analysis.bounds.scalar_ops import operand_term
-from mlir_analysis.bounds.terms import Apply, Term, add
 from mlir_analysis.ir.core import Block, Op, Value
 from mlir_analysis.ir.definition import Trait
+from mlir_analysis.ir.terms import Apply, Term, add
 
 _MAX_GUARDS = 24
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 
 from mlir_analysis.bounds.definitions import Definitions
-from mlir_analysis.bounds.terms import (
+from mlir_analysis.cancellation import checkpoint
+from mlir_analysis.ir.terms import (
     ANYTHING,
     PREVIOUS,
     Apply,
@@ -16,7 +17,6 @@ from mlir_analysis.bounds.terms import (
     full_range,
     variables,
 )
-from mlir_analysis.cancellation import checkpoint
 
 _REFINED_DEPTH = 10
 _REFINED_STEPS = 16

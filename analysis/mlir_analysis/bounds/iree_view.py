@@ -20,11 +20,11 @@ from mlir_analysis.bounds.scalar_ops import (
     predicate_of,
 )
 from mlir_analysis.bounds.stated import written_upper
-from mlir_analysis.bounds.terms import INDEX_MAX, Variable, owner_of, value_of
 from mlir_analysis.ir.affine import AffineMap, Binary, Const, Dim, Expr, Sym
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import constant_int, kept_dims, mix, same_index, size_of, slice_of
+from mlir_analysis.ir.terms import INDEX_MAX, Variable, owner_of, value_of
 from mlir_analysis.ir.types import DYNAMIC, INDEX, ShapedType, bit_width
 from mlir_analysis.ir.views import Computed, DimOf, Loop, Size
 

@@ -5,7 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 
-from mlir_analysis.bounds.terms import (
+from mlir_analysis.ir.affine import AffineMap
+from mlir_analysis.ir.attributes import ArrayAttr, DenseElementsAttr, IntegerAttr
+from mlir_analysis.ir.core import Op, Value
+from mlir_analysis.ir.interfaces import constant_attr, constant_int, mix
+from mlir_analysis.ir.terms import (
     INDEX_MAX,
     Apply,
     Term,
@@ -20,10 +24,6 @@ from mlir_analysis.bounds.terms import (
     width_of,
     wrap,
 )
-from mlir_analysis.ir.affine import AffineMap
-from mlir_analysis.ir.attributes import ArrayAttr, DenseElementsAttr, IntegerAttr
-from mlir_analysis.ir.core import Op, Value
-from mlir_analysis.ir.interfaces import constant_attr, constant_int, mix
 from mlir_analysis.ir.types import ShapedType
 
 PREDICATES = ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge")

@@ -12,8 +12,8 @@ import islpy
 
 from mlir_analysis.bounds.causes import NOMINAL
 from mlir_analysis.bounds.constraints import Constraints
-from mlir_analysis.bounds.terms import Interval
 from mlir_analysis.cancellation import checkpoint
+from mlir_analysis.ir.terms import Interval
 
 # isl counts allocations and pivots rather than time, so a question always gets the same answer.
 READING_OPERATIONS = 60_000

@@ -12,10 +12,10 @@ from mlir_analysis.bounds.causes import trail
 from mlir_analysis.bounds.iree_view import IreeView, Sight
 from mlir_analysis.bounds.relations import Slice
 from mlir_analysis.bounds.stated import stated_upper, written_upper
-from mlir_analysis.bounds.terms import Variable, owner_of, value_of
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import tied_destination
+from mlir_analysis.ir.terms import Variable, owner_of, value_of
 from mlir_analysis.ir.types import DYNAMIC, ShapedType, VectorType, bit_width
 from mlir_analysis.ir.views import DimOf
 from mlir_analysis.settings import Target
@@ -117,7 +117,7 @@ def static_elements(op: Op) -> int:
 class StackModel:
     def __init__(self, target: Target) -> None:
         self.target = target
-        self.checks_stack = target in (Target.ANY, Target.IREE_3)
+        self.checks_stack = target.toolchain.checks_stack
 
     @cached_property
     def bounds(self) -> Bounds:
@@ -181,8 +181,12 @@ class StackModel:
 
     def blind_targets(self, extents: list[Extent]) -> list[str]:
         on_iree = any(e.sight.upper is None and e.sight.certain for e in extents)
-        on_older = self.target is Target.ANY and not all(e.is_stated for e in extents)
-        return ["iree-3"] * on_iree + ["iree-2022"] * on_older
+        on_older = self.target.toolchain.needs_stated_bounds and not all(
+            e.is_stated for e in extents
+        )
+        return [
+            name for name, is_blind in (("iree-3", on_iree), ("iree-2022", on_older)) if is_blind
+        ]
 
     def chain(self, size: Variable) -> list[Variable]:
         """From the size back to the value that nothing limits."""
@@ -215,7 +219,7 @@ class StackModel:
 
     def _is_seen(self, op: Op, size: Variable) -> bool:
         dimensions = self.bounds.definitions.dimensions
-        if self.target is Target.ANY and stated_upper(size, dimensions) is None:
+        if self.target.toolchain.needs_stated_bounds and stated_upper(size, dimensions) is None:
             return False
         return self.seen_upper(op, size) is not None
 

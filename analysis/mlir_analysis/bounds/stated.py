@@ -2,10 +2,10 @@
 
 from mlir_analysis.bounds.dimensions import Dimensions
 from mlir_analysis.bounds.scalar_ops import WORKLOAD_ORDINALS, assumed_range
-from mlir_analysis.bounds.terms import INDEX_MAX
 from mlir_analysis.ir.affine import AffineMap, Const
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.interfaces import constant_int, size_of
+from mlir_analysis.ir.terms import INDEX_MAX
 from mlir_analysis.ir.views import DimOf, Size
 
 _SIGNED_MINS = ("arith.minsi", "index.mins")

@@ -5,12 +5,13 @@ from itertools import islice
 from mlir_analysis.assembly import kinds
 from mlir_analysis.assembly.declaration import define, require
 from mlir_analysis.assembly.format import Element, directive, parse_with, print_with
-from mlir_analysis.assembly.parser import Parser, Slot
+from mlir_analysis.assembly.parser import Parser
 from mlir_analysis.assembly.printer import Printer
 from mlir_analysis.dialects import flow_checks as flow
 from mlir_analysis.ir.attributes import DenseArrayAttr, DenseElementsAttr, as_ints
 from mlir_analysis.ir.core import Block, Op, Value
 from mlir_analysis.ir.definition import Trait
+from mlir_analysis.ir.template import Slot
 from mlir_analysis.ir.types import I32, Type, VectorType
 
 _BRANCH = Trait.PURE | Trait.TERMINATOR
@@ -63,7 +64,7 @@ def _successor(index: str, group: str) -> Element:
 
 def _verify_targets(op: Op) -> None:
     passed = successor_operands(op)
-    written = len(op.template.successors if op.template else op.successors)
+    written = len(op.template.successors if op.is_written else op.successors)
     require(written == len(passed), f"needs {flow.counted(len(passed), 'successor')}")
     if len(op.successors) != written:
         return

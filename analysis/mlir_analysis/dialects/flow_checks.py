@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Sequence
 
 from mlir_analysis.assembly.declaration import require
-from mlir_analysis.assembly.parser import Argument, Parser
+from mlir_analysis.assembly.parser import Parser
 from mlir_analysis.assembly.printer import Printer
 from mlir_analysis.errors import Invalid
 from mlir_analysis.ir.core import Block, Op, Region, Value
 from mlir_analysis.ir.definition import Trait
+from mlir_analysis.ir.template import Argument
 from mlir_analysis.ir.types import INDEX, Type
 
 YIELD_FORMAT = "@attrs [| $operands : type($operands) |]"

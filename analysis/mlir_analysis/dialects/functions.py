@@ -6,7 +6,7 @@ from typing import Any
 
 from mlir_analysis.assembly import kinds
 from mlir_analysis.assembly.declaration import require
-from mlir_analysis.assembly.parser import Argument, Parser
+from mlir_analysis.assembly.parser import Parser
 from mlir_analysis.assembly.printer import Printer
 from mlir_analysis.dialects.flow_checks import (
     counted,
@@ -25,6 +25,7 @@ from mlir_analysis.ir.attributes import (
 from mlir_analysis.ir.base import Attribute
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
+from mlir_analysis.ir.template import Argument
 from mlir_analysis.ir.types import FunctionType, Type
 
 Entries = Mapping[str, Attribute]

@@ -78,7 +78,7 @@ class Comments:
             self.faults.append(Finding("syntax-error", Severity.ERROR, span, message))
 
     def apply_to(self, settings: Settings) -> Settings:
-        target = Target(self.overrides.get("target", settings.target))
+        target = Target.named(self.overrides.get("target", settings.target))
         return replace(
             settings, target=target, pipeline=self.overrides.get("pipeline", settings.pipeline)
         )

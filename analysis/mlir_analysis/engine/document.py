@@ -10,7 +10,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
-from mlir_analysis.assembly.template import ELIDED
 from mlir_analysis.engine.comments import Comments, mentions_keyword
 from mlir_analysis.engine.rule_set import RuleSet
 from mlir_analysis.engine.unit import Unit
@@ -18,11 +17,13 @@ from mlir_analysis.findings import Finding, in_text_order
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import symbol_name, symbols_used
+from mlir_analysis.ir.template import ELIDED
 from mlir_analysis.passes.framework import BUFFERIZE, parse_pipeline, through_bufferization
 from mlir_analysis.reader.section import Section
 from mlir_analysis.reader.source import SourceFile, difference, lines_around
 from mlir_analysis.reader.splice import Splice
-from mlir_analysis.rules.validity import ANY_SYMBOL, VALIDITY_RULES
+from mlir_analysis.rules.validity import VALIDITY_RULES
+from mlir_analysis.rules.validity.names import ANY_SYMBOL
 from mlir_analysis.settings import Settings
 from mlir_analysis.syntax.lines import LineIndex
 

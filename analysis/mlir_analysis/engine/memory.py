@@ -17,9 +17,9 @@ from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import symbol_name
 from mlir_analysis.ir.types import MemRefType
-from mlir_analysis.passes.bufferize.in_place import Cause, Copy
 from mlir_analysis.passes.eliminate_empty_tensors.search import survives
 from mlir_analysis.passes.framework import BUFFERIZE
+from mlir_analysis.passes.one_shot.in_place import Cause, Copy
 from mlir_analysis.passes.stack_placement import TENSOR_ALLOCATIONS, Placement
 from mlir_analysis.rules.framework import show
 from mlir_analysis.settings import Target
@@ -107,7 +107,7 @@ def _after_pipeline(unit: Unit) -> tuple[Op, list[Copy], str | None]:
     try:
         final = pipeline.before(len(pipeline.steps))
         skips = pipeline.stage(position).skips
-        copies = [] if skips else pipeline.facts(position)[0].lowered.copies
+        copies = [] if skips else pipeline.facts(position).lowered.copies
     except Exception as fault:
         # Passes presume whole IR. Elsewhere the fault is ours, and costs only this function.
         return unit.function, [], "it is a fragment" if unit.has_gaps else describe_fault(fault)

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from mlir_analysis.assembly.printer import Printer
-from mlir_analysis.assembly.template import ALIAS
 from mlir_analysis.engine.document import Document
 from mlir_analysis.engine.unit import Unit
 from mlir_analysis.errors import UserError, describe_fault
@@ -15,6 +14,7 @@ from mlir_analysis.ir.builder import clone_isolated
 from mlir_analysis.ir.core import Block, Op
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import symbol_name
+from mlir_analysis.ir.template import ALIAS
 from mlir_analysis.passes.framework import Step, parse_pipeline
 from mlir_analysis.reader.section import Section
 from mlir_analysis.reader.spans import head_span, op_span

@@ -80,7 +80,7 @@ class RuleSet:
             ctx.found.pop(key, None)
         ctx.found.update({key: f for key, f in holding.items() if f is not None})
         if self._by_phase[Phase.BUFFERIZE]:
-            final = ctx.for_copy(pipeline.before(last), pipeline.facts(last)[0])
+            final = ctx.for_copy(pipeline.before(last), pipeline.facts(last))
             self.check_function(final, Phase.BUFFERIZE)
             ctx.found.update({key: _blame(f, BUFFERIZE) for key, f in final.found.items()})
         return cured

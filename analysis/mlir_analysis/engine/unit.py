@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from mlir_analysis.cancellation import checkpoint
 from mlir_analysis.engine.rule_set import Found, Key, contained
@@ -12,11 +12,15 @@ from mlir_analysis.findings import Finding, Span
 from mlir_analysis.ir.attributes import SymbolRefAttr
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
-from mlir_analysis.passes.framework import BUFFERIZE, Skip, Step
+from mlir_analysis.passes.framework import BUFFERIZE, Step
+from mlir_analysis.passes.one_shot.facts import Facts
+from mlir_analysis.passes.one_shot.obstacles import unknown_op
 from mlir_analysis.passes.pipeline import FunctionPipeline
+from mlir_analysis.passes.skip import Skip
 from mlir_analysis.reader.section import Section
 from mlir_analysis.rules.framework import Context
-from mlir_analysis.rules.validity import Review, check_op
+from mlir_analysis.rules.validity.checker import check_op
+from mlir_analysis.rules.validity.review import Review
 
 if TYPE_CHECKING:
     from mlir_analysis.engine.document import Document
@@ -55,7 +59,7 @@ class Unit:
         inside = self.function if self.function.parent else self.function.body.first
         return inside and self.section.resolve(SymbolRefAttr(name), inside)
 
-    def facts(self, name: str, position: int) -> Any:
+    def facts(self, name: str, position: int) -> Facts | None:
         callee = self.symbol(name)
         unit = self.document.units.get(callee) if callee else None
         if unit is None or not unit.function.regions or not unit.function.regions[0].blocks:
@@ -63,7 +67,7 @@ class Unit:
         if self.document.may_reach(unit, self):
             return None
         pipeline = unit.pipeline(self._pipeline.steps if self._pipeline else None)
-        return None if pipeline is None else pipeline.facts(position)[0]
+        return None if pipeline is None else pipeline.facts(position)
 
     # Keeping up with edits
 
@@ -162,13 +166,13 @@ class Unit:
         self._pipeline.use(self.document.steps if steps is None else steps)
         return self._pipeline
 
-    def known_facts(self) -> Any:
+    def known_facts(self) -> Facts | None:
         """The analysis of `bufferize`, if it is there without running anything; else None."""
         pipeline, position = self._pipeline, self.document.bufferize_position
         is_current = pipeline is not None and pipeline.steps == self.document.steps
         if pipeline is None or not is_current or not pipeline.has_facts(position):
             return None
-        return pipeline.facts(position)[0]
+        return pipeline.facts(position)
 
     def skips(self) -> list[tuple[str, Skip]]:
         """The ops that stopped a pass, with its name, up to and including bufferization."""
@@ -177,7 +181,9 @@ class Unit:
             return []
         stages = [pipeline.stage(position) for position in range(last)]
         found = [(stage.step.name, skip) for stage in stages for skip in stage.skips]
-        return found + [(BUFFERIZE, skip) for skip in pipeline.facts(last)[1]]
+        if unknown := pipeline.facts(last).unknown_op:
+            found.append((BUFFERIZE, unknown_op(unknown.source)))
+        return found
 
     def settle(self) -> None:
         pipeline, ctx, cured = self.pipeline(), self._context(), set[Key]()

@@ -19,6 +19,7 @@ from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import as_loop
 from mlir_analysis.ir.registry import Registry
 from mlir_analysis.ir.types import UNKNOWN, TensorType
+from mlir_analysis.passes.one_shot.facts import Facts
 from mlir_analysis.reader.spans import name_span, own_text_spans
 from mlir_analysis.rules.framework import show
 from mlir_analysis.syntax.masking import reveal
@@ -33,9 +34,9 @@ class Hover(NamedTuple):
     markdown: str
 
 
-def bufferization_facts(unit: Unit) -> Any:
+def bufferization_facts(unit: Unit) -> Facts | None:
     pipeline = unit.pipeline()
-    return pipeline and pipeline.facts(unit.document.bufferize_position)[0]
+    return pipeline.facts(unit.document.bufferize_position) if pipeline else None
 
 
 def hover(document: Document, offset: int, facts_of: FactsOf = bufferization_facts) -> Hover | None:

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
-from mlir_analysis.assembly.template import ALIAS
 from mlir_analysis.cancellation import checkpoint
 from mlir_analysis.engine.document import Document
 from mlir_analysis.findings import Span
@@ -18,6 +17,7 @@ from mlir_analysis.ir.attributes import show_name
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import symbol_name
+from mlir_analysis.ir.template import ALIAS
 from mlir_analysis.reader.section import Section
 from mlir_analysis.reader.spans import head_span, op_span, own_text_spans
 from mlir_analysis.syntax.masking import clean, reveal

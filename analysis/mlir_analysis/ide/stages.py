@@ -8,7 +8,6 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from mlir_analysis.assembly.printer import print_op
-from mlir_analysis.assembly.template import ALIAS
 from mlir_analysis.cancellation import checkpoint
 from mlir_analysis.engine.blame import blame
 from mlir_analysis.engine.document import Document
@@ -24,6 +23,7 @@ from mlir_analysis.ide.words import words_in
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import symbol_name
+from mlir_analysis.ir.template import ALIAS
 from mlir_analysis.passes.eliminate_empty_tensors.search import content_uses, survives
 from mlir_analysis.reader.section import Section
 from mlir_analysis.reader.spans import op_span

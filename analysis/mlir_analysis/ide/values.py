@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import accumulate
 
-from mlir_analysis.assembly.template import LABEL, Template
 from mlir_analysis.findings import Span
 from mlir_analysis.ir.core import Op, Region, Value
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.dominance import block_dominates
+from mlir_analysis.ir.template import LABEL
 from mlir_analysis.reader.spans import op_span, slot_spans
 
 
@@ -25,7 +25,7 @@ def argument_of(value: Value) -> Op | None:
 
 def values_by_slot(statement: Op) -> dict[int, Value]:
     """By their order in its own text. `%r:2` gives its first result."""
-    template: Template = statement.template
+    template = statement.template
     if statement.name == LABEL:
         assert statement.block is not None
         count = template.text.count("%")

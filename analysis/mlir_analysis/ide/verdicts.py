@@ -15,7 +15,7 @@ from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import underlying_buffer
 from mlir_analysis.ir.types import INDEX, IntegerType, MemRefType, ShapedType
 from mlir_analysis.ir.views import DimOf
-from mlir_analysis.passes.bufferize.facts import Facts, Home, Storage
+from mlir_analysis.passes.one_shot.facts import Facts, Home, Storage
 from mlir_analysis.rules.framework import show, source_value
 
 _MAX_HOMES = 4

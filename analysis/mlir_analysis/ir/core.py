@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from mlir_analysis.ir.attributes import IntegerAttr, StringAttr, as_ints
 from mlir_analysis.ir.base import Attribute
 from mlir_analysis.ir.definition import OpDef, Trait
+from mlir_analysis.ir.template import NO_TEMPLATE
 from mlir_analysis.ir.types import ShapedType, Type
 
 A = TypeVar("A", bound=Attribute)
@@ -108,7 +109,7 @@ class Op:
         # Text positions are relative to the parent op, so that an edit moves few of them.
         self.offset = 0
         self.length = 0
-        self.template: Any = None  # The parsed statement, which the layers above define.
+        self.template = NO_TEMPLATE  # The statement that it was read from.
         self.origin: Op | None = None  # For a copy or a pass's product: the op in the text.
         self.made_by: str | None = None  # The pass that made it.
 
@@ -139,6 +140,11 @@ class Op:
         """Where an op of the user's text starts in the document."""
         parent = self.parent
         return self.offset + (parent.start if parent else 0)
+
+    @property
+    def is_written(self) -> bool:
+        """Whether it was read from a statement, or is a copy of an op that was."""
+        return self.template is not NO_TEMPLATE
 
     def has(self, traits: int) -> bool:
         return bool(self.definition.traits & traits)
@@ -339,7 +345,7 @@ def _respace(op: Op) -> None:
 
 
 class Region:
-    __slots__ = ("blocks", "length", "names", "offset", "op", "outside", "redefines")
+    __slots__ = ("blocks", "dominators", "length", "names", "offset", "op", "outside", "redefines")
 
     def __init__(self, blocks: Iterable[Block] = ()) -> None:
         self.blocks: list[Block] = []
@@ -350,6 +356,7 @@ class Region:
         self.names: dict[str, Value] | None = None  # What the text defines directly inside.
         self.redefines = False  # It defines a name twice, so `names` holds only the last.
         self.outside: dict[str, Value] | None = None  # If isolated: names used but not defined.
+        self.dominators: object = None  # The last tree that `dominator_tree` built.
         for block in blocks:
             self.add_block(block)
 

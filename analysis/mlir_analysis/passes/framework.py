@@ -11,6 +11,9 @@ from typing import Any, NamedTuple, Protocol
 
 from mlir_analysis.errors import UserError
 from mlir_analysis.ir.core import Op
+from mlir_analysis.passes.one_shot.calls import Callees
+from mlir_analysis.passes.one_shot.facts import Facts
+from mlir_analysis.passes.skip import Skip
 from mlir_analysis.settings import Settings
 
 ELIMINATE = "eliminate-empty-tensors"
@@ -28,15 +31,8 @@ class Symbols(Protocol):
     def symbol(self, name: str) -> Op | None:
         """The op with this name, as the text has it. Never change it."""
 
-    def facts(self, name: str, position: int) -> Any:
-        """What the pass at this position finds in a function; None if external or recursive."""
-
-
-class Skip(NamedTuple):
-    """An op that made a pass leave something alone."""
-
-    op: Op  # In the user's text.
-    reason: str
+    def facts(self, name: str, position: int) -> Facts | None:
+        """What `bufferize` at this position finds in a function; None if external or recursive."""
 
 
 @dataclass
@@ -53,8 +49,10 @@ class PassContext:
     def skip(self, op: Op, reason: str) -> None:
         self.skips.append(Skip(op.source, reason))
 
-    def callee_facts(self, name: str) -> Any:
-        return self.symbols.facts(name, self.position)
+    def analyze(self, function: Op, upstream: bool = True) -> Facts:
+        """One-shot bufferization's decisions, with callees as they are at this position."""
+        callees = Callees(self.symbols.symbol, lambda name: self.symbols.facts(name, self.position))
+        return Facts(function, callees, upstream)
 
 
 class Option(NamedTuple):
@@ -65,13 +63,12 @@ class Option(NamedTuple):
 @dataclass(frozen=True)
 class Pass:
     """`run` changes a private copy of a function, or of a module less its functions, and says
-    whether it changed anything. `analyze` changes nothing; rules and callers read its result."""
+    whether it changed anything."""
 
     name: str
     summary: str
     run: Callable[[PassContext, Op], bool]
     options: Mapping[str, Option] = field(default_factory=dict)
-    analyze: Callable[[PassContext, Op], Any] | None = None
 
 
 def naturals(text: str) -> tuple[int, ...]:

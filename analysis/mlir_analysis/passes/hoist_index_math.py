@@ -13,20 +13,18 @@ from mlir_analysis.passes.eliminate_empty_tensors.search import (
     judge,
 )
 from mlir_analysis.passes.framework import Pass, PassContext
-from mlir_analysis.settings import Target
 
 
 def _run(ctx: PassContext, function: Op) -> bool:
     changed, target = False, ctx.settings.target
     for empty in [op for op in function.walk() if op.kind == "tensor.empty"]:
         checkpoint()
-        found = trace(empty, None if target is Target.IREE_3 else ctx.symbols)
-        if target in (Target.MLIR_19, Target.ANY):
-            # One insert takes every use, so the first that can be cured is enough.
-            changed |= any(
-                _cure(ctx, empty, a) for a in judge(empty, found, Target.MLIR_19).blocked
-            )
-        if target is not Target.MLIR_19:
+        found = trace(empty, ctx.symbols if target.toolchain.follows_calls else None)
+        for each in target.covered:
+            if each.toolchain.replaces_every_use:
+                # One insert takes every use, so the first that can be cured is enough.
+                changed |= any(_cure(ctx, empty, a) for a in judge(empty, found, each).blocked)
+        if not target.toolchain.replaces_every_use:
             for route in found.routes:
                 tried = attempt(route, route.user, target)
                 if tried.late and can_extract(route.insert, target):

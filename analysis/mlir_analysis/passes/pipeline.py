@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any
 
 from mlir_analysis.cancellation import checkpoint
 from mlir_analysis.ir.builder import clone_isolated
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
-from mlir_analysis.passes.framework import PassContext, Skip, Step, Symbols, find_pass
+from mlir_analysis.passes.framework import PassContext, Step, Symbols, find_pass
+from mlir_analysis.passes.one_shot.facts import Facts
+from mlir_analysis.passes.skip import Skip
 from mlir_analysis.settings import Settings
 
 
@@ -35,7 +36,7 @@ class FunctionPipeline:
         self._symbols = symbols
         self._runs = runs
         self._stages: list[Stage] = []
-        self._facts: dict[int, tuple[Any, tuple[Skip, ...]]] = {}
+        self._facts: dict[int, Facts] = {}
 
     def use(self, steps: tuple[Step, ...]) -> None:
         """Switch to another pipeline, keeping the results of the passes that both start with."""
@@ -54,14 +55,12 @@ class FunctionPipeline:
             self._stages.append(self._run(len(self._stages)))
         return self._stages[position]
 
-    def facts(self, position: int) -> tuple[Any, tuple[Skip, ...]]:
-        """A pass's analysis of its input, without the cost of its rewrite."""
+    def facts(self, position: int) -> Facts:
+        """The analysis of the `bufferize` at this position, without the cost of its rewrite."""
         if position not in self._facts:
             function, context = self.before(position), self._context(position)
-            analyze = find_pass(context.name).analyze
-            assert analyze is not None
             self._runs[f"{context.name} analysis"] += 1
-            self._facts[position] = analyze(context, function), tuple(context.skips)
+            self._facts[position] = context.analyze(function)
         return self._facts[position]
 
     def has_facts(self, position: int) -> bool:

@@ -48,7 +48,7 @@ class Placement:
     @cached_property
     def awaits_tiling(self) -> bool:
         """Whether its tensors will shrink. On `iree-3`, a function by itself is judged as it is."""
-        if self._target is Target.IREE_3 and not self._is_compiling:
+        if not self._target.toolchain.may_overflow_stack and not self._is_compiling:
             return False
         return self._is_whole_dispatch or has_tiles_to_come(self._ops)
 
@@ -75,7 +75,7 @@ class Placement:
 
     def tensors_use_stack(self, op: Op) -> bool:
         """Whether the target gives a stack buffer to a tensor that this op allocates."""
-        if self._target not in (Target.ANY, Target.IREE_3):
+        if not self._target.toolchain.checks_stack:
             return False
         parent = op.parent
         while parent is not None and not parent.definition.traits & Trait.FUNCTION:

@@ -8,12 +8,11 @@ from itertools import islice
 from typing import Any
 
 from mlir_analysis.assembly.declaration import Declaration
-from mlir_analysis.assembly.parser import RegionShape
-from mlir_analysis.assembly.template import ALIAS, ELIDED, LABEL, Problem, Template
 from mlir_analysis.findings import Span
 from mlir_analysis.ir.core import Block, Op, Region, Value
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.registry import Registry
+from mlir_analysis.ir.template import ALIAS, ELIDED, LABEL, Problem, RegionShape, Template
 from mlir_analysis.ir.types import UNKNOWN, Type
 from mlir_analysis.reader.spans import unmask
 from mlir_analysis.reader.templates import Templates
@@ -316,7 +315,7 @@ def is_untyped(value: Value) -> bool:
     block, statement = value.owner_block, value.statement
     if block is not None and block.label is not None and not block.label.template.broken:
         # The op's own text may have named the first arguments, before the label's.
-        return value.index < len(block.args) - len(block.label.template.regions[0].args)
+        return value.index < len(block.args) - len(block.label.template.regions[0].args or ())
     return statement is None or bool(statement.template.guessed)
 
 
@@ -334,7 +333,7 @@ def _guessed_type(value: Value) -> Type:
     block, owner = value.owner_block, value.owner
     if owner is None:
         return UNKNOWN
-    template: Template = owner.template
+    template = owner.template
     if block is None:
         return template.result_types[value.index]
     assert block.region is not None

@@ -6,8 +6,6 @@ import re
 from collections.abc import Iterable
 
 from mlir_analysis.assembly.attribute_reader import Aliases
-from mlir_analysis.assembly.parser import RegionShape
-from mlir_analysis.assembly.template import ALIAS, ELIDED, Template
 from mlir_analysis.errors import ParseError, describe_fault
 from mlir_analysis.ir.attributes import SymbolRefAttr
 from mlir_analysis.ir.base import Attribute
@@ -15,6 +13,7 @@ from mlir_analysis.ir.core import Op, Region
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import symbol_name
 from mlir_analysis.ir.registry import Registry, lookup
+from mlir_analysis.ir.template import ALIAS, ELIDED, RegionShape, Template
 from mlir_analysis.reader.linker import Linker, adopt_type
 from mlir_analysis.reader.templates import Templates
 from mlir_analysis.syntax.masking import STRING, clean

@@ -5,7 +5,6 @@ Everything here takes ops of the user's text, not the copies that passes work on
 
 from collections.abc import Iterator
 
-from mlir_analysis.assembly.template import Template
 from mlir_analysis.findings import Span
 from mlir_analysis.ir.core import Block, Op, Value
 from mlir_analysis.syntax.masking import VALUE, clean
@@ -59,7 +58,7 @@ def real_span(text: str, op: Op, start: int, end: int) -> Span:
 def head_span(text: str, op: Op) -> Span:
     """From its first result through its name. An implied op has its region's `}`."""
     start = op.start
-    if op.template is None or not op.length:
+    if not op.length:
         return Span(start, min(start + 1, len(text)))
     end = unmask(text, own_text_spans(op), op.template.name_end)
     return Span(start, max(end, start + 1))
@@ -85,7 +84,7 @@ def value_span(text: str, value: Value) -> Span | None:
         return None
     owner = value.owner
     for statement in filter(None, (value.statement, owner)):
-        template: Template = statement.template
+        template = statement.template
         used = set(template.operand_slots) if statement is owner else ()
         spans = slot_spans(text, statement)[len(template.result_counts) :]
         for slot, span in enumerate(spans, len(template.result_counts)):

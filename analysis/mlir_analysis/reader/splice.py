@@ -11,10 +11,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from mlir_analysis.assembly.attribute_reader import Aliases
-from mlir_analysis.assembly.template import ALIAS, Template
 from mlir_analysis.errors import ParseError
 from mlir_analysis.ir.core import Block, Op, Region, Value
 from mlir_analysis.ir.definition import Trait
+from mlir_analysis.ir.template import ALIAS
 from mlir_analysis.reader.linker import Linker, adopt_type, imply_terminator, is_untyped
 from mlir_analysis.reader.section import Section, alias_texts
 from mlir_analysis.reader.spans import child_at, op_span, start_of_search, statement_at
@@ -150,7 +150,7 @@ def _is_scanned_start(text: str, op: Op, origin: int) -> bool:
 
 def _ends_cleanly(op: Op) -> bool:
     """Whether the next line is scanned the same whatever this statement holds."""
-    template: Template = op.template
+    template = op.template
     text = template.text[: template.split].rstrip()
     return text.count("{") == text.count("}") and not text.endswith(("=", ",", ":"))
 

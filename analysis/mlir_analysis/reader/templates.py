@@ -8,9 +8,9 @@ from mlir_analysis.assembly.attribute_reader import Aliases, remember
 from mlir_analysis.assembly.guessing import bind_arguments
 from mlir_analysis.assembly.parser import Parser
 from mlir_analysis.assembly.statement import parse_statement
-from mlir_analysis.assembly.template import Problem, Template, opaque_definition
 from mlir_analysis.errors import describe_fault
 from mlir_analysis.ir.registry import BUILT_IN, Registry
+from mlir_analysis.ir.template import Problem, Template, opaque_definition
 from mlir_analysis.reader.variants import variant_of
 from mlir_analysis.syntax.masking import REGION
 

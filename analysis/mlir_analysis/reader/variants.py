@@ -7,10 +7,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from mlir_analysis.assembly.literals import number_attribute
-from mlir_analysis.assembly.template import Template
 from mlir_analysis.errors import ParseError
 from mlir_analysis.ir.attributes import StringAttr
 from mlir_analysis.ir.definition import Trait
+from mlir_analysis.ir.template import Template
 from mlir_analysis.syntax.tokens import NAME, NUMBER
 
 _LEADING_LITERAL = re.compile(

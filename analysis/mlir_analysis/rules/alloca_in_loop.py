@@ -2,9 +2,9 @@
 
 from mlir_analysis.bounds.analysis import element_bytes
 from mlir_analysis.bounds.stack import Fault, unhoistable_users
-from mlir_analysis.bounds.terms import value_of
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
+from mlir_analysis.ir.terms import value_of
 from mlir_analysis.rules.framework import Context, Phase, rule, show
 from mlir_analysis.rules.support.stack import Stack, show_bytes, show_size
 from mlir_analysis.rules.support.stack_fixes import can_be_a_view, static_storage

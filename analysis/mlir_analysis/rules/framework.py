@@ -7,13 +7,14 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from itertools import islice
-from typing import Any, TypeVar, cast
+from typing import TypeVar, cast
 
-from mlir_analysis.assembly.template import ELIDED
 from mlir_analysis.findings import Finding, Fix, Related, Span
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.interfaces import symbol_name
+from mlir_analysis.ir.template import ELIDED
 from mlir_analysis.passes.framework import Symbols
+from mlir_analysis.passes.one_shot.facts import Facts
 from mlir_analysis.reader.spans import head_span, value_span
 from mlir_analysis.rules.edits import SourceEdits
 from mlir_analysis.settings import Settings, Severity
@@ -71,13 +72,18 @@ class Context:
     """
 
     def __init__(
-        self, text: str, function: Op, settings: Settings, symbols: Symbols, facts: Any = None
+        self,
+        text: str,
+        function: Op,
+        settings: Settings,
+        symbols: Symbols,
+        facts: Facts | None = None,
     ) -> None:
         self.text = text
         self.function = function
         self.settings = settings
         self.symbols = symbols
-        self.facts = facts  # In the BUFFERIZE phase, that pass's analysis.
+        self._facts = facts
         self.edits = SourceEdits(text)
         self.found: dict[tuple[str, Op], Finding] = {}
         self.rule: Rule | None = None
@@ -89,7 +95,13 @@ class Context:
     def is_source(self) -> bool:
         return self.function.origin is None
 
-    def for_copy(self, function: Op, facts: Any = None) -> Context:
+    @property
+    def facts(self) -> Facts:
+        """One-shot bufferization's decisions, which only the BUFFERIZE phase has."""
+        assert self._facts is not None
+        return self._facts
+
+    def for_copy(self, function: Op, facts: Facts | None = None) -> Context:
         """A look at what some passes have made of this function."""
         other = Context(self.text, function, self.settings, self.symbols, facts)
         other.is_incomplete, other.edits = self.is_incomplete, self.edits

@@ -11,9 +11,9 @@ from mlir_analysis.bounds.stack import (
     static_elements,
     unhoistable_users,
 )
-from mlir_analysis.bounds.terms import value_of
 from mlir_analysis.findings import Fix
 from mlir_analysis.ir.core import Op, Value
+from mlir_analysis.ir.terms import value_of
 from mlir_analysis.passes.stack_placement import STACK_ALLOCATIONS
 from mlir_analysis.rules.framework import Context, Phase, rule, show
 from mlir_analysis.rules.support.stack import Stack, show_bytes, show_size, show_toolchains

@@ -10,7 +10,6 @@ from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.dominance import ancestor_in, is_available, properly_dominates
 from mlir_analysis.ir.interfaces import slice_of
 from mlir_analysis.ir.views import Index
-from mlir_analysis.passes.bufferize.model import Model, is_tensor
 from mlir_analysis.passes.eliminate_empty_tensors.routes import INSERTS, Route, Routes, trace
 from mlir_analysis.passes.eliminate_empty_tensors.search import (
     content_uses,
@@ -20,10 +19,12 @@ from mlir_analysis.passes.eliminate_empty_tensors.search import (
     statement_of,
 )
 from mlir_analysis.passes.hoisting import plan_hoist
+from mlir_analysis.passes.one_shot.model import Model, is_tensor
 from mlir_analysis.rules.framework import Context, Phase, rule, show
-from mlir_analysis.rules.support.empties import buffer_cost, toolchains
+from mlir_analysis.rules.support.empties import buffer_cost
 from mlir_analysis.rules.support.moves import listed, move_title
 from mlir_analysis.settings import Severity, Target
+from mlir_analysis.toolchains import Toolchain
 
 # A destination with more users than this is not searched for a read, to keep the rule linear.
 MAX_DESTINATION_USERS = 64
@@ -86,7 +87,9 @@ def _reshape(ctx: Context, empty: Op, found: Routes) -> Miss | None:
         return None
     # IREE folds a reshape and its inverse away first.
     is_undone = route.insert.operands[0].type is empty.result.type
-    targets = [t for t in toolchains(ctx) if not (is_undone and t is Target.IREE_3)]
+    targets = [
+        t for t in ctx.settings.target.covered if not (is_undone and t.toolchain.folds_first)
+    ]
     if not targets:
         return None
     cause = f"elimination doesn't look through the {show(route.reshape)} before the insert"
@@ -132,8 +135,13 @@ def _second_use(ctx: Context, empty: Op, found: Routes) -> Miss | None:
     if len(possible) < 2:
         return None
     inserts = {route.insert for route in possible}
-    missing = {Target.MLIR_19: len(inserts) > 1, Target.MLIR_22: len(inserts) < len(possible)}
-    targets = [target for target in toolchains(ctx) if missing.get(target)]
+
+    def misses(toolchain: Toolchain) -> bool:
+        if toolchain.replaces_every_use:
+            return len(inserts) > 1
+        return not toolchain.splits_empties and len(inserts) < len(possible)
+
+    targets = [target for target in ctx.settings.target.covered if misses(target.toolchain)]
     if not targets:
         return None
     cause = f"it has {len(content_uses(empty.result))} uses, which don't each get their own slice"
@@ -160,7 +168,7 @@ def _later_read(ctx: Context, empty: Op, found: Routes) -> Miss | None:
     reader = _read_between(route)
     if reader is None:
         return None
-    targets = [t for t in toolchains(ctx) if judge(empty, found, t).replaced]
+    targets = [t for t in ctx.settings.target.covered if judge(empty, found, t).replaced]
     if not targets:
         return None
     dest = show(destination(route.insert))

@@ -12,7 +12,7 @@ from mlir_analysis.passes.eliminate_empty_tensors.search import (
     judge,
 )
 from mlir_analysis.rules.framework import Context, Phase, rule, show
-from mlir_analysis.rules.support.empties import buffer_cost, toolchains
+from mlir_analysis.rules.support.empties import buffer_cost
 from mlir_analysis.rules.support.moves import explain_obstacle, listed, move_title, obstacle_notes
 from mlir_analysis.settings import Severity, Target
 
@@ -51,7 +51,7 @@ def check(ctx: Context, empty: Op) -> None:
         return
     blocked = {
         target: attempts
-        for target in toolchains(ctx)
+        for target in ctx.settings.target.covered
         if (
             attempts := [
                 a for a in judge(empty, found, target).blocked if a.route.insert.kind in INSERTS

@@ -1,6 +1,6 @@
-from mlir_analysis.assembly.template import Outdated
 from mlir_analysis.findings import Fix, TextEdit
 from mlir_analysis.ir.core import Op
+from mlir_analysis.ir.template import Outdated
 from mlir_analysis.reader.spans import real_span
 from mlir_analysis.rules.framework import Context, Phase, rule
 from mlir_analysis.rules.support.old_structure import old_structure
@@ -25,7 +25,7 @@ def check(ctx: Context, op: Op) -> None:
     The fix rewrites only what has changed, keeping names and comments.
     """
     old: Outdated | None = op.template.outdated
-    version = ctx.settings.target.syntax_version
+    version = ctx.settings.target.toolchain.syntax_version
     if old is None and (found := old_structure(ctx.text, op)) is not None:
         _report(ctx, op, *found)
     if old is None or old.changed_in > version:

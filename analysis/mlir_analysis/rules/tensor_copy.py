@@ -3,10 +3,10 @@ from mlir_analysis.dialects import IREE_DIALECTS
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import underlying_buffer
-from mlir_analysis.passes.bufferize.facts import Facts
-from mlir_analysis.passes.bufferize.in_place import Copy
-from mlir_analysis.passes.bufferize.model import MATERIALIZE
 from mlir_analysis.passes.framework import ELIMINATE
+from mlir_analysis.passes.one_shot.facts import Facts
+from mlir_analysis.passes.one_shot.in_place import Copy
+from mlir_analysis.passes.one_shot.model import MATERIALIZE
 from mlir_analysis.rules.framework import Context, Phase, rule, show
 from mlir_analysis.rules.support.copies import Reordering, explain_copy, size_in_words
 from mlir_analysis.settings import Severity, Target
@@ -37,7 +37,7 @@ def check(ctx: Context, function: Op) -> None:
     `later-read`, `not-writable` and `parallel-write`. `data.copies` is false where the new
     buffer needs no copy, and `data.bytes` bounds its size.
     """
-    facts: Facts = ctx.facts
+    facts = ctx.facts
     is_iree = bool(facts.copies) and _is_for_iree(function, ctx.settings.target)
     for copy in sorted(facts.copies, key=lambda copy: not copy.copies):
         checkpoint()
@@ -78,8 +78,9 @@ def _report(ctx: Context, facts: Facts, copy: Copy) -> None:
 
 def _is_for_iree(function: Op, target: Target) -> bool:
     """Only IREE can compile a function that holds its ops."""
-    if target is not Target.ANY:
-        return target is Target.IREE_3
+    lowers = [each.toolchain.lowers_unmodelled_ops for each in target.covered]
+    if all(lowers) or not any(lowers):
+        return all(lowers)
     return any(op.name.partition(".")[0] in IREE_DIALECTS for op in function.walk())
 
 

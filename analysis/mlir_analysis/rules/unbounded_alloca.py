@@ -11,9 +11,9 @@ from mlir_analysis.bounds.stack import (
     dynamic_sizes,
     static_elements,
 )
-from mlir_analysis.bounds.terms import Variable, value_of
 from mlir_analysis.findings import Fix
 from mlir_analysis.ir.core import Op, Value
+from mlir_analysis.ir.terms import Variable, value_of
 from mlir_analysis.passes.stack_placement import STACK_ALLOCATIONS
 from mlir_analysis.rules.framework import Context, Phase, rule, show
 from mlir_analysis.rules.support.stack import Stack, show_bytes, show_size
@@ -90,17 +90,18 @@ def _cause(model: StackModel, op: Op, size: Variable, culprit: Variable) -> str:
 
 
 def _targets(model: StackModel, op: Op) -> list[str]:
-    if model.target is not Target.ANY:
-        return [str(model.target)]
-    return ["mlir-19", "mlir-22"] * (op.kind == "memref.alloca") + ["iree-3"]
+    is_alloca = op.kind == "memref.alloca"
+    return [str(t) for t in model.target.covered if is_alloca or t.toolchain.checks_stack]
 
 
 def _consequence(target: Target, op: Op) -> str:
-    if target not in (Target.ANY, Target.IREE_3):
+    if not target.toolchain.checks_stack:
         return "so it can overflow the stack"
     if op.kind != "memref.alloca":
         return "and IREE, which puts it on the stack, rejects it"
-    return "so IREE rejects it" + " and MLIR can overflow the stack" * (target is Target.ANY)
+    if target.toolchain.may_overflow_stack:
+        return "so IREE rejects it and MLIR can overflow the stack"
+    return "so IREE rejects it"
 
 
 def _fixes(ctx: Context, model: StackModel, op: Op, blamed: list[Extent]) -> list[Fix]:

@@ -5,9 +5,9 @@ from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.dominance import is_defined_outside
 from mlir_analysis.ir.interfaces import Truth
 from mlir_analysis.ir.views import DimOf
-from mlir_analysis.passes.bufferize.facts import Facts, RejectedYield
-from mlir_analysis.passes.bufferize.model import CHOICES, LOOPS, MATERIALIZE, is_tensor
-from mlir_analysis.passes.bufferize.subsets import provably_equal
+from mlir_analysis.passes.one_shot.facts import Facts, RejectedYield
+from mlir_analysis.passes.one_shot.model import CHOICES, LOOPS, MATERIALIZE, is_tensor
+from mlir_analysis.passes.one_shot.subsets import provably_equal
 from mlir_analysis.rules.framework import Context, Phase, rule, show, source_value
 from mlir_analysis.rules.support.copies import (
     Notes,
@@ -47,7 +47,7 @@ def check(ctx: Context, function: Op) -> None:
     nothing. Otherwise it materializes the tensor in the iter_arg, which costs a copy in each
     iteration. That is unsafe if the two can't be shown to have the same sizes.
     """
-    facts: Facts = ctx.facts
+    facts = ctx.facts
     certain = (found for found in facts.rejected_yields if _is_certain(facts, found))
     loops: set[Op | None] = set()
     for terminator, group in groupby(certain, key=lambda found: found.op):

@@ -7,13 +7,14 @@ from typing import Any
 from mlir_analysis.assembly import kinds
 from mlir_analysis.assembly.declaration import define, require
 from mlir_analysis.assembly.format import parse_with, print_with
-from mlir_analysis.assembly.parser import Parser, Slot
+from mlir_analysis.assembly.parser import Parser
 from mlir_analysis.assembly.printer import Printer
 from mlir_analysis.dialects.affine import maps, scope
 from mlir_analysis.dialects.flow_checks import counted, differ
 from mlir_analysis.ir.affine import AffineMap
 from mlir_analysis.ir.attributes import FALSE, TRUE
 from mlir_analysis.ir.core import Op, Value
+from mlir_analysis.ir.template import Slot
 from mlir_analysis.ir.types import INDEX, MemRefType
 
 _ACCESS = "$memref ~@subscripts($map,$indices)"

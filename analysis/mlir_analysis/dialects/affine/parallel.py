@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from mlir_analysis.assembly import kinds
 from mlir_analysis.assembly.declaration import define, old_spelling, require
-from mlir_analysis.assembly.parser import Parser, Slot
+from mlir_analysis.assembly.parser import Parser
 from mlir_analysis.assembly.printer import Printer
 from mlir_analysis.dialects import flow_checks as flow
 from mlir_analysis.dialects.affine import maps, scope
@@ -15,6 +15,7 @@ from mlir_analysis.ir.affine import AffineMap, Const, Expr
 from mlir_analysis.ir.attributes import ArrayAttr, DenseElementsAttr, as_ints
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
+from mlir_analysis.ir.template import Slot
 from mlir_analysis.ir.types import I32, INDEX, FloatType, IntegerType, TensorType, Type
 from mlir_analysis.ir.views import Loop
 

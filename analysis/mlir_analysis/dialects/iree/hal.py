@@ -62,7 +62,7 @@ def _parse_clauses(p: Parser, name: str, clauses: Mapping[str, str]) -> None:
 
 
 def _print_clauses(out: Printer, op: Op, clauses: Mapping[str, str]) -> None:
-    written = op.template.text if op.template and not op.template.generic else ""
+    written = "" if op.template.generic else op.template.text
     for keyword in sorted(clauses, key=lambda word: written.find(f" {word}(")):
         print_with(out, op, f"[| {keyword} ~( ${clauses[keyword]} ) |]")
     out.attr_dict(op, [*clauses.values(), "index"])

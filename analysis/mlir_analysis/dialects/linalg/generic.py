@@ -54,7 +54,7 @@ def _verify_scalars(values: Sequence[Value], operands: Sequence[Value], role: st
 def verify_payload(op: Op) -> None:
     require(op.regions[0].blocks, "needs a payload block")
     args, label = op.body.args, op.body.label
-    if label is not None and label.template is not None and label.template.broken:
+    if label is not None and label.template.broken:
         return
     if len(args) != len(op.operands):
         if any(inner.name == "builtin.elided" for inner in op.body.ops):

@@ -6,13 +6,13 @@ from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import NamedTuple, NoReturn
 
-from mlir_analysis.assembly.template import Template, opaque_definition
 from mlir_analysis.errors import Invalid
 from mlir_analysis.ir import types as ty
 from mlir_analysis.ir.attributes import FloatAttr, IntegerAttr
 from mlir_analysis.ir.base import Attribute
 from mlir_analysis.ir.core import NO_ATTRS, Block, Op, Value
 from mlir_analysis.ir.registry import lookup
+from mlir_analysis.ir.template import Template, opaque_definition
 from mlir_analysis.ir.types import Type
 
 _IN_MATH = (

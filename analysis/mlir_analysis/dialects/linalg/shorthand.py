@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, TypeVar
 
 from mlir_analysis.assembly import kinds
 from mlir_analysis.assembly.declaration import define, old_spelling, require
-from mlir_analysis.assembly.parser import Argument, Parser
+from mlir_analysis.assembly.parser import Parser
 from mlir_analysis.assembly.statement import parse_statement
-from mlir_analysis.assembly.template import Template
 from mlir_analysis.dialects.iterators import PARALLEL, REDUCTION
 from mlir_analysis.dialects.linalg import structure
 from mlir_analysis.dialects.linalg.generic import PAYLOAD_TRAITS, verify_payload, with_region
@@ -20,6 +19,7 @@ from mlir_analysis.errors import Invalid
 from mlir_analysis.ir.affine import AffineMap
 from mlir_analysis.ir.base import Attribute
 from mlir_analysis.ir.core import Block, Op, Value
+from mlir_analysis.ir.template import Argument, Template
 from mlir_analysis.ir.types import FunctionType
 
 if TYPE_CHECKING:

@@ -3,7 +3,7 @@
 from mlir_analysis.assembly import kinds
 from mlir_analysis.assembly.declaration import define, require
 from mlir_analysis.assembly.format import parse_with, print_with
-from mlir_analysis.assembly.parser import Argument, Parser
+from mlir_analysis.assembly.parser import Parser
 from mlir_analysis.assembly.printer import Printer
 from mlir_analysis.dialects import flow_checks as flow
 from mlir_analysis.dialects.flow_checks import match_types, types_of
@@ -11,6 +11,7 @@ from mlir_analysis.ir.attributes import UNIT
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import constant_int, size_of
+from mlir_analysis.ir.template import Argument
 from mlir_analysis.ir.types import INDEX, ShapedType
 from mlir_analysis.ir.views import DimOf, Loop, Size
 
@@ -49,7 +50,7 @@ def _verify_inits(op: Op) -> None:
 
 def _verify_for(op: Op) -> None:
     if body := flow.only_block(op.regions[0], "the body"):
-        if op.template is None or op.template.generic:
+        if not op.is_written or op.template.generic:
             passed = [op.operands[0].type, *types_of(op.results)]
             match_types(types_of(body.args), "the body takes", passed, "the loop passes")
         flow.check_yield(body, "the body", op)

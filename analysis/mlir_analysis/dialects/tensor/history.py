@@ -3,10 +3,9 @@
 from dataclasses import replace
 
 from mlir_analysis.assembly.declaration import old_spelling
-from mlir_analysis.assembly.parser import Rewrite
-from mlir_analysis.assembly.template import Outdated, Template
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.registry import lookup
+from mlir_analysis.ir.template import Outdated, Rewrite
 
 old_spelling("tensor.pack", "linalg.pack", 21)
 old_spelling("tensor.unpack", "linalg.unpack", 21)
@@ -20,7 +19,7 @@ def adopt_linalg_yield(pad: Op) -> None:
         return
     definition = lookup("tensor.yield")
     assert definition is not None
-    template: Template = last.template
+    template = last.template
     spelt = f'"{definition.name}"' if template.generic else definition.name
     rename = Rewrite(template.name_offset, template.name_end, (spelt,))
     outdated = Outdated(last.name, 14, None, (rename,))

@@ -11,13 +11,13 @@ from mlir_analysis.dialects.memref import layouts
 from mlir_analysis.ir.attributes import UNIT
 from mlir_analysis.ir.core import Block, Op, Value
 from mlir_analysis.ir.types import FunctionType, MemRefType, TensorType, Type
-from mlir_analysis.passes.bufferize.calls import BUFFER_LAYOUT, Callees
 from mlir_analysis.passes.bufferize.lower_data import as_tensor, keep_tensors
 from mlir_analysis.passes.bufferize.lowering import Lowering, buffer_type, retyped
-from mlir_analysis.passes.bufferize.model import Summary, argument_attr, is_tensor
-from mlir_analysis.passes.bufferize.obstacles import tensors_in
 from mlir_analysis.passes.bufferize.ownership import Buffer
 from mlir_analysis.passes.framework import BUFFERIZE
+from mlir_analysis.passes.one_shot.calls import BUFFER_LAYOUT, Callees
+from mlir_analysis.passes.one_shot.model import Summary, argument_attr, is_tensor
+from mlir_analysis.passes.one_shot.obstacles import tensors_in
 
 
 def argument_type(function: Op | None, position: int, type_: Type) -> MemRefType:

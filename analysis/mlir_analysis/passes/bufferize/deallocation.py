@@ -12,9 +12,9 @@ from collections.abc import Callable
 from mlir_analysis.dialects.emit import Emitter
 from mlir_analysis.ir.core import Block, Op, Value
 from mlir_analysis.ir.definition import Trait
-from mlir_analysis.passes.bufferize.order import BlockFlow
 from mlir_analysis.passes.bufferize.ownership import Allocation, Buffer, Frame
 from mlir_analysis.passes.framework import BUFFERIZE
+from mlir_analysis.passes.one_shot.order import BlockFlow
 
 # Gives a block argument its value: from the buffer itself if the flag is set, else from a copy.
 PassOn = Callable[[Emitter, Buffer, Value, bool], Value]

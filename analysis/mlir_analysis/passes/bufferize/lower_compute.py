@@ -22,7 +22,7 @@ from mlir_analysis.passes.bufferize.loop_nests import (
     store,
 )
 from mlir_analysis.passes.bufferize.lowering import Lowering, Rule
-from mlir_analysis.passes.bufferize.model import is_tensor
+from mlir_analysis.passes.one_shot.model import is_tensor
 
 _UNSIGNED_LESS = {"predicate": IntegerAttr(6)}
 

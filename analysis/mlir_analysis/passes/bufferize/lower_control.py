@@ -24,9 +24,9 @@ from mlir_analysis.passes.bufferize.lowering import (
     retyped,
     set_last_operands,
 )
-from mlir_analysis.passes.bufferize.model import is_tensor
 from mlir_analysis.passes.bufferize.ownership import Allocation, Buffer, Site
 from mlir_analysis.passes.framework import BUFFERIZE
+from mlir_analysis.passes.one_shot.model import is_tensor
 
 Steady = dict[int, Buffer]  # By position among the values that a loop carries.
 

@@ -31,9 +31,9 @@ from mlir_analysis.passes.bufferize.lowering import (
     drop,
     set_last_operands,
 )
-from mlir_analysis.passes.bufferize.model import MATERIALIZE, is_tensor
 from mlir_analysis.passes.bufferize.ownership import Buffer, Site
 from mlir_analysis.passes.framework import BUFFERIZE
+from mlir_analysis.passes.one_shot.model import MATERIALIZE, is_tensor
 
 
 def on_buffers(state: Lowering, b: Emitter, op: Op) -> None:

@@ -3,11 +3,9 @@
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.passes.bufferize import boundaries, lower_compute, lower_control, lower_data
-from mlir_analysis.passes.bufferize.calls import Callees
-from mlir_analysis.passes.bufferize.facts import Facts
 from mlir_analysis.passes.bufferize.lowering import Lowering, Rule
-from mlir_analysis.passes.bufferize.model import is_tensor
 from mlir_analysis.passes.framework import PassContext
+from mlir_analysis.passes.one_shot.model import is_tensor
 
 _RULES: dict[str, Rule] = {
     **lower_data.RULES,
@@ -19,7 +17,7 @@ _RULES: dict[str, Rule] = {
 
 
 def rewrite(ctx: PassContext, function: Op) -> bool:
-    facts = Facts(function, Callees(ctx), upstream=False)
+    facts = ctx.analyze(function, upstream=False)
     if facts.obstacle is not None:
         ctx.skip(*facts.obstacle)
         return boundaries.adapt_calls(facts.callees, facts.graph.calls)

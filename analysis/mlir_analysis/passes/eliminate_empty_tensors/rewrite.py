@@ -18,13 +18,6 @@ from mlir_analysis.ir.interfaces import (
     slice_of,
 )
 from mlir_analysis.ir.types import DYNAMIC, MemRefType, TensorType
-from mlir_analysis.passes.bufferize.model import (
-    BUFFER_LOAD,
-    BUFFER_STORE,
-    DISPATCH_LOADS,
-    DISPATCH_STORES,
-    viewed_buffer,
-)
 from mlir_analysis.passes.eliminate_empty_tensors.routes import Route, trace
 from mlir_analysis.passes.eliminate_empty_tensors.search import (
     Attempt,
@@ -37,7 +30,13 @@ from mlir_analysis.passes.eliminate_empty_tensors.search import (
 )
 from mlir_analysis.passes.framework import PassContext
 from mlir_analysis.passes.hoisting import ops_between, plan_hoist
-from mlir_analysis.settings import Target
+from mlir_analysis.passes.one_shot.model import (
+    BUFFER_LOAD,
+    BUFFER_STORE,
+    DISPATCH_LOADS,
+    DISPATCH_STORES,
+    viewed_buffer,
+)
 
 
 def eliminate(ctx: PassContext, function: Op) -> bool:
@@ -46,7 +45,7 @@ def eliminate(ctx: PassContext, function: Op) -> bool:
     for op in ops:
         if op.kind == "tensor.empty":
             checkpoint()
-            for route in trace(op, None if target is Target.IREE_3 else ctx.symbols).routes:
+            for route in trace(op, ctx.symbols if target.toolchain.follows_calls else None).routes:
                 arriving.setdefault(route.insert, []).append((op, route))
     # Bufferization can't tell that two loads of a binding share memory.
     inputs = {viewed_buffer(op.operands[0]) for op in ops if op.kind in DISPATCH_LOADS}
@@ -62,10 +61,10 @@ def eliminate(ctx: PassContext, function: Op) -> bool:
                 continue
             if not can_extract(insert, target):
                 break
-            if target is not Target.IREE_3:
+            if not target.toolchain.splits_empties:
                 tried_empties.add(empty)
             anchor = route.user
-            if target is Target.MLIR_19:
+            if target.toolchain.replaces_every_use:
                 if empty not in anchors:
                     anchors[empty] = common_anchor(empty, empty.result.users)
                 anchor = anchors[empty]
@@ -77,7 +76,7 @@ def eliminate(ctx: PassContext, function: Op) -> bool:
 
 
 def _replace(ctx: PassContext, empty: Op, tried: Attempt) -> bool:
-    route, every_use = tried.route, ctx.settings.target is Target.MLIR_19
+    route, every_use = tried.route, ctx.settings.target.toolchain.replaces_every_use
     insert = route.insert
     if tried.moves is None or not _has_same_shape(empty, route):
         return False

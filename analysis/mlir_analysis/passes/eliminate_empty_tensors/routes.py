@@ -11,7 +11,9 @@ from typing import NamedTuple
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.types import UNKNOWN
-from mlir_analysis.passes.bufferize.model import (
+from mlir_analysis.passes.framework import Symbols
+from mlir_analysis.passes.hoisting import position
+from mlir_analysis.passes.one_shot.model import (
     DISPATCH_STORES,
     LOOPS,
     MATERIALIZE,
@@ -20,8 +22,6 @@ from mlir_analysis.passes.bufferize.model import (
     callee_name,
     is_tensor,
 )
-from mlir_analysis.passes.framework import Symbols
-from mlir_analysis.passes.hoisting import position
 from mlir_analysis.settings import Target
 
 INSERTS = frozenset({"tensor.insert_slice", "tensor.parallel_insert_slice", MATERIALIZE})
@@ -60,7 +60,7 @@ class Route(NamedTuple):
     def is_followed_by(self, target: Target) -> bool:
         """IREE's pass works on one function at a time."""
         calls = (link.value.defined_by("func.call") for link in self.links())
-        return target is not Target.IREE_3 or not any(calls)
+        return target.toolchain.follows_calls or not any(calls)
 
     def choices(self) -> list[Value]:
         """The values on the way that may be another tensor altogether."""

@@ -9,7 +9,6 @@ from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.dominance import ancestor_in, dominates, is_available, properly_dominates
 from mlir_analysis.ir.interfaces import as_loop, constant_int, has_no_effects
 from mlir_analysis.ir.types import ShapedType, TensorType
-from mlir_analysis.passes.bufferize.model import DISPATCH_LOADS, DISPATCH_STORES
 from mlir_analysis.passes.eliminate_empty_tensors.routes import (
     INSERTS,
     Route,
@@ -18,9 +17,10 @@ from mlir_analysis.passes.eliminate_empty_tensors.routes import (
     trace,
 )
 from mlir_analysis.passes.hoisting import plan_chain, position
+from mlir_analysis.passes.one_shot.model import DISPATCH_LOADS, DISPATCH_STORES
 from mlir_analysis.settings import Target
+from mlir_analysis.toolchains import Moves
 
-TOOLCHAINS = (Target.MLIR_19, Target.MLIR_22, Target.IREE_3)
 _MAX_RETRIES = 4
 _MAX_NEIGHBOURS = 12
 
@@ -50,10 +50,10 @@ def surviving_uses(empty: Op, target: Target) -> list[tuple[Op, int]]:
         return uses
     found = trace(empty)
     replaced = judge(empty, found, target).replaced
-    if replaced and target is Target.MLIR_19:
+    if replaced and target.toolchain.replaces_every_use:
         return []
     gone = {attempt.route.use for attempt in replaced} | found.unknown
-    if target in (Target.ANY, Target.IREE_3):
+    if any(each.toolchain.computes_in_bindings for each in target.covered):
         gone |= found.stored
     if left := [use for use in uses if use not in gone]:
         return left
@@ -68,7 +68,7 @@ def content_uses(value: Value) -> list[tuple[Op, int]]:
 
 def judge(empty: Op, found: Routes, target: Target) -> Verdict:
     """Try the inserts in text order, as the toolchain does. `any` acts as MLIR 22."""
-    if target is Target.MLIR_19:
+    if target.toolchain.replaces_every_use:
         return _judge(empty, found, target, _slices_taken(empty, target) if found.routes else [])
     verdict = _judge(empty, found, target, [])
     for tried in verdict.blocked[:_MAX_RETRIES]:
@@ -97,7 +97,7 @@ def _moved_earlier(tried: Attempt, target: Target) -> set[Value]:
 
 def _folded_sizes(route: Route, target: Target) -> set[Value]:
     """IREE first turns a `dim` of a static tensor on the route into a constant."""
-    links = route.links() if target is Target.IREE_3 else []
+    links = route.links() if target.toolchain.folds_first else []
     static = [v for v, *_ in links if isinstance(v.type, TensorType) and v.type.is_static]
     queries = [user for value in static for user in value.users if user.kind == "tensor.dim"]
     return {op.result for op in queries if constant_int(op.operands[-1]) is not None}
@@ -134,7 +134,7 @@ def _judge(empty: Op, found: Routes, target: Target, more_users: list[Op]) -> Ve
     routes = [r for r in found.routes if can_extract(r.insert, target) and r.is_followed_by(target)]
     replaced: list[Attempt] = []
     blocked: list[Attempt] = []
-    if routes and target is Target.MLIR_19:
+    if routes and target.toolchain.replaces_every_use:
         anchor = common_anchor(empty, empty.result.users + more_users)
         for route in routes:
             tried = attempt(route, anchor, target)
@@ -147,7 +147,7 @@ def _judge(empty: Op, found: Routes, target: Target, more_users: list[Op]) -> Ve
     for route in routes:
         if route.use in done_uses or route.insert in done_inserts:
             continue
-        if target is not Target.IREE_3:  # IREE first gives each use an empty of its own.
+        if not target.toolchain.splits_empties:
             done_inserts.add(route.insert)
         tried = attempt(route, route.user, target)
         if tried.moves is None:
@@ -176,7 +176,7 @@ def destination(insert: Op) -> Value:
 def can_extract(insert: Op, target: Target) -> bool:
     """A buffer may be seen as a tensor only on the promise that nothing else sees it so."""
     if insert.kind in DISPATCH_STORES:
-        return target is Target.IREE_3
+        return target.toolchain.computes_in_bindings
     type_ = destination(insert).type
     is_buffer = isinstance(type_, ShapedType) and not isinstance(type_, TensorType)
     return not is_buffer or "restrict" in insert.attrs
@@ -215,9 +215,10 @@ def common_anchor(empty: Op, ops: Iterable[Op]) -> Op:
 def _moves(
     late: Sequence[Value], anchor: Op, target: Target, given: Container[Value] = ()
 ) -> Sequence[Op] | None:
-    if target is Target.MLIR_19:
+    reach = target.toolchain.moves
+    if reach is Moves.NOTHING:
         return None
-    if target is not Target.IREE_3 and any(value.block is not anchor.block for value in late):
+    if reach is Moves.WITHIN_BLOCK and any(value.block is not anchor.block for value in late):
         return None
     plan = plan_chain(late, anchor, given)
     movable = plan.obstacle is None and all(toolchain_moves(op, target) for op in plan.ops)
@@ -230,8 +231,6 @@ _NEVER_SPECULATED = frozenset({
     "index.rems", "index.remu", "bufferization.alloc_tensor", "bufferization.to_tensor",
     "bufferization.materialize_in_destination",
 })  # fmt: skip
-_DIVISIONS = frozenset({"arith.divui", "arith.divsi", "arith.ceildivui", "arith.ceildivsi"})
-_LATER_DIVISIONS = frozenset({"arith.remui", "arith.remsi", "arith.floordivsi"})
 
 
 def toolchain_moves(op: Op, target: Target) -> bool:
@@ -239,7 +238,7 @@ def toolchain_moves(op: Op, target: Target) -> bool:
 
     def is_pure(inner: Op) -> bool:
         kind = inner.kind
-        if kind in _DIVISIONS or (kind in _LATER_DIVISIONS and target is Target.IREE_3):
+        if kind.removeprefix("arith.") in target.toolchain.checked_divisions:
             divisor = constant_int(inner.operands[1])
             return bool(divisor) and (divisor != -1 or kind.endswith("ui"))
         if kind in ("scf.for", "affine.for"):

@@ -14,11 +14,11 @@ from mlir_analysis.ir.dominance import (
     is_defined_outside,
     properly_dominates,
 )
-from mlir_analysis.passes.bufferize.facts import Facts
-from mlir_analysis.passes.bufferize.in_place import Cause, Copy
-from mlir_analysis.passes.bufferize.model import Model, is_tensor
-from mlir_analysis.passes.bufferize.subsets import insertion_of, is_inserted_part
 from mlir_analysis.passes.hoisting import Plan, plan_hoist
+from mlir_analysis.passes.one_shot.facts import Facts
+from mlir_analysis.passes.one_shot.in_place import Cause, Copy
+from mlir_analysis.passes.one_shot.model import Model, is_tensor
+from mlir_analysis.passes.one_shot.subsets import insertion_of, is_inserted_part
 from mlir_analysis.rules.framework import Context, show, source_value
 from mlir_analysis.rules.support.moves import move_title
 
@@ -96,7 +96,7 @@ class Reordering:
 
     def __init__(self, ctx: Context) -> None:
         self._ctx = ctx
-        self._facts: Facts = ctx.facts
+        self._facts = ctx.facts
         self._budget = _TRIAL_BUDGET
         self._fixes: dict[Copy, list[Fix]] = {}
 

@@ -2,14 +2,7 @@
 
 from mlir_analysis.bounds.analysis import Bounds
 from mlir_analysis.ir.core import Op
-from mlir_analysis.passes.eliminate_empty_tensors.search import TOOLCHAINS
 from mlir_analysis.rules.framework import Context
-from mlir_analysis.settings import Target
-
-
-def toolchains(ctx: Context) -> tuple[Target, ...]:
-    target = ctx.settings.target
-    return TOOLCHAINS if target is Target.ANY else (target,)
 
 
 def _bounds(ctx: Context) -> Bounds:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from mlir_analysis.bounds.stack import Fault, StackModel, Verdict
-from mlir_analysis.bounds.terms import Variable, value_of
 from mlir_analysis.ir.core import Op
+from mlir_analysis.ir.terms import Variable, value_of
 from mlir_analysis.ir.views import DimOf
 from mlir_analysis.passes.stack_placement import Placement
 from mlir_analysis.rules.framework import Context, show
-from mlir_analysis.settings import Severity, Target
+from mlir_analysis.settings import Severity
 
 _TOOLCHAIN_NAMES = {"iree-3": "IREE 3", "iree-2022": "the IREE of 2022"}
 
@@ -20,7 +20,7 @@ class Stack:
         target = ctx.settings.target
         self.model = StackModel(target)
         self.placement = Placement(ctx.function, target, ctx.in_log)
-        self.severity = Severity.ERROR if target is Target.IREE_3 else Severity.WARNING
+        self.severity = Severity.WARNING if target.toolchain.may_overflow_stack else Severity.ERROR
         self._verdicts: dict[Op, Verdict | None] = {}
 
     def verdict(self, op: Op, fault: Fault) -> Verdict | None:

@@ -8,11 +8,11 @@ from math import prod
 
 from mlir_analysis.bounds.analysis import element_bytes
 from mlir_analysis.bounds.stack import counted_bytes, dynamic_sizes
-from mlir_analysis.bounds.terms import Variable
 from mlir_analysis.findings import Fix, TextEdit
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import mix
+from mlir_analysis.ir.terms import Variable
 from mlir_analysis.ir.types import I8, MemRefType
 from mlir_analysis.passes.lifetimes import entry_block, lifetime
 from mlir_analysis.reader.spans import op_span

@@ -1,7 +1,6 @@
 """Checks what an op's place in the IR decides. Its own form was checked as it was read."""
 
 from mlir_analysis.assembly.declaration import Declaration
-from mlir_analysis.assembly.template import Template
 from mlir_analysis.dialects.bufferization.annotations import verify_annotations
 from mlir_analysis.errors import Invalid
 from mlir_analysis.ir.core import Op
@@ -12,7 +11,7 @@ from mlir_analysis.rules.validity.uses import check_uses
 
 
 def check_op(review: Review, op: Op) -> None:
-    template: Template = op.template
+    template = op.template
     definition = op.definition
     if template.problems:
         names.check_problems(review, op)

@@ -4,13 +4,13 @@ import re
 from itertools import islice
 
 from mlir_analysis.assembly.declaration import OLD_SPELLINGS, UNMODELLED, Declaration
-from mlir_analysis.assembly.template import ALIAS, ELIDED, Template
 from mlir_analysis.dialects import CORE_DIALECTS
 from mlir_analysis.findings import Span
 from mlir_analysis.ir.attributes import SymbolRefAttr
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import symbol_name
+from mlir_analysis.ir.template import ALIAS, ELIDED
 from mlir_analysis.reader.spans import name_span
 from mlir_analysis.rules.validity.review import Review
 
@@ -22,7 +22,7 @@ _DISTINCT = re.compile(r"distinct\[\w+\]")
 
 def check_problems(review: Review, op: Op) -> None:
     review.has_gaps = True
-    template: Template = op.template
+    template = op.template
     for code, message, offset, alias in template.problems:
         span = None if offset is None else review.word_at(op, offset)
         if alias is None or span is None:
@@ -40,7 +40,7 @@ def _should_define(review: Review, op: Op, alias: str) -> bool:
 
 
 def check_opaque(review: Review, op: Op) -> None:
-    template: Template = op.template
+    template = op.template
     name = op.name
     if template.broken or name == ELIDED:
         review.has_gaps = True

@@ -7,15 +7,14 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from functools import cached_property
 
-from mlir_analysis.assembly.template import ELIDED
 from mlir_analysis.findings import Fix, Span, TextEdit
 from mlir_analysis.ir.core import Block, Op, Region, Value
 from mlir_analysis.ir.definition import Trait
-from mlir_analysis.ir.dominance import is_available
+from mlir_analysis.ir.dominance import DominatorTree, dominator_tree, is_available
+from mlir_analysis.ir.template import ELIDED
 from mlir_analysis.reader.section import Section
 from mlir_analysis.reader.spans import op_span, real_span
 from mlir_analysis.rules.framework import Context
-from mlir_analysis.rules.validity.flow import DominatorTree
 
 _WORD = re.compile(r"[\w$.#!@^-]*")
 _CHUNK = re.compile(r"\S{1,100}")
@@ -38,7 +37,7 @@ class Review:
     def tree_around(self, block: Block) -> DominatorTree:
         assert block.region is not None
         if block.region not in self._trees:
-            self._trees[block.region] = DominatorTree(block.region)
+            self._trees[block.region] = dominator_tree(block.region)
         return self._trees[block.region]
 
     def is_available(self, value: Value, op: Op) -> bool:

@@ -1,10 +1,10 @@
 """Checks regions, blocks and where an op stands. Each check says whether it is safe to go on."""
 
 from mlir_analysis.assembly.declaration import Declaration
-from mlir_analysis.assembly.template import ELIDED
 from mlir_analysis.dialects import CORE_DIALECTS
 from mlir_analysis.ir.core import Block, Op
 from mlir_analysis.ir.definition import Trait
+from mlir_analysis.ir.template import ELIDED
 from mlir_analysis.rules.validity.names import check_problems
 from mlir_analysis.rules.validity.review import Review
 

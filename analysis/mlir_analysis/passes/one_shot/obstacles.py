@@ -14,8 +14,8 @@ from mlir_analysis.ir.types import (
     Type,
     VectorType,
 )
-from mlir_analysis.passes.bufferize.graph import TensorGraph
-from mlir_analysis.passes.framework import Skip
+from mlir_analysis.passes.one_shot.graph import TensorGraph
+from mlir_analysis.passes.skip import Skip
 
 
 def find_obstacle(graph: TensorGraph) -> Skip | None:

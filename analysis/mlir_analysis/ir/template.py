@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
-from mlir_analysis.assembly.parser import RegionShape, Rewrite, Slot
 from mlir_analysis.ir.base import Attribute
 from mlir_analysis.ir.definition import OpDef, Trait
 from mlir_analysis.ir.types import Type
@@ -17,6 +16,28 @@ ELIDED = "builtin.elided"
 LABEL = "^label"
 ALIAS = "#alias"
 _FUNCTION_SUFFIXES = (".func", ".function", ".subgraph", "vm.import")
+
+
+Slot = int  # Which of a statement's value names it is, counted from the left.
+
+
+class Argument(NamedTuple):
+    slot: Slot
+    type: Type
+
+
+class RegionShape(NamedTuple):
+    text: int | None  # Which of the statement's regions it is; None for `{}` or an absent one.
+    args: tuple[Argument, ...] | None  # None if a label in the region declares them.
+    present: bool = True
+
+
+class Rewrite(NamedTuple):
+    """Replace a stretch of the masked text by new text and other stretches of it."""
+
+    start: int
+    end: int
+    parts: tuple[str | tuple[int, int], ...]
 
 
 class Problem(NamedTuple):
@@ -64,3 +85,7 @@ class Template:
 def opaque_definition(name: str) -> OpDef:
     is_function = name == "func" or name.endswith(_FUNCTION_SUFFIXES)
     return OpDef(name=name, traits=Trait.OPAQUE | (Trait.FUNCTION if is_function else 0))
+
+
+# What an op that a pass has made has in place of a statement. Never change it.
+NO_TEMPLATE = Template(opaque_definition(""), "")

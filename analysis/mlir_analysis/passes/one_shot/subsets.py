@@ -9,7 +9,7 @@ from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.interfaces import constant_int, size_of, slice_of
 from mlir_analysis.ir.types import INDEX, VectorType
 from mlir_analysis.ir.views import Computed, DimOf, Size, Slice
-from mlir_analysis.passes.bufferize.model import MATERIALIZE
+from mlir_analysis.passes.one_shot.model import MATERIALIZE
 
 _MAX_STEPS = 64  # Per comparison of two indices, which keeps long chains from costing their length.
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from mlir_analysis.ir.core import Op
-from mlir_analysis.passes.bufferize.graph import Tensor, TensorGraph, Use
-from mlir_analysis.passes.bufferize.model import is_elementwise
-from mlir_analysis.passes.bufferize.order import (
+from mlir_analysis.passes.one_shot.graph import Tensor, TensorGraph, Use
+from mlir_analysis.passes.one_shot.model import is_elementwise
+from mlir_analysis.passes.one_shot.order import (
     Place,
     Scope,
     are_exclusive,
@@ -13,7 +13,7 @@ from mlir_analysis.passes.bufferize.order import (
     outermost_loop,
     peers,
 )
-from mlir_analysis.passes.bufferize.subsets import WHOLE_INSERTIONS, insertion_of, is_inserted_part
+from mlir_analysis.passes.one_shot.subsets import WHOLE_INSERTIONS, insertion_of, is_inserted_part
 
 _PARALLEL_INSERT = "tensor.parallel_insert_slice"
 

@@ -8,14 +8,14 @@ from mlir_analysis.cancellation import checkpoint
 from mlir_analysis.ir.core import Block, Op, Region, Value
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.types import TensorType
-from mlir_analysis.passes.bufferize.model import (
+from mlir_analysis.passes.one_shot.model import (
     CHOICES,
     Model,
     Role,
     has_undefined_contents,
     is_repetitive,
 )
-from mlir_analysis.passes.bufferize.order import BlockFlow, Place, Scope
+from mlir_analysis.passes.one_shot.order import BlockFlow, Place, Scope
 
 _CALLS = frozenset(("func.call", "func.constant"))
 

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from mlir_analysis.cancellation import checkpoint
 from mlir_analysis.ir.core import Op, Value
-from mlir_analysis.passes.bufferize.alias_sets import AliasSet, Spans, first_conflict
-from mlir_analysis.passes.bufferize.conflicts import Conflicts
-from mlir_analysis.passes.bufferize.graph import Tensor, TensorGraph, Use
-from mlir_analysis.passes.bufferize.model import LOOPS
+from mlir_analysis.passes.one_shot.alias_sets import AliasSet, Spans, first_conflict
+from mlir_analysis.passes.one_shot.conflicts import Conflicts
+from mlir_analysis.passes.one_shot.graph import Tensor, TensorGraph, Use
+from mlir_analysis.passes.one_shot.model import LOOPS
 
 
 class Cause(Enum):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from mlir_analysis.ir.core import Block, Op, Region
+from mlir_analysis.ir.dominance import dominator_tree, successors_of
 
 _EXCLUSIVE = ("scf.if", "scf.index_switch", "affine.if")
 
@@ -60,7 +61,7 @@ def happens_before(a: Place, b: Place) -> bool:
     if a.scope is b.scope:
         return a.start < b.start
     assert a.scope.flow is not None
-    return a.scope.flow.dominates(a.scope.block, b.scope.block)
+    return a.scope.flow.tree.dominates(a.scope.block, b.scope.block)
 
 
 def are_exclusive(a: Place, b: Place) -> bool:
@@ -84,22 +85,17 @@ class BlockFlow:
     def __init__(self, region: Region) -> None:
         self._blocks = region.blocks
         self._reached: dict[tuple[Block, Block | None], set[Block]] = {}
-        self._subtree = self._dominator_tree()
-        self._predecessors: dict[Block, list[Block]] = {block: [] for block in self._subtree}
-        for block in self._subtree:
-            for successor in _successors(block):
+        self.tree = dominator_tree(region)
+        self._predecessors: dict[Block, list[Block]] = {block: [] for block in self.tree.reachable}
+        for block in self.tree.reachable:
+            for successor in successors_of(block):
                 self._predecessors[successor].append(block)
-        number = {block: i for i, block in enumerate(self._subtree)}
-        self.has_cycle = any(number[s] <= i for b, i in number.items() for s in _successors(b))
-
-    def dominates(self, a: Block, b: Block) -> bool:
-        if b not in self._subtree or a not in self._subtree:
-            return b not in self._subtree  # Everything dominates what never runs.
-        return self._subtree[b].start in self._subtree[a]
+        number = {block: i for i, block in enumerate(self.tree.reachable)}
+        self.has_cycle = any(number[s] <= i for b, i in number.items() for s in successors_of(b))
 
     def live_in(self, definition: Block, uses: Iterable[Block]) -> set[Block]:
         """The blocks at whose start a value is still needed."""
-        pending = [block for block in uses if block in self._subtree]
+        pending = [block for block in uses if self.tree.is_reachable(block)]
         found: set[Block] = set()
         while pending:
             block = pending.pop()
@@ -114,7 +110,7 @@ class BlockFlow:
             seen = self._reached[a, avoiding] = set()
             pending = [a]
             while pending:
-                for block in _successors(pending.pop()):
+                for block in successors_of(pending.pop()):
                     if block is not avoiding and block not in seen:
                         seen.add(block)
                         pending.append(block)
@@ -125,7 +121,7 @@ class BlockFlow:
         number = {block: i for i, block in enumerate(self._blocks)}
         bypasses = [0] * (len(number) + 1)
         for block, i in number.items():
-            targets = [number[s] for s in _successors(block) if s in number]
+            targets = [number[s] for s in successors_of(block) if s in number]
             for j in targets or [len(number)]:
                 first, stop = (i + 1, j) if j > i else (j, i + 1)
                 bypasses[first] += 1
@@ -139,44 +135,4 @@ class BlockFlow:
 
     def in_dominance_order(self) -> list[Block]:
         """Each block after those that dominate it; those that never run come last."""
-        return [*self._subtree, *(b for b in self._blocks if b not in self._subtree)]
-
-    def _reverse_postorder(self) -> list[Block]:
-        entry = self._blocks[0]
-        finished, seen, stack = [], {entry}, [(entry, iter(_successors(entry)))]
-        while stack:
-            following = next((b for b in stack[-1][1] if b not in seen), None)
-            if following is None:
-                finished.append(stack.pop()[0])
-            else:
-                seen.add(following)
-                stack.append((following, iter(_successors(following))))
-        return finished[::-1]
-
-    def _dominator_tree(self) -> dict[Block, range]:
-        """For each block that can run, the preorder numbers of the blocks that it dominates."""
-        order = self._reverse_postorder()
-        number = {block: i for i, block in enumerate(order)}
-        edges = [(i, number[s]) for i, block in enumerate(order) for s in _successors(block)]
-        parent, changed = {0: 0}, True
-        while changed:
-            changed = False
-            for source, target in edges:
-                a, b = source, parent.get(target, source)
-                while a != b:
-                    a, b = (parent[a], b) if a > b else (a, parent[b])
-                if parent.get(target) != a:
-                    parent[target], changed = a, True
-        sizes = [1] * len(order)
-        for i in range(len(order) - 1, 0, -1):
-            sizes[parent[i]] += sizes[i]
-        starts, free = [0] * len(order), [1] * len(order)
-        for i in range(1, len(order)):
-            starts[i] = free[parent[i]]
-            free[parent[i]] += sizes[i]
-            free[i] = starts[i] + 1
-        return {block: range(starts[i], starts[i] + sizes[i]) for block, i in number.items()}
-
-
-def _successors(block: Block) -> tuple[Block, ...]:
-    return block.last.successors if block.last else ()
+        return [*self.tree.reachable, *(b for b in self._blocks if not self.tree.is_reachable(b))]

@@ -2,31 +2,44 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
 
 from mlir_analysis.ir.attributes import StringAttr
 from mlir_analysis.ir.core import Op
-from mlir_analysis.passes.bufferize.graph import TensorGraph
-from mlir_analysis.passes.bufferize.model import (
+from mlir_analysis.passes.one_shot.graph import TensorGraph
+from mlir_analysis.passes.one_shot.model import (
     Model,
     Summary,
     argument_attr,
     callee_name,
     is_tensor,
 )
-from mlir_analysis.passes.bufferize.obstacles import find_obstacle
-from mlir_analysis.passes.framework import PassContext
-
-if TYPE_CHECKING:
-    from mlir_analysis.passes.bufferize.facts import Facts
+from mlir_analysis.passes.one_shot.obstacles import find_obstacle
+from mlir_analysis.passes.skip import Skip
 
 BUFFER_LAYOUT = "bufferization.buffer_layout"
 _NOTHING = Summary(frozenset(), frozenset(), frozenset(), frozenset())
 
 
+class CalleeFacts(Protocol):
+    """What a caller needs of the analysis of a callee."""
+
+    @property
+    def unknown_op(self) -> Op | None: ...
+    @property
+    def is_in_doubt(self) -> bool: ...
+    @property
+    def obstacle(self) -> Skip | None: ...
+    @property
+    def summary(self) -> Summary | None: ...
+    @property
+    def lowered(self) -> CalleeFacts: ...
+
+
 class Callee(NamedTuple):
     declaration: Op | None  # None if the text lacks it, as a dump of one function does.
-    facts: Facts | None  # None if it is external or recursive.
+    facts: CalleeFacts | None  # None if it is external or recursive.
 
     @property
     def is_external(self) -> bool:
@@ -34,18 +47,21 @@ class Callee(NamedTuple):
 
 
 class Callees:
-    def __init__(self, ctx: PassContext) -> None:
-        self._ctx = ctx
+    def __init__(
+        self, symbol: Callable[[str], Op | None], facts: Callable[[str], CalleeFacts | None]
+    ) -> None:
+        self._symbol = symbol
+        self._facts = facts
         self._found: dict[str | None, Callee] = {}
         self._kept: dict[Op, bool] = {}
 
     def named(self, name: str | None) -> Callee:
         if name not in self._found:
-            declaration = self._ctx.symbols.symbol(name) if name else None
+            declaration = self._symbol(name) if name else None
             if declaration is not None and declaration.kind != "func.func":
                 declaration = None
             defined = name and declaration is not None and has_body(declaration)
-            facts = self._ctx.callee_facts(name) if name and defined else None
+            facts = self._facts(name) if name and defined else None
             self._found[name] = Callee(declaration, facts)
         return self._found[name]
 

@@ -8,12 +8,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 from mlir_analysis.ir.core import Op, Value
-from mlir_analysis.passes.bufferize.calls import Callees, declared_access
-from mlir_analysis.passes.bufferize.graph import Tensor, TensorGraph, Use
-from mlir_analysis.passes.bufferize.in_place import Copy, InPlaceAnalysis
-from mlir_analysis.passes.bufferize.model import DISPATCH_LOADS, LOOPS, Model, Summary
-from mlir_analysis.passes.bufferize.obstacles import find_obstacle
-from mlir_analysis.passes.framework import Skip
+from mlir_analysis.passes.one_shot.calls import Callees, declared_access
+from mlir_analysis.passes.one_shot.graph import Tensor, TensorGraph, Use
+from mlir_analysis.passes.one_shot.in_place import Copy, InPlaceAnalysis
+from mlir_analysis.passes.one_shot.model import DISPATCH_LOADS, LOOPS, Model, Summary
+from mlir_analysis.passes.one_shot.obstacles import find_obstacle
+from mlir_analysis.passes.skip import Skip
 
 _MAY_ALLOCATE = ("tensor.collapse_shape", "tensor.reshape")
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 from bisect import bisect_left, insort
 from collections.abc import Callable, Iterator
 
-from mlir_analysis.passes.bufferize.graph import Tensor, Use
+from mlir_analysis.passes.one_shot.graph import Tensor, Use
 
 Span = tuple[int, int, Use]
 _FEW = 12  # Up to this many spans are searched one by one.

@@ -1,0 +1,1 @@
+"""The analysis of one-shot bufferization: which tensors can be updated in place."""
