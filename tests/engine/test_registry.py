@@ -29,13 +29,13 @@ def codes(opened):
 def test_documents_with_different_dialects_do_not_affect_each_other():
     floats, anything = Registry([Toy("float")]), Registry([Toy("any")])
     found = [codes(document(TEXT, registry=r)) for r in (floats, anything, Registry(), floats)]
-    assert found == [["invalid-op"], [], [], ["invalid-op"]]
+    assert found == [["type-mismatch"], [], [], ["type-mismatch"]]
 
 
 def test_a_document_is_read_again_when_its_registry_changes():
     opened = document(TEXT)
     assert codes(opened) == []
     opened.configure(settings(registry=Registry([Toy("float")])))
-    assert codes(opened) == ["invalid-op"]
+    assert codes(opened) == ["type-mismatch"]
     opened.configure(settings())
     assert codes(opened) == []
