@@ -20,6 +20,7 @@ import iree.compiler
 import iree.runtime
 import numpy as np
 
+from mlir_analysis.codegen.program import Options
 from mlir_analysis.engine.document import Document
 from mlir_analyzer.runner.building import build
 from mlir_analyzer.runner.jit import Executable
@@ -148,13 +149,13 @@ def pattern(shape: Shape, number: int) -> Any:
 
 
 def ours(kernel: Kernel, arrays: list[Any]) -> Callable[[], Timing]:
-    built = build(Document(kernel.text()), None, checks=True)
+    built = build(Document(kernel.text()), None, Options())
     executable = Executable(built.program, built.lowered.inputs)
     placed = executable.place(arrays)
 
     def call() -> Timing:
         runtime = Runtime(print)
-        return executable.call(placed, runtime, 1 << 32).seconds, runtime.results[0]
+        return executable.call(placed, runtime).seconds, runtime.results[0]
 
     return call
 

@@ -7,6 +7,7 @@ import numpy as np
 from mlir_analysis.codegen.encoding import decode, encode
 from mlir_analysis.codegen.module import functions_of, lower_module, signature
 from mlir_analysis.codegen.native import host_machine
+from mlir_analysis.codegen.program import Options
 from mlir_analysis.engine.optimize import lowered_module
 from mlir_analyzer.runner.jit import Executable
 from mlir_analyzer.runner.job import Job
@@ -30,7 +31,9 @@ def compiled(text, pipeline="", machine=None):
     module = lowered_module(opened)
     entry = functions_of(module)[0]
     type_ = signature(entry)
-    executable = Executable(lower_module(module, entry, machine or host_machine()), type_.inputs)
+    executable = Executable(
+        lower_module(module, entry, machine or host_machine(), Options()), type_.inputs
+    )
 
     def call(*arrays):
         runtime = Runtime(print)
@@ -38,7 +41,7 @@ def compiled(text, pipeline="", machine=None):
             encode(np.asarray(a), t.element) for a, t in zip(arrays, type_.inputs, strict=True)
         ]
         placed = executable.place(stored)
-        executable.call(placed, runtime, 1 << 30)
+        executable.call(placed, runtime)
         pairs = zip([*runtime.results, *placed.arrays], type_.results + type_.inputs, strict=True)
         return [decode(array, t.element) for array, t in pairs]
 

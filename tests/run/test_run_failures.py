@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from mlir_analysis.codegen.program import Trapped
 from mlir_analyzer.runner import launch
-from mlir_analyzer.runner.jit import Trapped
 from mlir_analyzer.runner.job import FailureKind, Job
 from mlir_analyzer.runner.launch import run_job
 from tests.run.harness import compiled, run
@@ -76,6 +76,37 @@ def test_traps_name_their_cause_and_line(message):
 def test_checks_can_be_turned_off():
     text = PRELUDE + TRAPS["assertion failed: no {luck}"] + "\n  return\n}"
     assert run(text, inputs=INPUTS, checks=False).failure is None
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "%t = arith.constant dense<1.0> : tensor<90000x90000xf32>",
+        "%t = arith.constant dense<0.0> : tensor<90000x90000xf32>",
+        '%t = arith.constant dense<"0xFF"> : tensor<90000x90000xi1>',
+        "%t = arith.constant sparse<[[0, 1]], [2.0]> : tensor<90000x90000xf32>",
+        "%t = arith.constant dense<1.0> : vector<90000x90000xf32>",
+        "%t = memref.alloca() : memref<9000x9000xi8>",
+    ],
+)
+def test_constants_and_stack_buffers_are_held_to_the_memory_limit(line):
+    type_ = line.rpartition(": ")[2]
+    text = f"func.func @main() -> {type_} {{\n{line}\nreturn %t : {type_}\n}}"
+    failure = run(text, memory_limit=1 << 20).failure
+    assert (failure.kind, failure.line) == (FailureKind.TRAP, 1)
+    assert "1,048,576" in failure.message
+
+
+def test_globals_leave_less_room_for_the_heap():
+    text = """
+    memref.global "private" @table : memref<3000xi8> = dense<7>
+    func.func @main() {
+      %table = memref.get_global @table : memref<3000xi8>
+      %m = memref.alloc() : memref<3000xi8>
+      return
+    }"""
+    assert run(text, memory_limit=6000).failure is None
+    assert run(text, memory_limit=5999).failure.line == 4
 
 
 def test_the_memory_limit_counts_only_live_buffers():

@@ -1,5 +1,7 @@
 """Ops and types that mlir-runner can't judge, against results worked out here."""
 
+from fractions import Fraction
+
 import numpy as np
 import pytest
 
@@ -191,3 +193,44 @@ def test_huge_vectors_compute_in_memory():
     np.testing.assert_array_equal(tops, expected.max(0))
     expected[0, 7] = a[7, 5]
     np.testing.assert_array_equal(stored, expected)
+
+
+def rounded_once(exact, digits, least_exponent):
+    """A fraction rounded to the nearest even float with so many significant bits."""
+    if not exact:
+        return 0.0
+    exponent = abs(exact.numerator).bit_length() - exact.denominator.bit_length()
+    unit = Fraction(2) ** max(exponent - digits + 1, least_exponent)
+    return float(round(exact / unit) * unit)
+
+
+@pytest.mark.parametrize(("element", "digits", "least"), [("f16", 11, -24), ("bf16", 8, -133)])
+def test_fma_rounds_once_in_half_precision(element, digits, least):
+    """Each product is a tie, which an addend too small for a wider sum to hold must break."""
+    type_ = f"vector<64x{element}>"
+    fma = compiled(f"""
+    func.func @f(%a: {type_}, %b: {type_}, %c: {type_}) -> {type_} {{
+      %r = math.fma %a, %b, %c : {type_}
+      return %r : {type_}
+    }}""")
+    generator = np.random.default_rng(0)
+    odd = generator.integers(2 ** (digits - 1) // 3 + 1, 2**digits // 3, 64) * 2 + 1
+    a, b = odd * generator.choice([-1.0, 1.0], 64), np.full(64, 3.0)
+    c = generator.choice([-1, 0, 1], 64) * 2.0 ** generator.integers(least, -10, 64)
+    exact = (Fraction(x) * Fraction(y) + Fraction(z) for x, y, z in zip(a, b, c, strict=True))
+    assert fma(a, b, c)[0].tolist() == [rounded_once(n, digits, least) for n in exact]
+    a[:3], c[:3] = [np.inf, 1, -0.0], [1, np.nan, -0.0]
+    assert str(fma(a, b, c)[0][:3].tolist()) == "[inf, nan, -0.0]"
+
+
+@pytest.mark.parametrize("width", [25, 32, 64, 128])
+@pytest.mark.parametrize("op", ["sitofp", "uitofp"])
+def test_an_integer_is_rounded_once_on_its_way_to_bf16(op, width):
+    top = width - (op == "sitofp")
+    ties = [tie << (top - 9 - less) for tie in (0x101, 0x103) for less in (0, 3)]
+    numbers = [0, 1, 2 ** (top - 1), *(tie + step for tie in ties for step in (-1, 0, 1))]
+    numbers += [-n for n in (*numbers, 2**top)] if op == "sitofp" else []
+    count = len(numbers)
+    convert = unary(f"arith.{op} %x", f"vector<{count}xi{width}>", f"vector<{count}xbf16>")
+    expected = [rounded_once(Fraction(n), 8, -133) for n in numbers]
+    assert convert(np.array(numbers, object))[0].tolist() == expected

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from mlir_analysis.codegen.builder import Code
-from mlir_analysis.codegen.program import RELEASE, START, STATE, STATE_WORDS, State
+from mlir_analysis.codegen.program import OUT_OF_MEMORY, RELEASE, START, STATE, STATE_WORDS, State
 from mlir_analysis.codegen.values import POINTER, Int, Val, as_val, constant
 from mlir_analysis.ir.types import I1, I64
 
@@ -56,7 +56,9 @@ define internal void @mlir.trap(i64 %trap, i64 %a, i64 %b, i64 %c, i64 %d) cold 
 define internal ptr @mlir.allocate(i64 %size, i64 %extra, i1 %zeroed) noinline {{
   %limit = load i64, {_word(State.MEMORY_LIMIT)}
   %live = load i64, {_word(State.LIVE_BYTES)}
-  %room = sub i64 %limit, %live
+  %globals = load i64, {_word(State.GLOBAL_BYTES)}
+  %held = add i64 %live, %globals
+  %room = sub i64 %limit, %held
   %fits = icmp ule i64 %size, %room
   %total = add i64 %size, %extra
   br i1 %fits, label %choose, label %refuse
@@ -157,8 +159,7 @@ def allocate(code: Code, size: Int, zeroed: bool, alignment: int = ALIGNMENT) ->
     arguments = f"{as_val(size)}, i64 {slack}, {constant(zeroed, I1)}"
     block = code.emit(POINTER, 0, f"call ptr @mlir.allocate({arguments})")
     limit = code.load(_state(code, State.MEMORY_LIMIT), I64)
-    message = "out of memory: can't allocate {:,} bytes; the limit for all buffers is {:,}"
-    code.require(code.test("ne", block, 0), message, size, limit)
+    code.require(code.test("ne", block, 0), OUT_OF_MEMORY, size, limit)
     unaligned = code.advance(block, slack - 1, 1)
     return block, code.call("llvm.ptrmask.p0.i64", block, unaligned, constant(-alignment))
 

@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Protocol, TypeAlias
 
-from mlir_analysis.codegen.buffers import Buffer, Lowered, flatten, part_types, unflatten
+from mlir_analysis.codegen.buffers import Buffer, Lowered, bytes_of, flatten, part_types, unflatten
 from mlir_analysis.codegen.builder import Code, Variable
 from mlir_analysis.codegen.lanes import lane_by_lane
 from mlir_analysis.codegen.module_builder import ModuleBuilder
 from mlir_analysis.codegen.program import CannotLower
-from mlir_analysis.codegen.values import Int, Val, as_val, folded
+from mlir_analysis.codegen.values import HUGE_LANES, Int, Val, as_val, folded, lanes_of
 from mlir_analysis.ir.core import Block, Op, Region, Value
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.types import MemRefType, TensorType, Type
@@ -130,6 +130,8 @@ class Lowering(Code):
         for value in op.results:
             if isinstance(value.type, TensorType) and op.kind != "bufferization.to_tensor":
                 raise CannotLower("it was not bufferized")
+            if lanes_of(value.type) > HUGE_LANES:
+                self.module.require_room(bytes_of(value.type), op)
         if op.kind in LANE_RULES and not isinstance(op.result.type, MemRefType):
             compute = partial(LANE_RULES[op.kind], self, op)
             return lane_by_lane(self, compute, *map(self.val, op.operands))

@@ -20,7 +20,7 @@ from mlir_analysis.codegen.buffers import (
     with_rank,
 )
 from mlir_analysis.codegen.builder import Code
-from mlir_analysis.codegen.constants import contents, uniform
+from mlir_analysis.codegen.constants import contents, resources_in
 from mlir_analysis.codegen.host_calls import external, is_external, notify, record_of
 from mlir_analysis.codegen.lowering import Lowering
 from mlir_analysis.codegen.module_builder import ModuleBuilder
@@ -31,17 +31,16 @@ from mlir_analysis.codegen.program import (
     CannotLower,
     Event,
     Machine,
+    Options,
     Program,
     Record,
 )
-from mlir_analysis.codegen.values import POINTER, Val, scalar_bytes
+from mlir_analysis.codegen.values import POINTER, Val
 from mlir_analysis.ir.attributes import UNIT, SymbolRefAttr
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import symbol_name
 from mlir_analysis.ir.types import DYNAMIC, I64, FunctionType, MemRefType, Type
-
-_LARGEST_SPELLED_SPLAT = 4096  # Bytes. A larger one is filled in when the program starts.
 
 
 def signature(function: Op) -> FunctionType:
@@ -64,9 +63,12 @@ def functions_of(module: Op) -> list[Op]:
 
 
 def lower_module(
-    module: Op, entry: Op, machine: Machine, checks: bool = True, metadata: str = ""
+    module: Op, entry: Op, machine: Machine, options: Options, metadata: str = ""
 ) -> Program:
-    """Raises `CannotLower` for the first thing that has no translation."""
+    """Raises `CannotLower` for the first thing that has no translation.
+
+    `metadata` is the text of the file's `{-# ... #-}` blocks.
+    """
     for function in functions_of(module):
         name = symbol_name(function) or ""
         if not has_body(function) and not is_external(name):
@@ -75,19 +77,19 @@ def lower_module(
                 "runner libraries and the functions of libm can be linked",
                 function.source.start,
             )
-    builder = ModuleBuilder(machine, checks, metadata)
+    builder = ModuleBuilder(machine, options, resources_in(metadata))
     linker = _Linker(builder, entry)
     linker.address(entry)
     linker.define_functions()
     linker.define_run()
-    return Program(heap.SUPPORT + builder.text(), list(builder.events), list(builder.traps))
+    text = heap.SUPPORT + builder.text()
+    return Program(text, list(builder.events), list(builder.traps), builder.globals, options)
 
 
 class _Linker:
     def __init__(self, module: ModuleBuilder, entry: Op) -> None:
         self._module = module
         self._entry = entry
-        self._run = Lowering(module, self, entry)  # Starts with the filling of large globals.
         self._tables: dict[Op, dict[str | None, Op]] = {}
         self._addresses: dict[Op, Val] = {}
         self._pending: list[Op] = []
@@ -127,18 +129,10 @@ class _Linker:
         initial = op.attrs.get("initial_value", UNIT if is_private else None)
         if initial is None:
             raise CannotLower(f"the global @{symbol_name(op)} is external, so it has no value")
-        data = b"" if initial is UNIT or not size else contents(initial, self._module.metadata)
+        self._module.require_room(size, op)
+        data = b"" if initial is UNIT or not size else contents(initial, self._module.resources)
         # Even a constant is writable, so that a stray store is no crash.
-        if not data.strip(b"\0"):
-            return self._module.data(size, name, writable=True)
-        if len(data) == size or size <= _LARGEST_SPELLED_SPLAT:
-            return self._module.data(data * (size // len(data)), name, writable=True)
-        code, pointer = self._run, self._module.data(size, name, writable=True)
-        scalar = type_.element.element
-        value = uniform(code, data, scalar)
-        with code.loop(0, size // len(data)) as index:
-            code.store(code.advance(pointer, index, scalar_bytes(scalar)), value)
-        return pointer
+        return self._module.variable(name, size, data)
 
     def define_functions(self) -> None:
         while self._pending:
@@ -174,7 +168,7 @@ class _Linker:
         code.finish(f"internal {returns} {name}({', '.join(map(str, parameters))})")
 
     def define_run(self) -> None:
-        code, type_ = self._run, signature(self._entry)
+        code, type_ = Lowering(self._module, self, self._entry), signature(self._entry)
         # LLVM's instruction selection drops a call that has no effect, even one that never returns.
         code.do('fence syncscope("singlethread") seq_cst')
         records = Val("%records", POINTER)

@@ -8,10 +8,11 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from mlir_analysis.codegen.builder import Code
-from mlir_analysis.codegen.values import Val, constant_like, width_of
-from mlir_analysis.ir.types import BF16, F16, F32, F64, I32, IntegerType, Type
+from mlir_analysis.codegen.values import Val, constant, constant_like, width_of
+from mlir_analysis.ir.types import BF16, F16, F32, F64, I1, I32, IntegerType, Type
 
 _I16 = IntegerType(16)
+_F32_DIGITS = 24
 _FLOAT_INTRINSICS = {
     "minimumf": "minimum", "maximumf": "maximum", "minnumf": "minnum", "maxnumf": "maxnum",
     "minf": "minnum", "maxf": "maxnum",
@@ -51,13 +52,21 @@ def _to_bf16(code: Code, value: Val) -> Val:
 
 
 def _to_f32_rounding_to_odd(code: Code, value: Val) -> Val:
-    """A second rounding of this gives what one rounding of the double would."""
     nearest = code.cast("fptrunc", value, F32)
     back = code.cast("fpext", nearest, F64)
     grew = code.test("ogt", code.intrinsic("fabs", back), code.intrinsic("fabs", value))
-    truncated = code.binary("sub", bits_of(code, nearest), code.cast("zext", grew, I32))
-    inexact = code.cast("zext", code.test("one", back, value), I32)
-    return reinterpret(code, code.binary("or", truncated, inexact), F32)
+    return _rounded_to_odd(code, nearest, grew, code.test("one", back, value))
+
+
+def _rounded_to_odd(code: Code, nearest: Val, grew: Val, is_inexact: Val) -> Val:
+    """Round towards zero instead, and set the last bit if that loses anything.
+
+    Rounding the result to a narrower type gives what one rounding of the exact number would.
+    """
+    bits = bits_of(code, nearest)
+    truncated = code.binary("sub", bits, code.cast("zext", grew, bits.element))
+    odd = code.binary("or", truncated, code.cast("zext", is_inexact, bits.element))
+    return reinterpret(code, odd, nearest.element)
 
 
 def widen(code: Code, value: Val) -> Val:
@@ -78,6 +87,22 @@ def float_intrinsic(code: Code, name: str, *operands: Val) -> Val:
     return on_floats(code, lambda *wide: code.intrinsic(name, *wide), *operands)
 
 
+def fused_multiply_add(code: Code, a: Val, b: Val, c: Val) -> Val:
+    """Rounds once, in half precision too."""
+    if a.width >= 32:
+        return code.intrinsic("fma", a, b, c)
+    x, y, addend = (convert_float(code, operand, F64) for operand in (a, b, c))
+    product = code.binary("fmul", x, y)  # Exact.
+    total = code.binary("fadd", product, addend)
+    # Knuth's two-sum recovers exactly what the addition lost.
+    share = code.binary("fsub", total, product)
+    of_product = code.binary("fsub", product, code.binary("fsub", total, share))
+    lost = code.binary("fadd", of_product, code.binary("fsub", addend, share))
+    grew = code.test("olt", code.binary("fmul", lost, total), 0.0)
+    odd = _rounded_to_odd(code, total, grew, code.test("one", lost, 0.0))
+    return convert_float(code, odd, a.element)
+
+
 def vector_fma(code: Code, a: Val, b: Val, c: Val) -> Val:
     """As upstream's code for the CPU does, it fuses all but half-precision floats."""
     if a.width < 32:
@@ -86,8 +111,21 @@ def vector_fma(code: Code, a: Val, b: Val, c: Val) -> Val:
 
 
 def integer_to_float(code: Code, value: Val, element: Type, is_signed: bool) -> Val:
+    """Rounds once. Any integer that `f32` can't hold exactly overflows `f16` anyway."""
+    if element is BF16 and value.width > _F32_DIGITS:
+        value = _with_sticky_bit(code, value, is_signed)
     wide = code.cast("sitofp" if is_signed else "uitofp", value, F64 if element is F64 else F32)
     return convert_float(code, wide, element)
+
+
+def _with_sticky_bit(code: Code, value: Val, is_signed: bool) -> Val:
+    """An integer rounded to odd, to as many significant bits as `f32` holds."""
+    size = code.intrinsic("abs", value, constant(0, I1)) if is_signed else value
+    dropped = code.binary("lshr", size, _F32_DIGITS)
+    zeros = code.intrinsic("ctlz", dropped, constant(0, I1))
+    low_bits = code.binary("sub", code.binary("shl", 1, code.binary("sub", value.width, zeros)), 1)
+    carry = code.binary("add", code.binary("and", value, low_bits), low_bits)
+    return code.binary("and", code.binary("or", value, carry), code.binary("xor", low_bits, -1))
 
 
 def convert(code: Code, value: Val, element: Type) -> Val:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from enum import Enum, IntEnum, auto
+from typing import NamedTuple
 
 from mlir_analysis.errors import UserError
 from mlir_analysis.ir.types import Type
@@ -19,6 +20,7 @@ HOST = "mlir.host"
 
 MAX_RANK = 16  # Of the buffers that cross to the host or lose their rank.
 STACK_BYTES = 512 << 20
+OUT_OF_MEMORY = "out of memory: can't allocate {:,} bytes; the limit for all buffers is {:,}"
 
 
 class Record(IntEnum):
@@ -37,6 +39,7 @@ class State(IntEnum):
     """The 64-bit words of `STATE`."""
 
     MEMORY_LIMIT = 0
+    GLOBAL_BYTES = auto()  # These count towards the limit, but not towards the peak.
     LIVE_BYTES = auto()
     PEAK_BYTES = auto()
     ALLOCATIONS = auto()
@@ -87,10 +90,34 @@ class Machine:
 
 
 @dataclass(frozen=True)
+class Options:
+    checks: bool = True  # Of bounds, shapes, divisions and assertions.
+    memory_limit: int = 4 << 30  # Bytes that the program may hold at once.
+
+
+class Global(NamedTuple):
+    """Memory that the host provides, since LLVM is slow to read data and can't link much of it."""
+
+    symbol: str
+    size: int
+    pattern: bytes  # Repeated to fill it. Empty for zeros.
+
+
+@dataclass(frozen=True)
 class Program:
     llvm: str
     events: list[Event]
     traps: list[Trap]
+    globals: list[Global]
+    options: Options
+
+
+class Trapped(Exception):
+    """A check failed at the op with this offset."""
+
+    def __init__(self, message: str, offset: int) -> None:
+        super().__init__(message)
+        self.offset = offset
 
 
 class CannotLower(UserError):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from mlir_analysis.codegen.module import functions_of, has_body, lower_module, signature
 from mlir_analysis.codegen.native import host_machine
-from mlir_analysis.codegen.program import CannotLower, Program
+from mlir_analysis.codegen.program import CannotLower, Options, Program
 from mlir_analysis.engine.document import Document
 from mlir_analysis.engine.optimize import Note, lowered_module
 from mlir_analysis.errors import UserError
@@ -26,7 +26,7 @@ class Build(NamedTuple):
     program: Program
 
 
-def build(document: Document, entry: str | None, checks: bool) -> Build:
+def build(document: Document, entry: str | None, options: Options) -> Build:
     """Raises `CannotLower` where there is an op to blame, and otherwise `UserError`."""
     for section in document.source.sections:
         if section.refusal is not None:
@@ -44,7 +44,7 @@ def build(document: Document, entry: str | None, checks: bool) -> Build:
     function = _choose_entry(module, entry)
     type_, resources = signature(function), "".join(metadata(document.text))
     try:
-        program = lower_module(module, function, host_machine(), checks, resources)
+        program = lower_module(module, function, host_machine(), options, resources)
     except CannotLower as error:
         raise _with_cause(error, module, notes) from None
     try:

@@ -51,9 +51,10 @@ def make_arguments(job: Job, types: Sequence[Type], entry: str) -> tuple[list[Ar
     """Arrays in their stored form, and a note for each one that was made up."""
     if len(job.inputs) > len(types):
         raise UserError(f"too many inputs: got {len(job.inputs)} for {entry}")
-    arrays, notes = [], []
+    arrays, notes = list[Array](), []
     for number, type_ in enumerate(types):
-        source = _Source(job, type_, np.random.default_rng([job.seed, number]))
+        room = job.memory_limit - sum(array.nbytes for array in arrays)
+        source = _Source(job, type_, np.random.default_rng([job.seed, number]), room)
         if number >= len(job.inputs):
             arrays.append(source.made_up())
             notes.append(f"argument {number} is {_describe(arrays[-1], type_)} (seed {job.seed})")
@@ -78,7 +79,8 @@ def _describe(array: Array, type_: Type) -> str:
 
 
 class _Source:
-    def __init__(self, job: Job, type_: Type, random: np.random.Generator) -> None:
+    def __init__(self, job: Job, type_: Type, random: np.random.Generator, room: int) -> None:
+        self._room = room  # The bytes that the arguments before it have left.
         self._job, self._type, self._random = job, type_, random
         self._element = scalar_of(type_)
 
@@ -129,7 +131,7 @@ class _Source:
 
     def _require_room(self, shape: Sequence[int]) -> None:
         size = prod(shape) * scalar_bytes(self._element)
-        if size > self._job.memory_limit or len(shape) > MAX_RANK:
+        if size > self._room or len(shape) > MAX_RANK:
             raise UserError(f"{_spell(shape, self._element)} is too large for the memory limit")
 
     def _from_text(self, text: str, shape: tuple[int, ...]) -> Array:

@@ -22,9 +22,11 @@ from mlir_analysis.codegen.program import (
     START,
     STATE,
     STATE_WORDS,
+    Global,
     Program,
     Record,
     State,
+    Trapped,
 )
 from mlir_analysis.codegen.values import lanes_of
 from mlir_analysis.errors import UserError
@@ -32,12 +34,6 @@ from mlir_analysis.ir.types import DYNAMIC, MemRefType, Type, row_major_strides
 from mlir_analyzer.runner.runtime import Runtime
 
 _HostFunction = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64, ctypes.c_int64, ctypes.c_int64)
-
-
-class Trapped(Exception):
-    def __init__(self, message: str, offset: int) -> None:
-        super().__init__(message)
-        self.offset = offset
 
 
 class Call(NamedTuple):
@@ -68,9 +64,13 @@ class Executable:
         _load_helpers()
         builder = llvm.JITLibraryBuilder().add_object_img(image).add_current_process()
         builder.import_symbol(HOST, ctypes.cast(self._callback, ctypes.c_void_p).value)
+        self._globals = [_filled(each) for each in program.globals]
+        for each, memory in zip(program.globals, self._globals, strict=True):
+            builder.import_symbol(each.symbol, memory.ctypes.data)
         for name in (START, RELEASE, STATE):
             builder.export_symbol(name)
-        self._jit = llvm.create_lljit_compiler(suppress_errors=True)
+        # JITLink maps all sections together. RuntimeDyld may put them out of each other's reach.
+        self._jit = llvm.create_lljit_compiler(use_jit_link=True, suppress_errors=True)
         try:
             self._library = builder.link(self._jit, "program")
         except RuntimeError as error:
@@ -94,10 +94,11 @@ class Executable:
         placed = [_place(*each) for each in zip(arrays, self._types, records, strict=False)]
         return Arguments(placed, records)
 
-    def call(self, arguments: Arguments, runtime: Runtime, memory_limit: int) -> Call:
+    def call(self, arguments: Arguments, runtime: Runtime) -> Call:
         self._runtime, self._fault = runtime, None
         self._state[:] = [0] * STATE_WORDS
-        self._state[State.MEMORY_LIMIT] = memory_limit
+        self._state[State.MEMORY_LIMIT] = self._program.options.memory_limit
+        self._state[State.GLOBAL_BYTES] = sum(each.size for each in self._program.globals)
         address = arguments.records.ctypes.data
         started = time.perf_counter()
         has_trapped = self._start(address)
@@ -109,6 +110,18 @@ class Executable:
             trap = self._program.traps[counters[State.TRAP]]
             raise Trapped(trap.message.format(*self._state[State.TRAP_VALUES :]), trap.offset)
         return Call(runtime.returned_at - started, counters)
+
+
+def _aligned_zeros(size: int) -> Array:
+    memory = np.zeros(size + ALIGNMENT, np.uint8)
+    return memory[-memory.ctypes.data % ALIGNMENT :]
+
+
+def _filled(global_: Global) -> Array:
+    memory, pattern = _aligned_zeros(global_.size), np.frombuffer(global_.pattern, np.uint8)
+    if pattern.any():
+        memory[: global_.size].reshape(-1, pattern.size)[...] = pattern
+    return memory
 
 
 def _place(array: Array, type_: Type, record: Any) -> Array:
@@ -128,12 +141,11 @@ def _place(array: Array, type_: Type, record: Any) -> Array:
         raise UserError(f"the layout of {type_} reaches before the start of its memory")
     size = array.itemsize
     capacity = (offset + sum(n for n in spans if n > 0) + bool(array.size)) * size
-    memory = np.zeros(capacity + ALIGNMENT, np.uint8)
-    start = -memory.ctypes.data % ALIGNMENT
+    memory = _aligned_zeros(capacity)
     steps = [stride * size for stride in strides]
-    placed = np.ndarray(array.shape, array.dtype, memory, start + offset * size, steps)
+    placed = np.ndarray(array.shape, array.dtype, memory, offset * size, steps)
     placed[...] = array
-    record[: Record.SIZES] = memory.ctypes.data + start, capacity, offset // lanes, rank
+    record[: Record.SIZES] = memory.ctypes.data, capacity, offset // lanes, rank
     record[Record.SIZES : Record.SIZES + rank] = array.shape[:rank]
     record[Record.STRIDES : Record.STRIDES + rank] = [n // lanes for n in strides[:rank]]
     return placed

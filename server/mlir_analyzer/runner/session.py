@@ -10,14 +10,14 @@ import numpy as np
 
 from mlir_analysis.codegen.encoding import Array, decode
 from mlir_analysis.codegen.native import optimize
-from mlir_analysis.codegen.program import CannotLower, State
+from mlir_analysis.codegen.program import CannotLower, Options, State, Trapped
 from mlir_analysis.engine.document import Document
 from mlir_analysis.engine.fixing import fix_document
 from mlir_analysis.errors import UserError
 from mlir_analysis.ir.types import MemRefType, Type
 from mlir_analyzer.runner.building import Build, build
 from mlir_analyzer.runner.inputs import make_arguments, scalar_of
-from mlir_analyzer.runner.jit import Executable, Trapped
+from mlir_analyzer.runner.jit import Executable
 from mlir_analyzer.runner.job import Failure, FailureKind, Job, Outcome, Stats
 from mlir_analyzer.runner.printing import show_array
 from mlir_analyzer.runner.runtime import Runtime, comparable_bytes
@@ -73,10 +73,11 @@ class _Session:
     ) -> None:
         self._job, self._outcome = job, outcome
         self._write, self._on_progress = write, on_progress
+        self._options = Options(job.checks, job.memory_limit)
 
     def run(self, document: Document, started: float) -> None:
         job, outcome = self._job, self._outcome
-        built = build(document, job.entry, job.checks)
+        built = build(document, job.entry, self._options)
         outcome.entry = built.name
         if job.emit_llvm:
             self._write(str(optimize(built.program)))
@@ -112,7 +113,7 @@ class _Session:
         executable = Executable(built.program, built.lowered.inputs)
         compiling = building + time.perf_counter() - started
         placed = executable.place(arguments)
-        call = executable.call(placed, runtime, self._job.memory_limit)
+        call = executable.call(placed, runtime)
         counted = (
             State.ALLOCATIONS, State.ALLOCATED_BYTES, State.PEAK_BYTES,
             State.COPIES, State.COPIED_BYTES,
@@ -156,7 +157,7 @@ class _Session:
         started = time.perf_counter()
         try:
             text = Document(fixed.text, self._job.settings)
-            built = build(text, self._outcome.entry, self._job.checks)
+            built = build(text, self._outcome.entry, self._options)
             after = self._call(built, arguments, second, time.perf_counter() - started)
         except (Trapped, UserError) as error:
             return f"the program fails: {error}"

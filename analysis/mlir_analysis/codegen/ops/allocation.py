@@ -116,8 +116,9 @@ def _alloc(code: Lowering, op: Op) -> Results:
 def _alloca(code: Lowering, op: Op) -> Results:
     plan = _plan_result(code, op)
     size, alignment = plan.capacity, max(op.int_attr("alignment"), 16)
-    message = f"stack overflow: {{:,}} bytes is over the limit of {STACK_BYTES // 2:,}"
-    fits = code.compare("ule", size, STACK_BYTES // 2)
+    limit = min(STACK_BYTES // 2, code.module.options.memory_limit)
+    message = f"stack overflow: {{:,}} bytes is over the limit of {limit:,}"
+    fits = code.compare("ule", size, limit)
     code.require(fits, message, size)
     # One that is handed to the next iteration can't share its place with that iteration's own.
     escapes = any(user.has(Trait.TERMINATOR) for user in op.result.users)

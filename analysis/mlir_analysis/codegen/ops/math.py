@@ -14,7 +14,7 @@ from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.types import BF16, F16, F32, F64, I1, I64, Type
 
 _EXACT = {
-    "absf": "fabs", "ceil": "ceil", "copysign": "copysign", "floor": "floor", "fma": "fma",
+    "absf": "fabs", "ceil": "ceil", "copysign": "copysign", "floor": "floor",
     "round": "round", "roundeven": "roundeven", "sqrt": "sqrt", "trunc": "trunc",
 }  # fmt: skip
 _LIBM = (
@@ -164,6 +164,7 @@ LANE_RULES.update(
         "math.ctpop": lambda code, _, x: code.intrinsic("ctpop", x),
         "math.clampf": _clamp,
         "math.exp": lambda code, _, x: exponential(code, x),
+        "math.fma": lambda code, _, a, b, c: numeric.fused_multiply_add(code, a, b, c),
         "math.fpowi": _float_power,
         "math.ipowi": _integer_power,
         "math.isfinite": partial(_classify, "one"),
