@@ -45,6 +45,21 @@ class Severity(StrEnum):
 
 
 @dataclass(frozen=True)
+class BufferizationOptions:
+    """The options of `one-shot-bufferize`, under their names there."""
+
+    bufferize_function_boundaries: bool = False
+    allow_return_allocs_from_loops: bool = False
+    allow_unknown_ops: bool = False
+    copy_before_write: bool = False
+    test_analysis_only: bool = False
+    check_parallel_regions: bool = True
+    analysis_heuristic: str = "bottom-up"
+    dialect_filter: tuple[str, ...] = ()  # If empty, every dialect is bufferized.
+    no_analysis_func_filter: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Settings:
     target: Target = Target.ANY
     pipeline: str = ""
@@ -53,6 +68,7 @@ class Settings:
     ignore: frozenset[str] = frozenset()
     severity: Mapping[str, Severity] = field(default_factory=dict)
     registry: Registry = BUILT_IN
+    bufferization: BufferizationOptions | None = None  # If the file's RUN lines bufferize it.
 
     def enables(self, rule: str) -> bool:
         return rule not in self.ignore and (self.select is None or rule in self.select)

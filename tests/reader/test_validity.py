@@ -114,9 +114,24 @@ def test_a_dump_of_one_function_may_name_what_lies_outside_it():
     ],
 )
 def test_an_announced_error_is_not_reported(body):
-    assert errors(function(*body, "%y = arith.addi %a, %b : i32")) == [
-        (len(body) + 2, "undefined-value")
+    assert errors(function("%y = arith.addi %a, %b : i32", *body)) == [(2, "undefined-value")]
+
+
+def test_errors_after_the_one_that_stops_the_real_tool_are_not_reported():
+    def announced(comment):
+        return function(comment, "%x = toy.neg %a : 12", "%y = arith.addi %a, %b : i32")
+
+    assert errors(announced("// expected-error @+1 {{expected a type}}")) == []
+    assert errors(announced("// expected-error @+1 {{failed to legalize}}")) == [
+        (4, "undefined-value")
     ]
+    later_section = "\n// -----\n" + announced("")
+    assert len(errors(announced("// expected-error @+1 {{expected a type}}") + later_section)) == 1
+
+
+def test_an_error_announced_without_a_place_may_be_any_in_its_section():
+    wrong = function("%x = arith.addf %a, %a : i32")
+    assert len(errors(f"{wrong}\n// expected-error@unknown {{{{float}}}}\n// -----\n{wrong}")) == 1
 
 
 def test_a_misspelt_name_offers_the_nearest():

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_left
 from dataclasses import replace
 from typing import NamedTuple
 
+from mlir_analysis.engine.announcements import Announced, Announcement, announcements_in
 from mlir_analysis.errors import UserError
 from mlir_analysis.findings import Finding, Span
-from mlir_analysis.ir.core import Op
 from mlir_analysis.passes.framework import parse_pipeline
+from mlir_analysis.reader.section import Section
 from mlir_analysis.reader.source import SourceFile
-from mlir_analysis.reader.spans import op_span, own_text_spans
+from mlir_analysis.reader.spans import op_span
 from mlir_analysis.rules.catalog import rule_names
 from mlir_analysis.rules.validity import VALIDITY_RULES
 from mlir_analysis.settings import Settings, Severity, Target
-from mlir_analysis.syntax.masking import clean, comments
+from mlir_analysis.syntax.masking import COMMENT_LINES, comments
 
 _KEYWORD = re.compile(r"mlir-analyzer:|expected-error")
 _DIRECTIVE = re.compile(r"//+\s*mlir-analyzer:\s*(.*?)\s*$")
@@ -23,10 +25,6 @@ _ITEM = re.compile(
     r"ignore\[(?P<rules>[^\]]*)\].*"
     r"|(?P<key>pipeline|target)\s*=\s*(?P<value>(?:[^\s{,]|\{[^}]*\}|,\s*)*)\s*"
 )
-_EXPECTED = re.compile(
-    r"expected-error(?:-re)?\s*(?:@\s*([-+]\s*\d{1,6}|above|below|unknown))?\s*\{\{"
-)
-_COMMENT_LINES = re.compile(r"(?:[ \t\r]*+(?://[^\n]*+)?\n)*+[ \t]*+")
 
 
 def mentions_keyword(text: str) -> bool:
@@ -42,11 +40,10 @@ class Comments:
     def __init__(self, text: str) -> None:
         self.overrides: dict[str, str] = {}
         self.suppressions: list[Suppression] = []
-        self.announcements: list[tuple[Span, str]] = []  # With where each points.
+        self.announcements: list[Announcement] = []
         self.faults: list[Finding] = []
-        self.exist = mentions_keyword(text)
-        position = 0
-        while self.exist and (keyword := _KEYWORD.search(text, position)):
+        position, exist = 0, mentions_keyword(text)
+        while exist and (keyword := _KEYWORD.search(text, position)):
             start = text.rfind("\n", 0, keyword.start()) + 1
             position = text.find("\n", keyword.end()) + 1 or len(text)
             for comment in comments(text, start, position):
@@ -55,7 +52,7 @@ class Comments:
                 )
 
     def _read(self, span: Span, comment: str) -> None:
-        self.announcements += [(span, m[1] or "+0") for m in _EXPECTED.finditer(comment)]
+        self.announcements += announcements_in(comment, span)
         directive = _DIRECTIVE.search(comment)
         rest = directive[1] if directive else ""
         try:
@@ -83,63 +80,55 @@ class Comments:
             settings, target=target, pipeline=self.overrides.get("pipeline", settings.pipeline)
         )
 
+    def follow_edit(self, offset: int, delta: int) -> None:
+        """Move the comments below an edit that touched none of them."""
+
+        def moved(span: Span) -> Span:
+            return Span(span.start + delta, span.end + delta) if span.start >= offset else span
+
+        self.suppressions = [Suppression(moved(span), rules) for span, rules in self.suppressions]
+        self.announcements = [Announcement(moved(a.comment), *a[1:]) for a in self.announcements]
+        self.faults = [fault.shifted(delta, after=offset) for fault in self.faults]
+
     def filter(self, source: SourceFile, findings: list[Finding]) -> list[Finding]:
-        if not findings or not (self.suppressions or self.announcements):
+        if findings and self.suppressions:
+            silenced = {
+                (op, rule)
+                for comment, rules in self.suppressions
+                for op in source.ops_on_line(_subject_line(source, comment))
+                for rule in rules
+            }
+            named = {rule for _, rule in silenced}
+            findings = [
+                f
+                for f in findings
+                if f.code not in named
+                or (source.statement_at(f.span.start), f.code) not in silenced
+            ]
+        if not self.announcements:
             return findings
-        silenced = {
-            (op, rule)
-            for comment, rules in self.suppressions
-            for op in _ops_on_line(source, _subject_line(source, comment))
-            for rule in rules
-        }
-        lines = {_announced_line(source, *entry) for entry in self.announcements}
-        announced = {op for line in lines for op in _ops_on_line(source, line)}
+        by_section: dict[Section, Announced] = {}
 
-        def is_silenced(finding: Finding) -> bool:
-            op = source.statement_at(finding.span.start)
-            if (op, finding.code) in silenced:
-                return True
-            # The real verifier may blame an op where we blame its terminator, or the reverse.
-            return (finding.code in VALIDITY_RULES and finding.code != "internal-error") and (
-                source.lines.line_of(finding.span.start) in lines
-                or op in announced
-                or (op.next is None and op.parent in announced)
-                or any(b.last in announced for region in op.regions for b in region.blocks)
-            )
+        def is_announced(finding: Finding) -> bool:
+            if finding.code not in VALIDITY_RULES or finding.code == "internal-error":
+                return False
+            section = source.section_at(finding.span.start)
+            if section not in by_section:
+                by_section[section] = Announced(source, self._announcements_of(section))
+            return finding not in self.faults and by_section[section].covers(finding)
 
-        return [finding for finding in findings if not is_silenced(finding)]
+        return [finding for finding in findings if not is_announced(finding)]
+
+    def _announcements_of(self, section: Section) -> list[Announcement]:
+        first, last = (
+            bisect_left(self.announcements, offset, key=lambda each: each.comment.start)
+            for offset in op_span(section.root)
+        )
+        return self.announcements[first:last]
 
 
 def _subject_line(source: SourceFile, comment: Span) -> int:
     """The comment's own line if code is on it, else the next line of code."""
     start = source.text.rfind("\n", 0, comment.start) + 1
-    skipped = _COMMENT_LINES.match(source.text, start)
+    skipped = COMMENT_LINES.match(source.text, start)
     return source.lines.line_of(skipped.end() if skipped else start)
-
-
-def _announced_line(source: SourceFile, comment: Span, where: str) -> int:
-    line = source.lines.line_of(comment.start)
-    if where == "below":
-        skipped = _COMMENT_LINES.match(source.text, source.lines.line_start(line + 1))
-        return source.lines.line_of(skipped.end()) if skipped else line + 1
-    if where == "above":
-        return next(
-            (n for n in range(line - 1, -1, -1) if clean(source.lines.line_text(n)).strip()), 0
-        )
-    return line if where == "unknown" else max(0, line + int(where.replace(" ", "")))
-
-
-def _ops_on_line(source: SourceFile, line: int) -> list[Op]:
-    """The ops that have some of their own text on it."""
-    start = source.lines.line_start(line)
-    code = clean(source.lines.line_text(line))
-    end = start + len(code.rstrip())
-    ops = (source.statement_at(start + word.start()) for word in re.finditer(r"\S+", code[:2000]))
-    return [
-        op
-        for op in dict.fromkeys(ops)
-        if op.block is not None
-        and (
-            op_span(op).start >= start or any(a < end and b >= start for a, b in own_text_spans(op))
-        )
-    ]

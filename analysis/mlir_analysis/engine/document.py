@@ -9,14 +9,17 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import Literal
 
+from mlir_analysis.engine.call_graph import CallGraph
 from mlir_analysis.engine.comments import Comments, mentions_keyword
 from mlir_analysis.engine.rule_set import RuleSet
+from mlir_analysis.engine.run_settings import run_settings
 from mlir_analysis.engine.unit import Unit
 from mlir_analysis.findings import Finding, in_text_order
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
-from mlir_analysis.ir.interfaces import symbol_name, symbols_used
+from mlir_analysis.ir.interfaces import symbol_name
 from mlir_analysis.ir.template import ELIDED
 from mlir_analysis.passes.framework import BUFFERIZE, parse_pipeline, through_bufferization
 from mlir_analysis.reader.section import Section
@@ -26,19 +29,22 @@ from mlir_analysis.rules.validity import VALIDITY_RULES
 from mlir_analysis.rules.validity.names import ANY_SYMBOL
 from mlir_analysis.settings import Settings
 from mlir_analysis.syntax.lines import LineIndex
+from mlir_analysis.syntax.run_lines import mentions_directive
 
 
 class Document:
     def __init__(self, text: str, settings: Settings | None = None) -> None:
         self._given = settings or Settings()
         self.comments = Comments(text)
+        self.run_settings = run_settings(text)
         self.runs: Counter[str] = Counter()  # How often each pass has run.
         self.units: dict[Op, Unit] = {}  # By function, and by section root for what is left.
         self.reporting: dict[Unit, None] = {}  # Those that have had findings.
         self._unseen: dict[Unit, None] = {}
         self._unsettled: dict[Unit, None] = {}
         self._users: dict[tuple[Section, str], set[Unit]] = defaultdict(set)
-        self._callees: dict[Unit, list[Unit]] = {}
+        self.calls = CallGraph(Unit.callees)
+        self.call_depth = 0  # How many analyses are waiting for a callee's.
         self._adopt_settings()
         self._read(text)
 
@@ -77,13 +83,21 @@ class Document:
         self._adopt_settings()
         if settings.registry is not self.source.registry:
             self._remove_units(list(self.units))
-            self._callees.clear()
+            self.calls.forget()
             self._read(self.text)
 
+    @property
+    def target_origin(self) -> Literal["comment", "settings", "RUN lines", "default"]:
+        if "target" in self.comments.overrides:
+            return "comment"
+        if self.settings.target is not self._given.target:
+            return "RUN lines"
+        return "default" if self.settings.target is Settings.target else "settings"
+
     def _adopt_settings(self) -> None:
-        """`settings` are those given, overridden by the file's own comments."""
+        """`settings` are those given, completed by the RUN lines and overridden by comments."""
         old: Settings | None = getattr(self, "settings", None)
-        new = self.comments.apply_to(self._given)
+        new = self.comments.apply_to(self.run_settings.apply_to(self._given))
         if new == old:
             return
         self.settings: Settings = new
@@ -109,8 +123,9 @@ class Document:
         for op in (statement, *statement.ancestors()):
             if op in self.units:
                 self.units[op].follow_edit(start - op.start, end - op.start, delta)
+        touched = lines_around(self.text, start, end)
         change = self.source.edit(start, end, replacement)
-        self._callees.clear()
+        self.calls.forget()
         retired: list[Unit] = []
         for section in change.removed_sections:
             retired += self._remove_units(
@@ -125,9 +140,14 @@ class Document:
         for unit in added:
             if predecessor := predecessors.pop(symbol_name(unit.function), None):
                 unit.inherit(predecessor)
-        touched = lines_around(self.text, start, start + len(replacement))
-        if self.comments.exist or mentions_keyword(touched):
+        touched += "\n" + lines_around(self.text, start, start + len(replacement))
+        if mentions_keyword(touched):
             self.comments = Comments(self.text)
+        elif delta:
+            self.comments.follow_edit(end, delta)
+        if mentions_directive(touched):
+            self.run_settings = run_settings(self.text)
+        if mentions_keyword(touched) or mentions_directive(touched):
             self._adopt_settings()
 
     def _follow_splice(self, splice: Splice, retired: list[Unit], added: list[Unit]) -> None:
@@ -190,23 +210,6 @@ class Document:
                 self._invalidate(user, [])
                 names += filter(None, [symbol_name(user.function)])
 
-    def may_reach(self, caller: Unit, callee: Unit) -> bool:
-        """Whether some chain of symbol uses leads from one function to the other."""
-        seen, pending = {caller}, [caller]
-        while pending:
-            unit = pending.pop()
-            if unit is callee:
-                return True
-            if unit not in self._callees:
-                ops = unit.function.walk(skip=Trait.FUNCTION)
-                names = {ref.path[0] for op in ops if op.attrs for ref in symbols_used(op)}
-                targets = (unit.symbol(name) for name in names)
-                self._callees[unit] = [self.units[op] for op in targets if op in self.units]
-            fresh = set(self._callees[unit]) - seen
-            seen |= fresh
-            pending += fresh
-        return False
-
     # Findings
 
     def quick_findings(self) -> list[Finding]:
@@ -229,7 +232,7 @@ class Document:
         return self._collect(self.reporting)
 
     def share_of_findings(self, share: int, shares: int) -> list[Finding]:
-        """Those of every so-many'th function, for a caller that spreads the work over cores."""
+        """The findings of one shard of the functions, for linting on several cores."""
         units = list(self.units.values())[share::shares]
         for unit in units:
             self.settle(only=unit)

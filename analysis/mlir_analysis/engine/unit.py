@@ -2,31 +2,61 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from mlir_analysis.cancellation import checkpoint
-from mlir_analysis.engine.rule_set import Found, Key, contained
+from mlir_analysis.engine.call_graph import CallGraph
+from mlir_analysis.engine.rule_set import Found, Key, RuleSet, contained
 from mlir_analysis.findings import Finding, Span
 from mlir_analysis.ir.attributes import SymbolRefAttr
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
+from mlir_analysis.ir.interfaces import symbols_used
 from mlir_analysis.passes.framework import BUFFERIZE, Step
 from mlir_analysis.passes.one_shot.facts import Facts
 from mlir_analysis.passes.one_shot.obstacles import unknown_op
 from mlir_analysis.passes.pipeline import FunctionPipeline
 from mlir_analysis.passes.skip import Skip
 from mlir_analysis.reader.section import Section
+from mlir_analysis.reader.source import SourceFile
 from mlir_analysis.rules.framework import Context
 from mlir_analysis.rules.validity.checker import check_op
 from mlir_analysis.rules.validity.review import Review
-
-if TYPE_CHECKING:
-    from mlir_analysis.engine.document import Document
+from mlir_analysis.settings import Settings
+from mlir_analysis.syntax.lines import LineIndex
 
 _SMALL_FUNCTION = 6000  # Characters. Looking at all of it takes about a millisecond.
 _MAX_NEIGHBOURS = 40
+_MAX_CALL_DEPTH = 8  # Analyses that wait for a callee's, each holding some of Python's stack.
+
+
+class Owner(Protocol):
+    """What a unit needs of its document."""
+
+    source: SourceFile
+    settings: Settings
+    steps: tuple[Step, ...]
+    bufferize_position: int
+    rules: RuleSet
+    runs: Counter[str]
+    units: dict[Op, Unit]
+    reporting: dict[Unit, None]
+    calls: CallGraph[Unit]
+    call_depth: int
+
+    @property
+    def text(self) -> str: ...
+
+    @property
+    def lines(self) -> LineIndex: ...
+
+    def record_use(self, unit: Unit, name: str) -> None: ...
+
+    def settle(self, only: Unit | None = None) -> None: ...
 
 
 class Unit:
@@ -36,7 +66,7 @@ class Unit:
     need the whole function or the pipeline; until `settle` renews them, the last ones stand.
     """
 
-    def __init__(self, document: Document, section: Section, function: Op) -> None:
+    def __init__(self, document: Owner, section: Section, function: Op) -> None:
         self.document = document
         self.section = section
         self.function = function
@@ -62,12 +92,36 @@ class Unit:
     def facts(self, name: str, position: int) -> Facts | None:
         callee = self.symbol(name)
         unit = self.document.units.get(callee) if callee else None
-        if unit is None or not unit.function.regions or not unit.function.regions[0].blocks:
+        if unit is None or self.document.calls.are_recursive(self, unit):
             return None
-        if self.document.may_reach(unit, self):
-            return None
-        pipeline = unit.pipeline(self._pipeline.steps if self._pipeline else None)
-        return None if pipeline is None else pipeline.facts(position)
+        steps = self._pipeline.steps if self._pipeline else self.document.steps
+        if self.document.call_depth == _MAX_CALL_DEPTH:
+            # A long chain of calls is analysed from its far end, so that nothing waits.
+            for each in self.document.calls.callees_first(unit, lambda u: u._has(steps, position)):
+                with suppress(Exception):  # Whoever needs these facts meets the fault again.
+                    each._own_facts(steps, position)
+        return unit._own_facts(steps, position)
+
+    def _own_facts(self, steps: tuple[Step, ...], position: int) -> Facts | None:
+        pipeline = self.pipeline(steps) if self.has_code() else None
+        self.document.call_depth += 1
+        try:
+            return None if pipeline is None else pipeline.facts(position)
+        finally:
+            self.document.call_depth -= 1
+
+    def _has(self, steps: tuple[Step, ...], position: int) -> bool:
+        """Whether `_own_facts` would run nothing."""
+        pipeline = self._pipeline
+        if pipeline is None:
+            return self.local_is_exact and (self.has_errors or self.has_cycle)
+        return pipeline.steps == steps and pipeline.has_facts(position)
+
+    def callees(self) -> list[Unit]:
+        """The functions whose symbols it uses."""
+        ops, units = self.function.walk(skip=Trait.FUNCTION), self.document.units
+        names = dict.fromkeys(ref.path[0] for op in ops if op.attrs for ref in symbols_used(op))
+        return [units[op] for op in map(self.symbol, names) if op in units]
 
     # Keeping up with edits
 
@@ -169,10 +223,8 @@ class Unit:
     def known_facts(self) -> Facts | None:
         """The analysis of `bufferize`, if it is there without running anything; else None."""
         pipeline, position = self._pipeline, self.document.bufferize_position
-        is_current = pipeline is not None and pipeline.steps == self.document.steps
-        if pipeline is None or not is_current or not pipeline.has_facts(position):
-            return None
-        return pipeline.facts(position)
+        is_there = pipeline is not None and self._has(self.document.steps, position)
+        return pipeline.facts(position) if pipeline and is_there else None
 
     def skips(self) -> list[tuple[str, Skip]]:
         """The ops that stopped a pass, with its name, up to and including bufferization."""

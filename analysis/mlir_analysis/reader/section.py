@@ -35,6 +35,8 @@ class Section:
         self.refusal: ParseError | None = None  # Why it was not read; its offset is relative too.
         self._symbols: dict[Op, dict[str, Op]] = {}
         self._hiding: dict[Op, bool] = {}
+        if place.refusal:
+            self.refusal = ParseError(place.refusal)
         try:
             self._read(clean(text[place.start : place.end]))
         except Exception as fault:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from bisect import bisect_right
 from typing import NamedTuple
@@ -10,11 +11,12 @@ import mlir_analysis.dialects  # noqa: F401  Makes the dialects known.
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.registry import BUILT_IN, Registry
 from mlir_analysis.reader.section import Section
-from mlir_analysis.reader.spans import op_span, statement_at
+from mlir_analysis.reader.spans import op_span, own_text_spans, statement_at
 from mlir_analysis.reader.splice import Edit, Splice, splice
 from mlir_analysis.syntax.lines import LineIndex
+from mlir_analysis.syntax.masking import clean
 from mlir_analysis.syntax.scanner import MAX_NESTING
-from mlir_analysis.syntax.sections import has_marker, split_sections
+from mlir_analysis.syntax.sections import may_move_sections, split_sections, starts_with_message
 
 # Every walk of the IR recurses by a few frames for each level of nesting.
 sys.setrecursionlimit(max(sys.getrecursionlimit(), 25 * MAX_NESTING))
@@ -43,6 +45,19 @@ class SourceFile:
         """The innermost op or block label there, or its section's root."""
         return statement_at(self.section_at(offset).root, offset)
 
+    def ops_on_line(self, line: int) -> list[Op]:
+        """The ops that have some of their own text on it."""
+        start = self.lines.line_start(line)
+        code = clean(self.lines.line_text(line))
+        end = start + len(code.rstrip())
+        ops = (self.statement_at(start + word.start()) for word in re.finditer(r"\S+", code[:2000]))
+        return [
+            op
+            for op in dict.fromkeys(ops)
+            if op.block is not None
+            and (op.start >= start or any(a < end and b >= start for a, b in own_text_spans(op)))
+        ]
+
     def edit(self, start: int, end: int, replacement: str) -> Change:
         edit = Edit(self.text, f"{self.text[:start]}{replacement}{self.text[end:]}", start, end)
         self.text = edit.new
@@ -66,8 +81,8 @@ class SourceFile:
                 kept[start + moved, end + moved, section.dump, section.in_log] = section
         old, self.sections, added = self.sections, [], []
         for place in split_sections(edit.new):
-            found = kept.get((place.start, place.end, place.dump, place.in_log))
-            if found is None:
+            found = kept.pop((place.start, place.end, place.dump, place.in_log), None)
+            if found is None or place.refusal:
                 added.append(found := Section(edit.new, place, self.registry))
             found.root.offset, found.marker_offset = place.start, place.marker - place.start
             self.sections.append(found)
@@ -81,7 +96,7 @@ def _keeps_sections(section: Section, edit: Edit) -> bool:
         return False
     for text, stop in (edit.old, edit.end), (edit.new, edit.end + edit.delta):
         touched = lines_around(text, edit.start, stop)
-        if has_marker(touched):
+        if may_move_sections(touched) or (starts_with_message(text) and not section.dump):
             return False
         # In a log, the unindented lines decide what is IR and what is other output.
         if section.in_log and (edit.end == end or any(s[:1].strip() for s in touched.split("\n"))):

@@ -11,6 +11,7 @@ STRING = r'"(?:[^"\\\n]++|\\.)*+"'
 # A lone `%` matches too, so that each `%` of the masked text stands for one name.
 VALUE = re.compile(r"(%(?:[0-9]++|[A-Za-z0-9$._-]*+)(?:\#[0-9]++)?)")
 COLOUR_CODE = r"\x1b\[[0-9;]*[A-Za-z]"
+COMMENT_LINES = re.compile(r"(?:[ \t\r]*+(?://[^\n]*+)?\n)*+[ \t]*+")
 
 # Lone surrogates, which decoded text never holds in this range.
 REGION = "\ud800"

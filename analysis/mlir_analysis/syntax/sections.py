@@ -1,9 +1,12 @@
 """Splits a file at `// -----` markers and `IR Dump` headers, and trims a log's other output."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from mlir_analysis.syntax.masking import COLOUR_CODE
+from mlir_analysis.syntax.parts import Part, input_parts
+from mlir_analysis.syntax.run_lines import mentions_directive
 from mlir_analysis.syntax.scanner import STATEMENT_START
 
 _MARKER = re.compile(r"// -----(?!-)|\*\*\* IR Dump ")
@@ -14,6 +17,12 @@ _HEADER = re.compile(
 _COLOUR = re.compile(COLOUR_CODE)
 _UNINDENTED_LINE = re.compile(rf"^(?:{COLOUR_CODE}|\ufeff)*+(?=\S)", re.MULTILINE)
 _MESSAGE = re.compile(r"[^\n]*?\b(?:error|warning|note|remark): ")
+_LOCATED_MESSAGE = re.compile(r"[^\s\"%]*:\d+(?::\d+)?: (?:error|warning|note|remark): ")
+_CHECK = re.compile(r"\s*// *[A-Z][\w{}-]*:")  # A FileCheck line that expects a header.
+_NO_IR = "this is a compiler's messages with no IR; --mlir-print-ir-after-all adds it to a log"
+_CONTINUATIONS = ("}", ")", "]", ">", "^", "{-#", "#-}")
+_END_OF_OP = re.compile(rf"^(?:{COLOUR_CODE})*+\}}(?![^\n]*\{{\r?$)[^\n]*+\n?", re.MULTILINE)
+_QUOTED_SOURCE = re.compile(rf"[^\n]*+\n(?:[ \t~]|{COLOUR_CODE})*+\^(?![\w$.-])[^\n]*+\n?")
 
 
 @dataclass(frozen=True)
@@ -31,10 +40,12 @@ class SectionText:
     end: int
     dump: DumpHeader | None
     in_log: bool
+    refusal: str | None = None  # Why the text can't be read as IR.
 
 
-def has_marker(text: str) -> bool:
-    return _MARKER.search(text) is not None
+def may_move_sections(lines: str) -> bool:
+    """Whether these whole lines can bear on how a file is split."""
+    return "---" in lines or "IR Dump " in lines or mentions_directive(lines)
 
 
 def dump_header(line: str) -> DumpHeader | None:
@@ -45,20 +56,64 @@ def dump_header(line: str) -> DumpHeader | None:
 
 
 def split_sections(text: str) -> list[SectionText]:
-    starts: list[tuple[int, int, DumpHeader | None]] = [(0, 0, None)]
-    for match in _MARKER.finditer(text):
-        line_start = text.rfind("\n", 0, match.start()) + 1
-        line_end = text.find("\n", match.end()) + 1 or len(text)
-        header = dump_header(text[line_start:line_end])
-        alone = not text[line_start : match.start()].strip(" \t\ufeff")
-        if line_start >= starts[-1][1] and (header or (alone and match[0][0] == "/")):
-            starts.append((line_start, line_end, header))
-    in_log = any(header for _, _, header in starts)
+    if headers := list(_dump_headers(text)):
+        return _log_sections(text, headers)
+    if starts_with_message(text):
+        start, end = trim_log(text, 0, len(text))
+        if start == end:
+            return [SectionText(0, 0, 0, None, True, _NO_IR)]
+        return [SectionText(0, start, end, None, True)]
+    sections = []
+    for part in input_parts(text):
+        cuts = [(part.separator, part.start), *_marker_lines(text, part)]
+        ends = [marker for marker, _ in cuts[1:]] + [part.end]
+        sections += [
+            SectionText(marker, start, end, None, False)
+            for (marker, start), end in zip(cuts, ends, strict=True)
+        ]
+    return sections
+
+
+def _line_around(text: str, offset: int) -> tuple[int, int]:
+    return text.rfind("\n", 0, offset) + 1, text.find("\n", offset) + 1 or len(text)
+
+
+def _marker_lines(text: str, part: Part) -> Iterator[tuple[int, int]]:
+    """The lines that hold a marker and no other words, which would make them a banner."""
+    position = part.start
+    while part.marker and (found := text.find(part.marker, position, part.end)) >= 0:
+        start, position = _line_around(text, found)
+        before = text[start:found].strip(" \t\ufeff")
+        after = text[found + len(part.marker) : position].strip()
+        # The real tool also cuts where a marker ends another comment.
+        starts_line = not before or (part.is_stated and before.startswith("//"))
+        if starts_line and (not after or (part.is_stated and after.startswith("//"))):
+            yield start, position
+
+
+def _dump_headers(text: str) -> Iterator[tuple[int, int, DumpHeader | None]]:
+    position = 0
+    while (found := text.find("IR Dump ", position)) >= 0:
+        start, position = _line_around(text, found)
+        line = text[start:position]
+        if _MARKER.search(line) and not _CHECK.match(line) and (header := dump_header(line)):
+            yield start, position, header
+
+
+def _log_sections(
+    text: str, headers: list[tuple[int, int, DumpHeader | None]]
+) -> list[SectionText]:
+    markers = [(*line, None) for line in _marker_lines(text, Part(0, 0, len(text)))]
+    starts = [(0, 0, None), *sorted([*headers, *markers], key=lambda line: line[0])]
     ends = [marker for marker, _, _ in starts[1:]] + [len(text)]
     return [
-        SectionText(marker, *(trim_log(text, start, end) if in_log else (start, end)), dump, in_log)
+        SectionText(marker, *trim_log(text, start, end), dump, True)
         for (marker, start, dump), end in zip(starts, ends, strict=True)
     ]
+
+
+def starts_with_message(text: str) -> bool:
+    return _LOCATED_MESSAGE.match(_COLOUR.sub("", text[:1000])) is not None
 
 
 def trim_log(text: str, start: int, end: int) -> tuple[int, int]:
@@ -75,9 +130,18 @@ def trim_log(text: str, start: int, end: int) -> tuple[int, int]:
         if is_start and not (is_message and ":" in text[position:line_end].partition(" ")[0]):
             first = line.start() if first is None else first
         elif first is not None:
-            if not text.startswith(("}", "^", "{-#", "#-}"), position):
+            if not text.startswith(_CONTINUATIONS, position):
                 return first, line.start()
         elif is_message:
-            # A message quotes the source on its next line.
-            quoted_until = text.find("\n", line_end, end) + 1
+            quoted_until = _end_of_quote(text, position, line_end, end)
     return (end, end) if first is None else (first, end)
+
+
+def _end_of_quote(text: str, message: int, line_end: int, end: int) -> int:
+    """A message may print an op over several lines, and then shows the source above a caret."""
+    position = line_end
+    if _COLOUR.sub("", text[message:line_end]).rstrip().endswith(("operation:", "{")):
+        closing = _END_OF_OP.search(text, line_end, end)
+        position = closing.end() if closing else end
+    source = _QUOTED_SOURCE.match(text, position, end)
+    return source.end() if source else position

@@ -1,0 +1,72 @@
+"""The settings that a lit test's RUN lines imply: its target, and how it is bufferized."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import fields, replace
+from typing import Any, NamedTuple
+
+from mlir_analysis.settings import BufferizationOptions, Settings, Target
+from mlir_analysis.syntax.run_lines import Command, read_run_lines
+
+# LLVM 20 renamed `mlir-cpu-runner`. The new name fits several releases, so it tells nothing.
+_TARGET_OF_PROGRAM = {
+    Target.IREE_3: re.compile(r"(?:^|/)iree-(?:opt|compile|run-mlir)$"),
+    Target.MLIR_19: re.compile(r"(?:^|/)(?:mlir-[a-z-]+-19|mlir-cpu-runner)$|llvm-19/bin/mlir-"),
+    Target.MLIR_22: re.compile(r"(?:^|/)mlir-[a-z-]+-22$|llvm-22/bin/mlir-"),
+}
+# As a flag of its own, or inside `--pass-pipeline`.
+_BUFFERIZE = re.compile(r"^--?one-shot-bufferize(?:=(.*))?$|[(,\s]one-shot-bufferize(?:\{(.*?)\})?")
+
+
+class RunSettings(NamedTuple):
+    target: Target = Target.ANY
+    bufferization: BufferizationOptions | None = None
+
+    def apply_to(self, settings: Settings) -> Settings:
+        """A target that the user chose wins over the RUN lines'."""
+        target = self.target if settings.target is Target.ANY else settings.target
+        bufferization = self.bufferization or settings.bufferization
+        return replace(settings, target=target, bufferization=bufferization)
+
+
+def run_settings(text: str) -> RunSettings:
+    commands = [command for line in read_run_lines(text) for command in line.commands]
+    targets = {
+        target
+        for command in commands
+        for target, program in _TARGET_OF_PROGRAM.items()
+        if program.search(command.words[0])
+    }
+    return RunSettings(targets.pop() if len(targets) == 1 else Target.ANY, _bufferization(commands))
+
+
+def _bufferization(commands: list[Command]) -> BufferizationOptions | None:
+    """The first run's options, allowing whatever any run allows."""
+    runs = [
+        _options(found[1] or found[2] or "")
+        for command in commands
+        for word in command.words
+        if (found := _BUFFERIZE.search(word))
+    ]
+    if not runs:
+        return None
+    return replace(
+        runs[0],
+        allow_return_allocs_from_loops=any(run.allow_return_allocs_from_loops for run in runs),
+        allow_unknown_ops=any(run.allow_unknown_ops for run in runs),
+    )
+
+
+def _options(text: str) -> BufferizationOptions:
+    pairs = (option.partition("=") for option in text.strip("{} ").split())
+    given = {name.replace("-", "_"): value for name, _, value in pairs}
+    values: dict[str, Any] = {}
+    for field in fields(BufferizationOptions):
+        if (value := given.get(field.name)) is None:
+            continue
+        if isinstance(field.default, bool):
+            values[field.name] = value.lower() not in ("0", "false")
+        else:
+            values[field.name] = value if isinstance(field.default, str) else (*value.split(","),)
+    return BufferizationOptions(**values)
