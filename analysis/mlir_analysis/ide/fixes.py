@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from difflib import SequenceMatcher
 from itertools import accumulate
 
@@ -10,8 +11,12 @@ from mlir_analysis.findings import Finding, Fix, Span, TextEdit
 from mlir_analysis.ide.functions import ops_in
 from mlir_analysis.ir.core import Op
 from mlir_analysis.reader.source import difference
+from mlir_analysis.syntax.masking import comments
 
 _MAX_COMPARED_LINES = 3000  # difflib is quadratic at worst.
+# A test's comments may point at lines: `expected-error @+1`, `[[@LINE-2]]`, or a location's number.
+_COUNTS_LINES = re.compile(r"expected-(?:error|warning|remark|note)|@LINE|\bRUN:")
+_OUR_LIST = re.compile(r"mlir-analyzer:.*?\bignore\[")
 
 
 def findings_at(document: Document, span: Span) -> list[Finding]:
@@ -37,14 +42,31 @@ def statement_near(document: Document, offset: int) -> Op:
 
 
 def suppression(document: Document, finding: Finding) -> Fix:
+    """A comment above the op, or at the end of its line where other comments count lines."""
     line = document.lines.line_of(finding.span.start)
     start, code = document.lines.line_start(line), document.lines.line_text(line)
-    indent = code[: len(code) - len(code.lstrip(" \t"))]
-    line_end = (
-        "\r\n" if "\r\n" in document.text[max(0, start - 2) : start + len(code) + 2] else "\n"
-    )
-    comment = f"{indent}// mlir-analyzer: ignore[{finding.code}]{line_end}"
-    return Fix(f"Suppress {finding.code} for this op", (TextEdit(start, start, comment),))
+    if _COUNTS_LINES.search(document.text):
+        edit = _trailing_suppression(start, code, finding.code)
+    else:
+        indent = code[: len(code) - len(code.lstrip(" \t"))]
+        is_crlf = "\r\n" in document.text[max(0, start - 2) : start + len(code) + 2]
+        comment = f"{indent}// mlir-analyzer: ignore[{finding.code}]"
+        edit = TextEdit(start, start, comment + ("\r\n" if is_crlf else "\n"))
+    return Fix(f"Suppress {finding.code} for this op", (edit,))
+
+
+def _trailing_suppression(start: int, line: str, rule: str) -> TextEdit:
+    """It goes before any other tool's comment, whose text runs to the end of the line."""
+    end = start + len(line.rstrip())
+    other = next(iter(comments(line)), None)
+    if other is None:
+        return TextEdit(end, end, f" // mlir-analyzer: ignore[{rule}]")
+    if ours := _OUR_LIST.search(line, other.start()):
+        return TextEdit(start + ours.end(), start + ours.end(), f"{rule}, ")
+    if "mlir-analyzer:" in other[0]:
+        return TextEdit(end, end, f" ignore[{rule}]")
+    at = start + other.start()
+    return TextEdit(at, at, f"// mlir-analyzer: ignore[{rule}] ")
 
 
 def edits_between(old: str, new: str) -> list[TextEdit]:

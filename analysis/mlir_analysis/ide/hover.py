@@ -67,6 +67,8 @@ def head_text(text: str, op: Op) -> str:
 
 def _value(name: ValueName, facts_of: FactsOf) -> list[str]:
     value, unit = name.value, name.document.unit_of(name.statement)
+    if value is None:
+        return []
     is_definition = name.definition() == name.word.span
     group = result_group(value) if is_definition else [value]
     typed = (v.name if v.type is UNKNOWN else f"{v.name}: {v.type}" for v in group)

@@ -4,17 +4,24 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from mlir_analysis.engine.document import Document
 from mlir_analysis.errors import UserError
 from mlir_analysis.findings import Span, TextEdit
+from mlir_analysis.ide import outside_mentions as outside
 from mlir_analysis.ide import symbols, values
+from mlir_analysis.ide.markdown import shorten
+from mlir_analysis.ide.value_mentions import ValueMention, value_mentions
 from mlir_analysis.ide.words import Word, is_code, word_at, words_in
 from mlir_analysis.ir.attributes import quote, show_name
 from mlir_analysis.ir.core import Op, Region, Value
 from mlir_analysis.ir.definition import Trait
+from mlir_analysis.ir.registry import lookup
+from mlir_analysis.ir.template import LABEL
 from mlir_analysis.reader.section import Section
 from mlir_analysis.reader.spans import op_span, own_text_spans, slot_spans
 from mlir_analysis.syntax.tokens import SUFFIX_NAME
@@ -72,13 +79,21 @@ class Name(ABC):
         where = "in use here" if at is None else f"defined on line {self._line_number(at)}"
         return UserError(f"{new} is already {where}")
 
+    def _stop_at(self, doubts: Iterable[outside.Doubt]) -> None:
+        for span, kind in doubts:
+            raise UserError(
+                f"can't rename {self.text[slice(*self.editable)]}: line "
+                f"{self._line_number(span.start)} has {shorten(self.text[slice(*span)], 60)} in "
+                f"{kind}, which may or may not mean it"
+            )
+
     def _line_number(self, offset: int) -> int:
         return self.document.lines.line_of(offset) + 1
 
 
 @dataclass
 class ValueName(Name):
-    value: Value
+    value: Value | None  # None for a name that stands for no value, as in a declaration.
 
     @property
     def editable(self) -> Span:
@@ -86,44 +101,54 @@ class ValueName(Name):
         return Span(start, start + len(self.word.text.partition("#")[0]))
 
     def definition(self) -> Span | None:
-        return values.definition_span(self.text, self.value)
+        found = values.definition_span(self.text, self.value) if self.value else None
+        if found is None:
+            found = next((m.span for m in self._mentions(cautious=False) if m.is_header), None)
+            is_undefined = found == self.word.span and self.value is not None
+            return None if is_undefined else found
+        return found
 
     def occurrences(self) -> list[Occurrence]:
         """At `%r#1`, those of that result alone."""
-        is_definition = self.definition() == self.word.span
-        return self._occurrences(values.result_group(self.value) if is_definition else [self.value])
+        defined, mentions = self.definition(), self._mentions(cautious=False)
+        if self.value and self.value.op and defined != self.word.span:
+            others = set(self.value.op.results) - {self.value}
+            mentions = [m for m in mentions if m.value not in others or m.span == defined]
+        return [Occurrence(mention.span, mention.span == defined) for mention in mentions]
 
-    def _occurrences(self, group: list[Value]) -> list[Occurrence]:
-        uses = [Occurrence(span, False) for v in group for span in values.use_spans(self.text, v)]
-        defined = self.definition()
-        own = [Occurrence(defined, True), *self._ties(defined)] if defined else []
-        return sorted({*uses, *own})
-
-    def _ties(self, defined: Span) -> list[Occurrence]:
-        """Mentions that are no operands, such as the `-> %arg` of a function's signature."""
-        owner = values.argument_of(self.value)
-        if owner is None or not owner.has(Trait.FUNCTION):
-            return []
-        spans = (span for span in slot_spans(self.text, owner) if span != defined)
-        return [Occurrence(s, False) for s in spans if self.text[slice(*s)] == self.value.name]
+    def _mentions(self, cautious: bool) -> list[ValueMention]:
+        return value_mentions(self.text, self.statement, self.word.span, cautious)
 
     def rename(self, wanted: str) -> list[TextEdit]:
-        new, old = self._well_formed(wanted), values.base_name(self.value)
+        new, old = self._well_formed(wanted), self.text[slice(*self.editable)]
         if new == old:
             return []
-        for rival in self._rivals(new):
-            if values.clashes(self.value, rival):
-                span = values.definition_span(self.text, rival)
-                raise self._collision(new, span.start if span else None)
-        found = self._occurrences(values.result_group(self.value))
-        return [TextEdit(span.start, span.start + len(old), new) for span, _ in found]
+        mentions = self._mentions(cautious=True)
+        for value in dict.fromkeys(mention.value for mention in mentions if mention.value):
+            for rival in self._rivals(value, new):
+                if values.clashes(value, rival):
+                    span = values.definition_span(self.text, rival)
+                    raise self._collision(new, span.start if span else None)
+        headers = dict.fromkeys(mention.statement for mention in mentions if mention.is_header)
+        for op in headers:
+            for span in slot_spans(self.text, op):
+                if self.text[slice(*span)].partition("#")[0] == new:
+                    raise self._collision(new, None)
+        # An op of another dialect may keep the names that it defines, as those of ports or wires.
+        definers = dict.fromkeys((m.value and m.value.owner) or m.statement for m in mentions)
+        keepers = [op for op in definers if lookup(op.name) is None]
+        for op in keepers:
+            if any(m.statement is op and not (m.value and m.value.op) for m in mentions):
+                self._stop_at(outside.port_mentions(self.text, self.section, op, old))
+        self._stop_at(outside.value_in_tests(self.text, self.section, old, bool(keepers)))
+        return [TextEdit(m.span.start, m.span.start + len(old), new) for m in mentions]
 
-    def _rivals(self, name: str) -> list[Value]:
-        """The values of that name in the regions around this one's, and inside it."""
-        block = self.value.block or self.statement.block
+    def _rivals(self, value: Value, name: str) -> list[Value]:
+        """The values of that name in the regions around the value's own, and inside it."""
+        block = value.block or self.statement.block
         assert block is not None
         around = list(values.regions_around(block.region))
-        home = around[0] if self.value.block else around[-1]
+        home = around[0] if value.block else around[-1]
         ops = [op for each in home.blocks for top in each.ops for op in _in_same_scope(top)]
         regions = around + [region for op in ops for region in op.regions]
         tables = (table for region in regions for table in (region.names, region.outside) if table)
@@ -142,21 +167,42 @@ class BlockName(Name):
         return self._spelt(self.word.text)
 
     def _spelt(self, name: str) -> list[Occurrence]:
-        return [
-            Occurrence(word.span, statement is block.label)
-            for block in self.region.blocks
-            for statement in filter(None, (block.label, *block.ops))
+        found = (
+            Occurrence(word.span, _is_label(statement))
+            for statement in _statements_reaching(self.region, name)
             if name in statement.template.text
             for stretch in own_text_spans(statement)
             for word in words_in(self.text, *stretch)
             if word.text == name
-        ]
+        )
+        return sorted(found)
 
     def rename(self, wanted: str) -> list[TextEdit]:
         new = self._well_formed(wanted)
         if new != self.word.text and (taken := self._spelt(new)):
             raise self._collision(new, next((s.start for s, defines in taken if defines), None))
         return [TextEdit(*span, new) for span, _ in self.occurrences()]
+
+
+def _is_label(statement: Op) -> bool:
+    return statement.name == LABEL and not statement.template.broken
+
+
+def _may_be_a_list(region: Region, name: str) -> bool:
+    """Whether the braces of an unknown op may hold a list of targets instead of this block."""
+    defines = any(b.name == name and b.label and _is_label(b.label) for b in region.blocks)
+    op = region.op
+    return not defines and op is not None and op.template.guessed and not op.has(Trait.FUNCTION)
+
+
+def _statements_reaching(region: Region, name: str) -> Iterator[Op]:
+    """The statements in which a block's name means a block of this region."""
+    for block in region.blocks:
+        for statement in filter(None, (block.label, *block.ops)):
+            yield statement
+            for inner in statement.regions:
+                if _may_be_a_list(inner, name):
+                    yield from _statements_reaching(inner, name)
 
 
 @dataclass
@@ -196,43 +242,66 @@ class AliasName(Name):
 class SymbolName(Name):
     mention: symbols.Mention
 
+    @cached_property
+    def _namesakes(self) -> symbols.Symbols:
+        found = symbols.mentions_of(self.text, self.section, self.mention.path[-1])
+        return symbols.group_mentions(self.text, self.section, found)
+
+    @property
+    def _group(self) -> list[symbols.Mention]:
+        return self._namesakes.group_of(self.mention)
+
+    @property
+    def _defining(self) -> symbols.Mention | None:
+        return symbols.likeliest_definition(self._group, self.mention)
+
     @property
     def target(self) -> Op | None:
-        return symbols.target_of(self.section, self.statement, self.mention)
+        return found.op if (found := self._defining) else None
 
     def definition(self) -> Span | None:
-        target = self.target
-        return symbols.definition_of(self.text, target) if target else None
+        return found.span if (found := self._defining) else None
 
     def occurrences(self) -> list[Occurrence]:
-        return sorted(Occurrence(m.span, m.is_definition) for _, m in self._mentions())
-
-    def _mentions(self) -> list[tuple[Op, symbols.Mention]]:
-        section, target = self.section, self.target
+        defined = self.definition()
         return [
-            (op, mention)
-            for op, mention in symbols.mentions_of(self.text, section, self.mention.path[-1])
-            if symbols.target_of(section, op, mention) is target
-            and (target is not None or mention.path == self.mention.path)
+            Occurrence(m.span, m.span == defined or m.role is symbols.Role.DEFINITION)
+            for m in self._group
         ]
 
     def rename(self, wanted: str) -> list[TextEdit]:
-        new = symbols.name_spelt(wanted if wanted[:1] == "@" else f"@{wanted}")
+        old, new = (
+            self.mention.path[-1],
+            symbols.name_spelt(wanted if wanted[:1] == "@" else f"@{wanted}"),
+        )
         if not new or (not wanted.endswith('"') and show_name(new) != new):
             raise UserError(
                 f"'{wanted}' is not a symbol's name; one with such characters needs quotes"
             )
-        mentions = self._mentions()
-        for op, mention in mentions if new != self.mention.path[-1] else ():
-            renamed = symbols.Mention(mention.span, (*mention.path[:-1], new), False)
-            if rival := symbols.target_of(self.section, op, renamed):
-                raise self._collision(f"@{show_name(new)}", rival.start)
+        if new == old:
+            return []
+        self._check_free(new)
+        text, section, spans = self.text, self.section, [m.span for m in self._group]
+        unresolved = self._namesakes.unresolved
+        self._stop_at(outside.Doubt(m.span, "an op that we can't resolve") for m in unresolved)
+        known = {mention.span for group in self._namesakes.groups for mention in group}
+        self._stop_at(outside.symbol_in_strings(text, section, old, known))
+        is_only_one = len(self._namesakes.groups) == 1
+        in_tests = list(outside.symbol_in_tests(self.document.source, section, old, is_only_one))
+        self._stop_at(each for each in in_tests if isinstance(each, outside.Doubt))
         return [
-            TextEdit(
-                *m.span, f"@{show_name(new)}" if self.text[m.span.start] == "@" else quote(new)
-            )
-            for _, m in mentions
+            TextEdit(*span, f"@{show_name(new)}" if text[span.start] == "@" else quote(new))
+            for span in sorted([*spans, *(each for each in in_tests if isinstance(each, Span))])
         ]
+
+    def _check_free(self, new: str) -> None:
+        """Raise if a mention of the new name would come to mean the same as ours."""
+        rivals = symbols.mentions_of(self.text, self.section, new)
+        if rivals:
+            both = symbols.group_mentions(self.text, self.section, [*self._group, *rivals])
+            if taken := [m for m in both.group_of(self.mention) if m.path[-1] == new]:
+                rival = symbols.likeliest_definition(taken, self.mention)
+                raise self._collision(f"@{show_name(new)}", rival.span.start if rival else None)
 
 
 def name_at(document: Document, offset: int) -> Name | None:
@@ -243,10 +312,13 @@ def name_at(document: Document, offset: int) -> Name | None:
     if statement.block is None or statement.block.region is None:
         return None
     if word.kind == "value":
-        value = _value_named(document.text, statement, word)
-        return ValueName(document, statement, word, value) if value else None
+        return _value_name(document, statement, word)
     if word.kind == "block":
-        return BlockName(document, statement, word, statement.block.region)
+        region = statement.block.region
+        while _may_be_a_list(region, word.text):
+            assert region.op and region.op.block and region.op.block.region
+            region = region.op.block.region
+        return BlockName(document, statement, word, region)
     if word.kind == "alias":
         is_alias = "." not in word.text and not document.text.startswith("<", word.span.end)
         return AliasName(document, statement, word) if is_alias else None
@@ -255,11 +327,14 @@ def name_at(document: Document, offset: int) -> Name | None:
     return SymbolName(document, statement, word, mention) if mention else None
 
 
-def _value_named(text: str, statement: Op, word: Word) -> Value | None:
-    starts = [span.start for span in slot_spans(text, statement)]
+def _value_name(document: Document, statement: Op, word: Word) -> ValueName | None:
+    starts = [span.start for span in slot_spans(document.text, statement)]
     if word.span.start not in starts:
         return None
-    found = values.values_by_slot(statement).get(starts.index(word.span.start))
-    if found is None and statement.regions:
-        return (statement.regions[0].names or {}).get(word.text)
-    return found
+    slot = starts.index(word.span.start)
+    value = values.values_by_slot(statement).get(slot)
+    if value is None and slot in statement.template.quoted_slots:
+        return None
+    if value is None and statement.regions:
+        value = (statement.regions[0].names or {}).get(word.text)
+    return ValueName(document, statement, word, value)

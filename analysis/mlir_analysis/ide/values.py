@@ -13,6 +13,11 @@ from mlir_analysis.ir.template import LABEL
 from mlir_analysis.reader.spans import op_span, slot_spans
 
 
+def is_guessed(op: Op) -> bool:
+    """Whether we lack the op's syntax, or what its symbols and regions mean."""
+    return not op.kind or op.template.guessed
+
+
 def base_name(value: Value) -> str:
     """`%r` for `%r#1`."""
     return value.name.partition("#")[0]
@@ -59,15 +64,6 @@ def definition_span(text: str, value: Value) -> Span | None:
     found = defining_statement(value)
     spans = slot_spans(text, found[0]) if found else []
     return spans[found[1]] if found and found[1] < len(spans) else None
-
-
-def use_spans(text: str, value: Value) -> list[Span]:
-    found = []
-    for user in dict.fromkeys(value.users):
-        spans = slot_spans(text, user)
-        uses = zip(user.template.operand_slots, user.operands, strict=False)
-        found += [spans[slot] for slot, used in uses if used is value and slot < len(spans)]
-    return found
 
 
 def result_group(value: Value) -> list[Value]:
