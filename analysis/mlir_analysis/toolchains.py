@@ -25,6 +25,7 @@ class Toolchain:
     computes_in_bindings: bool = False  # A dispatch's output can take the place of an empty.
     # The divisions that it moves only if the divisor is a safe constant.
     checked_divisions: frozenset[str] = frozenset()
+    never_moved: frozenset[str] = frozenset()  # Ops with no effects that it won't speculate.
 
     # Bufferization
     lowers_unmodelled_ops: bool = False  # It lowers what upstream can't bufferize, or models it.
@@ -33,6 +34,13 @@ class Toolchain:
     checks_stack: bool = False  # It puts tensors there, and refuses what it can't bound.
     may_overflow_stack: bool = True  # It accepts a stack buffer of any size.
     needs_stated_bounds: bool = False  # It finds a bound only where the size is computed.
+    hides_sizes: frozenset[str] = frozenset()  # The ops through which it can't follow a size.
+    # Those through which it follows one only if canonicalization has resolved the `dim` first.
+    folds_sizes: frozenset[str] = frozenset()
+
+
+def _ops(dialect: str, names: str) -> frozenset[str]:
+    return frozenset(f"{dialect}.{name}" for name in names.split())
 
 
 MLIR_19 = Toolchain(syntax_version=19, moves=Moves.NOTHING, replaces_every_use=True)
@@ -40,6 +48,9 @@ MLIR_22 = Toolchain(
     syntax_version=22,
     moves=Moves.WITHIN_BLOCK,
     checked_divisions=frozenset({"divui", "divsi", "ceildivui", "ceildivsi"}),
+    never_moved=_ops("scf", "while forall parallel index_switch execute_region")
+    | _ops("index", "divs divu ceildivs ceildivu floordivs rems remu")
+    | _ops("bufferization", "alloc_tensor to_tensor materialize_in_destination"),
 )
 IREE_3 = Toolchain(
     syntax_version=22,
@@ -49,9 +60,13 @@ IREE_3 = Toolchain(
     follows_calls=False,
     computes_in_bindings=True,
     checked_divisions=MLIR_22.checked_divisions | {"remui", "remsi", "floordivsi"},
+    never_moved=MLIR_22.never_moved,
     lowers_unmodelled_ops=True,
     checks_stack=True,
     may_overflow_stack=False,
+    hides_sizes=_ops("memref", "reinterpret_cast memory_space_cast transpose realloc"),
+    folds_sizes=_ops("bufferization", "alloc_tensor to_tensor to_buffer")
+    | {"memref.view", "tensor.generate"},
 )
 # Its passes act as MLIR 22's. Its stack fails wherever any one's would, the IREE of 2022's too.
 ANY = replace(MLIR_22, checks_stack=True, needs_stated_bounds=True)

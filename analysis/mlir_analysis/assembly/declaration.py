@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypedDict, Unpack
 
 from mlir_analysis.assembly.kinds import Kind
 from mlir_analysis.assembly.parser import Parser
 from mlir_analysis.errors import Invalid
 from mlir_analysis.ir.base import Attribute
-from mlir_analysis.ir.core import Op
+from mlir_analysis.ir.bufferization import Bufferization
+from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Group, OpDef
 from mlir_analysis.ir.registry import register
 from mlir_analysis.ir.types import Type
+from mlir_analysis.ir.views import Assumption, Edge, Loop, Size, Structured, Term, Test
 
 if TYPE_CHECKING:
     from mlir_analysis.assembly.printer import Printer
@@ -63,6 +65,47 @@ class Declaration(OpDef):
     references: Mapping[str, Callable[[Op, Op], None]] = field(default_factory=dict)
 
 
+class Fields(TypedDict, total=False):
+    """The keyword arguments of `define`. `OpDef` and `Declaration` say what each means."""
+
+    traits: int
+    reads: tuple[str, ...]
+    writes: tuple[str, ...]
+    frees: tuple[str, ...]
+    view_of: str | None
+    destinations: str | None
+    extracts_from: str | None
+    inserts: tuple[str, str] | None
+    terminator: str | None
+    speculatable: Callable[[Op], bool] | None
+    loop: Callable[[Op], Loop] | None
+    structured: Callable[[Op], Structured] | None
+    result_sizes: Callable[[Op, int], Sequence[Size | None]] | None
+    successor_operands: Callable[[Op], list[range]] | None
+    region_edges: Callable[[Op], list[Edge]] | None
+    entered_if: Callable[[Op, int], Test | None] | None
+    callee: str | None
+    operation: str
+    reduces_map: str
+    integer: Callable[[Op, Value], Term | None] | None
+    assumes: Callable[[Value], Assumption] | None
+    bufferization: Bufferization | None
+    attrs: Mapping[str, Kind]
+    regions: tuple[str, ...]
+    types: Mapping[str, Derivation]
+    format: str
+    parse: Callable[[Parser], None] | None
+    print: Callable[[Printer, Op], None] | None
+    implied_region: bool
+    normalize: Callable[[Parser], None] | None
+    even_groups: bool
+    complete: Callable[[Op], None] | None
+    verify: Callable[[Op], None] | None
+    verify_context: Callable[[Op], None] | None
+    parents: tuple[str, ...]
+    references: Mapping[str, Callable[[Op, Op], None]]
+
+
 def _groups(spec: str) -> tuple[Group, ...]:
     groups = []
     for word in spec.split():
@@ -72,13 +115,12 @@ def _groups(spec: str) -> tuple[Group, ...]:
     return tuple(groups)
 
 
-def define(name: str, summary: str, operands: str = "", results: str = "", **more: Any) -> None:
-    """Groups read `source:tensor indices:index* mask:vector(i1)?`; see `constraints`.
-
-    `more` sets the fields of `Declaration` and `OpDef`.
-    """
-    more.update(operands=_groups(operands), results=_groups(results))
-    register(Declaration(name=name, summary=summary, **more))
+def define(
+    name: str, summary: str, operands: str = "", results: str = "", **fields: Unpack[Fields]
+) -> None:
+    """Groups read `source:tensor indices:index* mask:vector(i1)?`; see `constraints`."""
+    ins, outs = _groups(operands), _groups(results)
+    register(Declaration(name=name, summary=summary, operands=ins, results=outs, **fields))
 
 
 def require(condition: object, message: str, code: str = "invalid-op") -> None:

@@ -15,7 +15,7 @@ from mlir_analysis.bounds.intervals import Intervals, Refined, meet
 from mlir_analysis.bounds.relations import Slice
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.interfaces import Truth
-from mlir_analysis.ir.terms import ANYTHING, Interval, Term, subtract
+from mlir_analysis.ir.terms import ANYTHING, Interval, subtract
 from mlir_analysis.ir.types import (
     DYNAMIC,
     INDEX,
@@ -27,7 +27,7 @@ from mlir_analysis.ir.types import (
     VectorType,
     bit_width,
 )
-from mlir_analysis.ir.views import DimOf, Size
+from mlir_analysis.ir.views import DimOf, Size, Term
 
 if TYPE_CHECKING:
     from mlir_analysis.bounds.solver import Solver

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from math import prod
 
 from mlir_analysis.bounds.intervals import Intervals, Refined
-from mlir_analysis.ir.terms import Apply, Term, Variable
+from mlir_analysis.ir.views import Apply, Term, Variable
 
 _MAX_SPLITS = 200
 _MAX_VARIABLES = 2

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from mlir_analysis.bounds.intervals import Intervals, fits
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
-from mlir_analysis.ir.terms import Apply, Interval, Term, Variable, owner_of, value_of, width_of
-from mlir_analysis.ir.views import DimOf
+from mlir_analysis.ir.terms import Interval, value_of, width_of
+from mlir_analysis.ir.views import Apply, DimOf, Term, Variable
 
 # A larger bound is stated only if the program states it, rather than the width of `index`.
 NOMINAL = 2**32
@@ -72,7 +72,7 @@ def origin_of(variable: Variable) -> str:
     value = value_of(variable)
     if value.op is not None:
         return f"comes from `{value.op.name}`"
-    owner = owner_of(value)
+    owner = value.owner
     if owner is None:
         return "is defined elsewhere"
     if owner.has(Trait.FUNCTION) and owner.body is value.owner_block:
@@ -121,7 +121,7 @@ def describe(
 
 def _phrase(intervals: Intervals, value: Value) -> str:
     term, op = intervals.definitions[value], value.op
-    if op is not None and op.kind in ("tensor.dim", "memref.dim"):
+    if op is not None and op.has(Trait.DIM):
         return f"it is a dimension of {name_of(op.operands[0])}, whose size is bounded"
     if isinstance(term, int):
         return "it is a constant"
@@ -131,7 +131,7 @@ def _phrase(intervals: Intervals, value: Value) -> str:
         return _PHRASES[term.kind]
     if isinstance(term, Value) and width_of(term.type) < width_of(value.type):
         return f"it is widened from {name_of(term)}, which has type `{term.type}`"
-    if op is not None and op.kind.startswith("hal.interface.workgroup"):
+    if op is not None and op.has(Trait.GRID):
         return "the dispatch states an upper bound"
     if op is None or (isinstance(term, Apply) and term.kind == "any"):
         return f"its type, `{value.type}`, holds no more"

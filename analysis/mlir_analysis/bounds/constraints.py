@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections import deque
 
 from mlir_analysis.bounds.intervals import Intervals, fits
-from mlir_analysis.ir.terms import Apply, Interval, Term, Variable, subterms
+from mlir_analysis.ir.terms import Interval, subterms
+from mlir_analysis.ir.views import Apply, Term, Variable
 
 MAX_UNKNOWNS = 36
 MAX_CHOICES = 6  # Each may double the pieces in the set. A wrap counts as one.

@@ -2,16 +2,9 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
+from mlir_analysis.ir.control import edges
 from mlir_analysis.ir.core import Block, Op, Region, Value
-from mlir_analysis.ir.terms import owner_of
-
-
-class Edge(NamedTuple):
-    value: Value
-    condition: Value | None  # It is taken only when this has the given truth.
-    truth: bool
+from mlir_analysis.ir.views import Edge, Test
 
 
 class ControlFlow:
@@ -30,22 +23,19 @@ class ControlFlow:
                     table.setdefault(successor, []).append((last, position))
         return self._branches[region].get(block, [])
 
-    def edges_to(self, value: Value) -> list[Edge]:
-        """Every way in which it gets its value, or none if we don't know them all."""
-        owner, block = owner_of(value), value.owner_block
-        if owner is not None and owner.kind == "scf.while":
-            test = owner.body.last
-            if block is owner.body or test is None or test.kind != "scf.condition":
-                return []
-            handed_on = test.operands[1:][value.index :][:1]
-            return [Edge(given, test.operands[0], block is not None) for given in handed_on]
-        edges = []
+    def arrivals(self, value: Value) -> list[tuple[Value, Test | None]]:
+        """Each value that it may be given, and what then holds. Empty if we don't know them all."""
+        owner, block = value.owner, value.owner_block
+        found: list[Edge] = []
+        if owner is not None and owner.definition.region_edges:
+            if block is owner.body:
+                return []  # What comes round again depends on the value itself.
+            found = [edge for edge in edges(owner) or () if edge.target is block]
         for branch, position in self.branches_to(block) if block else ():
-            given, condition = branch.operands if branch.kind == "cf.br" else [], None
-            if branch.kind == "cf.cond_br":
-                given = branch.group("falseDestOperands" if position else "trueDestOperands")
-                condition = branch.operands[0]
-            if value.index >= len(given):
+            known = edges(branch) or []
+            if position >= len(known):
                 return []
-            edges.append(Edge(given[value.index], condition, position == 0))
-        return edges
+            found.append(known[position])
+        if any(value.index >= len(edge.operands) for edge in found):
+            return []
+        return [(edge.op.operands[edge.operands[value.index]], edge.test) for edge in found]

@@ -8,8 +8,8 @@ from __future__ import annotations
 
 from mlir_analysis.bounds.control_flow import ControlFlow
 from mlir_analysis.bounds.dimensions import Dimensions
-from mlir_analysis.bounds.scalar_ops import SCALAR_OPS, operand_term, unsigned
-from mlir_analysis.ir.affine import IntegerSet
+from mlir_analysis.bounds.scalar_ops import declared_term, unsigned
+from mlir_analysis.ir.control import entered_if
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.dominance import is_defined_outside
@@ -18,9 +18,6 @@ from mlir_analysis.ir.terms import (
     INDEX_MAX,
     PREVIOUS,
     SIZE_RANGE,
-    Apply,
-    Term,
-    Variable,
     add,
     ceiling_divide,
     extreme,
@@ -28,7 +25,7 @@ from mlir_analysis.ir.terms import (
     full_range,
     index_result,
     multiply,
-    owner_of,
+    operand_term,
     subterms,
     subtract,
     type_range,
@@ -36,12 +33,11 @@ from mlir_analysis.ir.terms import (
     wrap,
 )
 from mlir_analysis.ir.types import ShapedType
-from mlir_analysis.ir.views import Computed, DimOf, Loop, Size
+from mlir_analysis.ir.views import Apply, Computed, DimOf, Loop, Size, Term, Variable
 
 _INLINED_VALUES = 32
 _INLINED_NODES = 120
 _MAX_NESTING = 12
-_BRANCHES = ("scf.if", "affine.if", "scf.index_switch", "scf.execute_region", "memref.alloca_scope")
 
 
 class Definitions:
@@ -86,47 +82,30 @@ class Definitions:
 
         return extreme("max", [*map(read, lower)]), extreme("min", [*map(read, upper)]), read(step)
 
-    def condition(self, branch: Op) -> Term | None:
-        """What decides for the first region of an `scf.if` or `affine.if`."""
-        if branch.kind == "scf.if" and branch.operands:
-            return operand_term(branch.operands[0])
-        found = branch.attrs.get("condition")
-        if not isinstance(found, IntegerSet) or found.num_inputs != len(branch.operands):
-            return None
-        inputs = [operand_term(value) for value in branch.operands]
-        holds: Term = 1
-        for expr, is_equality in found.constraints:
-            side = index_result(from_affine(expr, inputs, inputs[found.num_dims :], True))
-            test = Apply("eq" if is_equality else "le", (0, side))
-            holds = test if holds == 1 else Apply("and", (holds, test))
-        return holds
-
     def _integer(self, value: Value) -> Term | None:
         op = value.op
         if op is None:
             return self._induction(value) or self._carried(value) or self._forwarded(value)
         if op.definition.traits & Trait.CONSTANT:
             return constant_int(value)
-        if op.kind in SCALAR_OPS:
-            translate, operand_count = SCALAR_OPS[op.kind]
-            term = translate(op, value) if operand_count in (None, len(op.operands)) else None
-            return None if term is None else self._mark_remaining(term)
-        if op.kind in ("tensor.dim", "memref.dim") and len(op.operands) == 2:
+        if (term := declared_term(op, value)) is not None:
+            return self._mark_remaining(term)
+        if op.has(Trait.DIM):
             return self._dim_op(*op.operands)
-        if op.kind == "scf.while":
+        if op.definition.region_edges:
             return self._forwarded(value)
-        if op.kind == "linalg.index":
-            return self._linalg_index(op)
-        return self._branch(value, op) if op.kind in _BRANCHES else self._carried(value)
+        if op.has(Trait.LOOP_INDEX):
+            return self._loop_index(op)
+        return self._branch(value, op) if op.has(Trait.CHOICE) else self._carried(value)
 
     def _dim(self, size: DimOf) -> Term | None:
         op, step = size.value.op, size_of(*size)
         term: Term | None
         if step is not None and not self.dimensions.carrier(size.value):
             term = self.term(step, True)
-        elif op is not None and op.kind == "arith.select" and len(op.operands) == 3:
+        elif op is not None and op.definition.operation == "select":
             term = Apply("either", [self.term(DimOf(v, size.dim)) for v in op.operands[1:]])
-        elif op is not None and op.kind in _BRANCHES:
+        elif op is not None and op.has(Trait.CHOICE):
             term = self._branch(size, op)
         else:
             term = self._carried(size) or self._forwarded(size)
@@ -140,7 +119,7 @@ class Definitions:
             return Apply("either", [self.term(DimOf(source, d)) for d in range(type_.rank)])
         return Apply("any", (), SIZE_RANGE)
 
-    def _linalg_index(self, op: Op) -> Term:
+    def _loop_index(self, op: Op) -> Term:
         owner = op.parent
         nest = as_structured(owner) if owner is not None else None
         if nest is not None:
@@ -152,7 +131,7 @@ class Definitions:
         return Apply("any", (), (0, INDEX_MAX))
 
     def _induction(self, value: Value) -> Term | None:
-        owner = owner_of(value)
+        owner = value.owner
         loop = self.dimensions.loop(owner) if owner and owner.definition.loop else None
         if loop is None or value not in loop.variables:
             return None
@@ -182,21 +161,20 @@ class Definitions:
             if last is None or not last.has(Trait.TERMINATOR) or position >= len(last.operands):
                 return None
             arms.append(self._inline(self._like(variable, last.operands[position]), op, variable))
-        condition = self.condition(op) if len(arms) == 2 else None
-        if condition is not None:
-            return Apply("select", (condition, *arms))
+        if test := entered_if(op, 0) if len(arms) == 2 else None:
+            return Apply("select", (test.condition, *(arms if test.truth else arms[::-1])))
         return Apply("either", arms) if arms else None
 
     def _forwarded(self, variable: Variable) -> Term | None:
-        """What branches, or the test of an `scf.while`, hand on to it."""
-        edges = self.control_flow.edges_to(value_of(variable))
-        if not edges:
+        """What branches, or the test of an uncounted loop, hand on to it."""
+        arrivals = self.control_flow.arrivals(value_of(variable))
+        if not arrivals:
             return None
         self.approximate.add(variable)
         arms: list[Term] = []
-        for value, condition, truth in edges:
+        for value, test in arrivals:
             arm = self._like(variable, value)
-            arms.append(arm if condition is None else Apply("given", (condition, arm), (truth,)))
+            arms.append(Apply("given", (test.condition, arm), (test.truth,)) if test else arm)
         return Apply("vary", (Apply("either", arms),))
 
     def _like(self, variable: Variable, value: Value) -> Term:

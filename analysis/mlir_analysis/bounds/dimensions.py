@@ -2,7 +2,6 @@
 
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.interfaces import as_loop, size_of
-from mlir_analysis.ir.terms import owner_of
 from mlir_analysis.ir.views import DimOf, Loop
 
 _MAX_NESTING = 64
@@ -21,7 +20,7 @@ class Dimensions:
 
     def carrier(self, value: Value) -> tuple[Op, Loop, int] | None:
         """The loop of which this is an iter_arg or a result, and its position among them."""
-        op = owner_of(value)
+        op = value.owner
         loop = self.loop(op) if op is not None and op.definition.loop else None
         if op is None or loop is None or not loop.iter_args:
             return None

@@ -6,10 +6,11 @@ from bisect import bisect_left
 from typing import NamedTuple
 
 from mlir_analysis.bounds.definitions import Definitions
-from mlir_analysis.bounds.scalar_ops import operand_term
+from mlir_analysis.ir.control import entered_if
 from mlir_analysis.ir.core import Block, Op, Value
 from mlir_analysis.ir.definition import Trait
-from mlir_analysis.ir.terms import Apply, Term, add
+from mlir_analysis.ir.terms import add, operand_term
+from mlir_analysis.ir.views import Apply, Term
 
 _MAX_GUARDS = 24
 
@@ -36,9 +37,7 @@ class Guards:
             block = op.block
             if block not in self._entering:
                 self._entering[block] = self._of_parent(block) + self._of_branches(block)
-                self._asserts[block] = [
-                    o for o in block.ops if o.kind == "cf.assert" and o.operands
-                ]
+                self._asserts[block] = [o for o in block.ops if o.has(Trait.ASSERT)]
             if asserts := self._asserts[block]:
                 end = bisect_left(asserts, op.order, key=lambda o: o.order)
                 passed = asserts[max(end - _MAX_GUARDS // 2, 0) : end]
@@ -52,12 +51,8 @@ class Guards:
         if parent is None:
             return []
         position = next(i for i, region in enumerate(parent.regions) if region is block.region)
-        if parent.kind in ("scf.if", "affine.if"):
-            condition = self._definitions.condition(parent)
-            return [] if condition is None else [Guard(condition, position == 0, parent)]
-        if parent.kind == "scf.index_switch" and 0 < position <= len(parent.ints("cases")):
-            case = parent.ints("cases")[position - 1]
-            return [Guard(Apply("eq", (operand_term(parent.operands[0]), case)), True, parent)]
+        if test := entered_if(parent, position):
+            return [Guard(*test, parent)]
         loop = self._definitions.dimensions.loop(parent)
         return [
             Guard(Apply("le", (add(bounds[0], 1), bounds[1])), True, parent, variable)
@@ -73,8 +68,8 @@ class Guards:
             if len(branches) != 1:
                 break
             branch, position = branches[0]
-            if branch.kind == "cf.cond_br" and branch.operands:
-                found.append(Guard(operand_term(branch.operands[0]), position == 0, branch))
+            if test := entered_if(branch, position):
+                found.append(Guard(*test, branch))
             assert branch.block is not None
             block = branch.block
         return found

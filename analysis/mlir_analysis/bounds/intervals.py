@@ -6,17 +6,8 @@ from collections.abc import Callable, Iterable, Sequence
 
 from mlir_analysis.bounds.definitions import Definitions
 from mlir_analysis.cancellation import checkpoint
-from mlir_analysis.ir.terms import (
-    ANYTHING,
-    PREVIOUS,
-    Apply,
-    Interval,
-    Term,
-    Variable,
-    add,
-    full_range,
-    variables,
-)
+from mlir_analysis.ir.terms import ANYTHING, PREVIOUS, Interval, add, full_range, variables
+from mlir_analysis.ir.views import Apply, Term, Variable
 
 _REFINED_DEPTH = 10
 _REFINED_STEPS = 16

@@ -13,33 +13,22 @@ from typing import NamedTuple
 
 from mlir_analysis.bounds.analysis import Bounds
 from mlir_analysis.bounds.elimination import ZERO, Linear, TooLarge, greatest
-from mlir_analysis.bounds.scalar_ops import (
-    WORKLOAD_ORDINALS,
-    arith_name,
-    assumed_range,
-    predicate_of,
-)
+from mlir_analysis.bounds.scalar_ops import predicate_of
 from mlir_analysis.bounds.stated import written_upper
-from mlir_analysis.ir.affine import AffineMap, Binary, Const, Dim, Expr, Sym
+from mlir_analysis.ir.affine import AffineMap, Expr
+from mlir_analysis.ir.bufferization import is_tensor
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import constant_int, kept_dims, mix, same_index, size_of, slice_of
-from mlir_analysis.ir.terms import INDEX_MAX, Variable, owner_of, value_of
-from mlir_analysis.ir.types import DYNAMIC, INDEX, ShapedType, bit_width
-from mlir_analysis.ir.views import Computed, DimOf, Loop, Size
+from mlir_analysis.ir.terms import INDEX_MAX, value_of
+from mlir_analysis.ir.types import DYNAMIC, I1, INDEX, ShapedType, bit_width
+from mlir_analysis.ir.views import Computed, DimOf, Loop, Size, Variable
+from mlir_analysis.toolchains import IREE_3
 
 _NEAR_VALUES = 10
 _MAX_VALUES = 40
 _MAX_STEPS = 160  # For one size, with all the comparisons that it leads to.
 _MAX_DEPTH = 4
-_SHAPE_HIDING = (
-    "memref.reinterpret_cast", "memref.memory_space_cast", "memref.transpose", "memref.realloc",
-)  # fmt: skip
-# Their sizes are lost too, unless canonicalization has resolved the `dim` beforehand.
-_SHAPE_FOLDING = (
-    "memref.view", "bufferization.alloc_tensor", "bufferization.to_tensor",
-    "bufferization.to_buffer", "tensor.generate",
-)  # fmt: skip
 _DIVISIONS = ("divsi", "divui", "floordivsi", "ceildivsi")
 
 
@@ -88,11 +77,17 @@ def _arms(choice: Op, position: int) -> list[Value]:
     return values or choice.operands[1:]
 
 
+def _is_two_way(op: Op) -> bool:
+    """Whether a truth value chooses between two values or regions."""
+    is_branch = op.has(Trait.CHOICE) and [value.type for value in op.operands] == [I1]
+    return is_branch or op.definition.operation == "select"
+
+
 def _as_minimum(value: Value) -> tuple[str, Value, Value] | None:
     """Canonicalization turns a choice of the lesser of two compared values into a min."""
-    op = value.defined_by("scf.if", "arith.select")
-    test = op.operands[0].defined_by("arith.cmpi") if op and op.operands else None
-    predicate = predicate_of(test) if test and len(test.operands) == 2 else None
+    op = value.op if value.op and _is_two_way(value.op) else None
+    test = op.operands[0].defined_by("arith.cmpi") if op else None
+    predicate = predicate_of(test) if test else None
     if op is None or test is None or predicate is None or predicate in ("eq", "ne"):
         return None
     lesser, greater = test.operands if predicate[1] == "l" else test.operands[::-1]
@@ -218,20 +213,17 @@ class _System:
         quotient = self._floor(a, b.constant)
         return quotient if kind == "floordiv" else a.plus(quotient, -b.constant)
 
-    def _flatten(self, e: Expr, dims: Sequence[Linear], symbols: Sequence[Linear]) -> Linear | None:
-        if isinstance(e, Const):
-            return ZERO.plus(e.value)
-        if isinstance(e, Dim | Sym):
-            return (dims if isinstance(e, Dim) else symbols)[e.position]
-        assert isinstance(e, Binary)
-        a, b = self._flatten(e.lhs, dims, symbols), self._flatten(e.rhs, dims, symbols)
-        return self._combine(e.kind, a, b)
+    def _flatten(
+        self, e: Expr, dims: Sequence[Linear | None], symbols: Sequence[Linear | None]
+    ) -> Linear | None:
+
+        return e.fold(dims, symbols, ZERO.plus, self._combine)
 
     def _define(self, variable: Variable) -> None:
         value = value_of(variable)
-        op = owner_of(value)
+        op = value.owner
         me, before = Linear({variable: 1}), len(self._rows)
-        if op is None or not op.kind:
+        if op is None or op.has(Trait.UNMODELLED):
             self.certain = False
         elif (carrier := self._dimensions.carrier(value)) is not None:
             self._carried(variable, *carrier)
@@ -243,7 +235,7 @@ class _System:
             self.late_at = op
         elif self._folded and (given := _before_round_trip(value)):
             self._equal(me, self.read(given))
-        elif op.kind in ("scf.if", "arith.select"):
+        elif _is_two_way(op):
             self._choice(variable, op, value.index)
         elif isinstance(variable, DimOf):
             self._dimension(variable, op)
@@ -255,27 +247,27 @@ class _System:
             self.blind_at = op
 
     def _integer(self, me: Linear, value: Value, op: Op) -> None:
-        kind, name = op.kind, arith_name(op.kind)
-        if name is not None and len(op.operands) == 2:
-            self._arithmetic(me, name, *op.operands)
-        elif kind in ("affine.apply", "affine.min", "affine.max"):
+        kind, definition = op.kind, op.definition
+        if definition.operation and len(op.operands) == 2:
+            self._arithmetic(me, definition.operation, *op.operands)
+        elif definition.reduces_map:
             self._affine(me, op)
-        elif kind in ("affine.delinearize_index", "affine.linearize_index"):
+        elif "dynamic_basis" in definition.group_index:
             self._mixed_radix(me, value, op)
-        elif kind in ("tensor.dim", "memref.dim") and len(op.operands) == 2:
+        elif op.has(Trait.DIM):
             self._order(ZERO, me)
             if (dim := self._number(op.operands[1])) is not None:
                 self._equal(me, self.read(DimOf(op.operands[0], dim)))
-        elif kind in WORKLOAD_ORDINALS:
+        elif op.has(Trait.MARKER):
             self._equal(me, self.read(op.operands[0]))
-        elif kind == "util.assume.int":
-            least, most, divisor = assumed_range(value)
+        elif definition.assumes:
+            least, most, divisor = definition.assumes(value)
             if "udiv" in op.attrs["assumptions"].text:  # Nothing else ties it to its operand.
                 given = self.read(op.operands[value.index])
                 self._equal(me, self._floor(given, divisor).times(divisor))
             capped = most is not None and most <= INDEX_MAX
             self._order(ZERO.plus(least), me, ZERO.plus(most or 0) if capped else None)
-        elif kind.startswith("hal.interface.workgroup.") or kind.endswith(".rank"):
+        elif op.has(Trait.GRID | Trait.SHAPE_ONLY):
             low, high = self._view.bounds.range(value)
             self._order(ZERO.plus(low or 0), me, None if high is None else ZERO.plus(high))
         elif kind == "vector.vscale":
@@ -328,14 +320,14 @@ class _System:
         inputs = [self.read(value) for value in op.operands]
         for expr in affine_map.results:
             result = self._flatten(expr, inputs, inputs[affine_map.num_dims :])
-            if op.kind != "affine.max":
+            if op.definition.reduces_map != "max":
                 self._order(me, result)
-            if op.kind != "affine.min":
+            if op.definition.reduces_map != "min":
                 self._order(result, me)
 
     def _mixed_radix(self, me: Linear, value: Value, op: Op) -> None:
         basis = [self.read(n) for n in mix(op.ints("static_basis"), op.group("dynamic_basis"))]
-        if op.kind == "affine.linearize_index":
+        if "multi_index" in op.definition.group_index:
             indices = [self.read(index) for index in op.group("multi_index")]
             total: Linear | None = indices[0] if indices else None
             for index, size in zip(
@@ -362,7 +354,8 @@ class _System:
 
     def _induction(self, me: Linear, value: Value, op: Op) -> None:
         loop = self._dimensions.loop(op)
-        if loop is None or value not in loop.variables or op.kind.endswith(".parallel"):
+        is_modelled = op.has(Trait.CARRIES)  # Upstream gives `parallel` loops no bounds.
+        if loop is None or value not in loop.variables or not is_modelled:
             return
         position = loop.variables.index(value)
         lower = [self.read(size) for size in loop.lower[position]]
@@ -400,14 +393,18 @@ class _System:
 
     def _dimension(self, size: DimOf, op: Op) -> None:
         me, step = Linear({size: 1}), size_of(*size)
-        needs_folding = op.kind in _SHAPE_FOLDING or op.has(Trait.ELEMENTWISE)
+        needs_folding = op.kind in IREE_3.folds_sizes or op.has(Trait.ELEMENTWISE)
         if (
             step is not None
-            and op.kind not in _SHAPE_HIDING
+            and op.kind not in IREE_3.hides_sizes
             and (self._folded or not needs_folding)
         ):
             self._equal(me, self.read(step))
-        window = slice_of(op) if op.kind == "tensor.extract_slice" and not self._folded else None
+        window = (
+            slice_of(op)
+            if op.definition.extracts_from and is_tensor(size.value) and not self._folded
+            else None
+        )
         kept = window and kept_dims(window.sizes, size.value.shaped.shape)
         if kept and size.dim < len(kept):
             self._order(me, self.read(DimOf(op.operands[0], kept[size.dim])))

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from mlir_analysis.bounds.guards import Guard
 from mlir_analysis.bounds.intervals import Intervals, fits
-from mlir_analysis.ir.terms import Apply, Term, Variable
+from mlir_analysis.ir.views import Apply, Term, Variable
 
 _MAX_VARIABLES = 40
 _MAX_FREE_DEPTH = 8

@@ -12,12 +12,13 @@ from mlir_analysis.bounds.causes import trail
 from mlir_analysis.bounds.iree_view import IreeView, Sight
 from mlir_analysis.bounds.relations import Slice
 from mlir_analysis.bounds.stated import stated_upper, written_upper
+from mlir_analysis.ir.control import is_uncounted_loop
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import tied_destination
-from mlir_analysis.ir.terms import Variable, owner_of, value_of
+from mlir_analysis.ir.terms import value_of
 from mlir_analysis.ir.types import DYNAMIC, ShapedType, VectorType, bit_width
-from mlir_analysis.ir.views import DimOf
+from mlir_analysis.ir.views import DimOf, Variable
 from mlir_analysis.settings import Target
 
 # Past this, a bound that only the width of some integer sets is no use for a stack buffer.
@@ -67,7 +68,7 @@ def is_at_entry(op: Op) -> bool:
 
 def unhoistable_users(op: Op) -> list[Op]:
     """IREE hoists a dynamic alloca only if all its users take a subview in its place."""
-    if op.kind != "memref.alloca" or is_at_entry(op):
+    if not op.has(Trait.ON_STACK) or is_at_entry(op):
         return []
     return [
         user
@@ -93,7 +94,7 @@ def has_known_frame(op: Op) -> bool:
     """False inside an op that we don't model, which may well have a stack of its own."""
     parent = op.parent
     while parent is not None and not parent.has(Trait.FUNCTION | Trait.SYMBOL_TABLE):
-        if not parent.kind and parent.parent is not None:
+        if parent.has(Trait.UNMODELLED) and parent.parent is not None:
             return False
         parent = parent.parent
     return True
@@ -105,7 +106,7 @@ def counted_bytes(op: Op, elements: int) -> int:
     if isinstance(element, VectorType):
         element = VectorType(element.shape, element.element)
     bits = elements * (bit_width(element) or 0)
-    is_alloca = op.kind == "memref.alloca"
+    is_alloca = op.has(Trait.ON_STACK)
     alignment = op.int_attr("alignment") if is_alloca else _TENSOR_ALIGNMENT
     return (bits + -bits % (8 * alignment)) // 8 if alignment > 0 else bits // 8
 
@@ -210,7 +211,7 @@ class StackModel:
         return count
 
     def _sight(self, op: Op, size: Variable) -> Sight:
-        is_tensor = op.kind != "memref.alloca"
+        is_tensor = not op.has(Trait.ON_STACK)
         sight = self._iree.upper(size, folded=is_tensor)
         # Too late for bufferization, which hoists any buffer; the later pass minds the users.
         if is_tensor and sight.late_at and not is_at_entry(op) and _is_read_directly(op.result):
@@ -229,16 +230,18 @@ class StackModel:
             return False
         inputs = self._inputs(extent.size)
         if self.checks_stack:  # In a fragment, a value from elsewhere may be the very limit.
-            return all(owner_of(value_of(variable)) is not None for variable in inputs)
+            return all(value_of(variable).owner is not None for variable in inputs)
         if self.upper_without_overflow(extent.size, op) is not None:
             return False
         return self.bounds.gave_up == gave_up and all(map(self._is_understood, inputs))
 
     def _is_understood(self, variable: Variable) -> bool:
         value = value_of(variable)
-        owner = owner_of(value)
-        if owner is None or not owner.kind or variable in self.bounds.definitions.approximate:
+        owner = value.owner
+        if owner is None or owner.has(Trait.UNMODELLED):
+            return False
+        if variable in self.bounds.definitions.approximate:
             return False
         if value.op is None and owner.has(Trait.FUNCTION):
             return owner.body is value.owner_block
-        return not owner.regions or owner.kind not in ("scf.while", "scf.execute_region")
+        return not is_uncounted_loop(owner) and (not owner.regions or owner.has(Trait.SINGLE_BLOCK))

@@ -1,15 +1,13 @@
 """Bounds that are written where a size is computed, which every toolchain can read."""
 
 from mlir_analysis.bounds.dimensions import Dimensions
-from mlir_analysis.bounds.scalar_ops import WORKLOAD_ORDINALS, assumed_range
 from mlir_analysis.ir.affine import AffineMap, Const
 from mlir_analysis.ir.core import Op, Value
-from mlir_analysis.ir.interfaces import constant_int, size_of
+from mlir_analysis.ir.definition import Trait
+from mlir_analysis.ir.interfaces import constant_int, queried_dim, size_of
 from mlir_analysis.ir.terms import INDEX_MAX
 from mlir_analysis.ir.views import DimOf, Size
 
-_SIGNED_MINS = ("arith.minsi", "index.mins")
-_UNSIGNED_MINS = ("arith.minui", "index.minu")
 _MAX_STEPS = 64
 
 
@@ -18,13 +16,14 @@ def written_upper(value: Value) -> int | None:
     op = value.op
     if op is None:
         return None
-    if op.kind == "affine.min":
+    definition = op.definition
+    if definition.reduces_map == "min":
         return _constant_arm(op)
-    if op.kind in _SIGNED_MINS or op.kind in _UNSIGNED_MINS:
+    if definition.operation in ("minsi", "minui"):
         caps = [n for n in map(constant_int, op.operands) if n is not None]
-        return min((n for n in caps if n >= 0 or op.kind in _SIGNED_MINS), default=None)
-    if op.kind == "util.assume.int":
-        greatest = assumed_range(value)[1]
+        return min((n for n in caps if n >= 0 or definition.operation == "minsi"), default=None)
+    if definition.assumes:
+        greatest = definition.assumes(value).greatest
         return greatest if greatest is not None and greatest <= INDEX_MAX else None
     return constant_int(value)
 
@@ -47,14 +46,12 @@ def stated_upper(size: Size | None, dimensions: Dimensions) -> int | None:
     for _ in range(_MAX_STEPS):
         if isinstance(size, DimOf):
             size = size_of(*dimensions.root(size))
-        elif isinstance(size, Value) and (marker := size.defined_by(*WORKLOAD_ORDINALS)):
+        elif isinstance(size, Value) and (marker := size.made_with(Trait.MARKER)):
             size = marker.operands[0]
         elif isinstance(size, Value):
-            op = size.defined_by("tensor.dim", "memref.dim")
-            if op is None or len(op.operands) != 2:
+            if not size.made_with(Trait.DIM):
                 return written_upper(size)
-            dim = constant_int(op.operands[1])
-            size = None if dim is None else DimOf(op.operands[0], dim)
+            size = queried_dim(size)
         else:
             break
     return size if isinstance(size, int) else None

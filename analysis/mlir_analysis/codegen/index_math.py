@@ -7,21 +7,16 @@ from collections.abc import Sequence
 from mlir_analysis.codegen import numeric
 from mlir_analysis.codegen.builder import Code
 from mlir_analysis.codegen.values import Int
-from mlir_analysis.ir.affine import Binary, Const, Dim, Expr, Sym
+from mlir_analysis.ir.affine import Expr
 
 
 def evaluate(code: Code, expr: Expr, dims: Sequence[Int], symbols: Sequence[Int] = ()) -> Int:
-    if isinstance(expr, Const):
-        return expr.value
-    if isinstance(expr, Dim):
-        return dims[expr.position]
-    if isinstance(expr, Sym):
-        return symbols[expr.position]
-    assert isinstance(expr, Binary)
-    a, b = (evaluate(code, side, dims, symbols) for side in (expr.lhs, expr.rhs))
-    if expr.kind in "+*":
-        return code.add(a, b) if expr.kind == "+" else code.mul(a, b)
-    return divided(code, expr.kind, a, b)
+    def combine(kind: str, a: Int, b: Int) -> Int:
+        if kind in "+*":
+            return code.add(a, b) if kind == "+" else code.mul(a, b)
+        return divided(code, kind, a, b)
+
+    return expr.fold(dims, symbols, lambda number: number, combine)
 
 
 def divided(code: Code, kind: str, a: Int, b: Int) -> Int:

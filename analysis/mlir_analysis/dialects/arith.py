@@ -30,6 +30,15 @@ from mlir_analysis.errors import Invalid
 from mlir_analysis.ir import types as ty
 from mlir_analysis.ir.attributes import DenseElementsAttr, type_of
 from mlir_analysis.ir.base import DialectAttr
+from mlir_analysis.ir.bufferization import (
+    READ,
+    Alias,
+    Bufferization,
+    Role,
+    ignores,
+    is_tensor,
+    same_buffer,
+)
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
 
@@ -77,6 +86,7 @@ define(
     parse=_parse_constant,
     verify=_verify_constant,
     traits=Trait.PURE | Trait.CONSTANT,
+    bufferization=Bufferization(role=ignores, writable=lambda op: False),
 )
 
 # Arithmetic
@@ -190,6 +200,12 @@ def _verify_cast(op: Op, check: _Check | None) -> None:
         check(source.element, target.element)
 
 
+# Upstream casts the buffer, which our own rewrite can't, since the widths may differ.
+_INDEX_CAST = Bufferization(
+    role=lambda op, index, upstream: same_buffer(op, index, upstream) if upstream else READ
+)
+
+
 def _cast(
     name: str, summary: str, source: str, target: str, check: _Check | None, *modifiers: Modifier
 ) -> None:
@@ -203,6 +219,7 @@ def _cast(
         modifiers,
         f"type($in) {', type($scale)' * is_scaled} to type($out)",
         verify=lambda op: _verify_cast(op, check),
+        bufferization=_INDEX_CAST if name == "index_cast" else None,
     )
 
 
@@ -275,6 +292,12 @@ def _verify_select(op: Op) -> None:
         require(not differ(condition, mask), message, "type-mismatch")
 
 
+def _select_role(op: Op, index: int, upstream: bool) -> Role:
+    if not upstream and is_tensor(op.operands[0]):
+        return READ
+    return Role(False, False, (Alias(op.result, True, False),))
+
+
 define(
     "arith.select",
     "Picks the first value where the condition holds, and the second elsewhere.",
@@ -285,6 +308,8 @@ define(
     print=_print_select,
     verify=_verify_select,
     traits=ELEMENTWISE,
+    operation="select",
+    bufferization=Bufferization(role=_select_role),
 )
 
 old_spelling("arith.maxf", "arith.maximumf", 18)

@@ -1,6 +1,7 @@
 """The cf dialect."""
 
-from itertools import islice
+from collections.abc import Callable
+from itertools import accumulate, pairwise
 
 from mlir_analysis.assembly import kinds
 from mlir_analysis.assembly.declaration import define, require
@@ -9,10 +10,13 @@ from mlir_analysis.assembly.parser import Parser
 from mlir_analysis.assembly.printer import Printer
 from mlir_analysis.dialects import flow_checks as flow
 from mlir_analysis.ir.attributes import DenseArrayAttr, DenseElementsAttr, as_ints
+from mlir_analysis.ir.bufferization import OUR_READS, READ, Alias, Bufferization, Role
+from mlir_analysis.ir.control import edges
 from mlir_analysis.ir.core import Block, Op, Value
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.template import Slot
 from mlir_analysis.ir.types import I32, Type, VectorType
+from mlir_analysis.wording import counted
 
 _BRANCH = Trait.PURE | Trait.TERMINATOR
 _I32S = kinds.Kind(
@@ -24,14 +28,21 @@ _I32S = kinds.Kind(
 
 
 def successor_operands(op: Op) -> list[list[Value]]:
-    """What a cf branch passes to each of its successors."""
-    if op.kind == "cf.br":
-        return [list(op.operands)]
-    if op.kind == "cf.cond_br":
-        return [op.group("trueDestOperands"), op.group("falseDestOperands")]
-    rest = iter(op.group("caseOperands"))
-    cases = [list(islice(rest, count)) for count in op.ints("case_operand_segments")]
-    return [op.group("defaultOperands"), *cases]
+    """What a branch passes to each of its successors."""
+    assert op.definition.successor_operands is not None
+    return [op.operands[span.start : span.stop] for span in op.definition.successor_operands(op)]
+
+
+def _groups(*names: str) -> Callable[[Op], list[range]]:
+    return lambda op: [op.group_range(name) for name in names]
+
+
+def _role(op: Op, index: int, upstream: bool) -> Role:
+    """In our own rewrite a block owns its arguments' buffers, so they alias nothing."""
+    if not upstream:
+        return READ
+    targets = (target for edge in edges(op) or () for i, target in edge.passes() if i == index)
+    return Role(False, False, tuple(Alias(target, True, False) for target in targets))
 
 
 def _parse_target(p: Parser, group: str) -> int:
@@ -42,8 +53,8 @@ def _parse_target(p: Parser, group: str) -> int:
     if p.accept("("):
         slots, types = p.typed_operands()
         p.expect(")")
-    message = f"passes {flow.counted(len(slots), 'value')}, but lists "
-    require(len(slots) == len(types), message + flow.counted(len(types), "type"))
+    message = f"passes {counted(len(slots), 'value')}, but lists "
+    require(len(slots) == len(types), message + counted(len(types), "type"))
     p.operands.setdefault(group, []).extend(slots)
     p.types.setdefault(group, []).extend(types)
     return len(slots)
@@ -65,7 +76,7 @@ def _successor(index: str, group: str) -> Element:
 def _verify_targets(op: Op) -> None:
     passed = successor_operands(op)
     written = len(op.template.successors if op.is_written else op.successors)
-    require(written == len(passed), f"needs {flow.counted(len(passed), 'successor')}")
+    require(written == len(passed), f"needs {counted(len(passed), 'successor')}")
     if len(op.successors) != written:
         return
     for block, values in zip(op.successors, passed, strict=True):
@@ -86,6 +97,7 @@ define(
     "arg:i1",
     attrs={"msg": kinds.STRING},
     format="$arg , $msg @attrs",
+    traits=Trait.ASSERT,
 )
 define(
     "cf.br",
@@ -94,6 +106,8 @@ define(
     format="@successor(0,$destOperands) @attrs",
     verify_context=_verify_targets,
     traits=_BRANCH,
+    successor_operands=_groups("destOperands"),
+    bufferization=Bufferization(role=_role),
 )
 define(
     "cf.cond_br",
@@ -105,6 +119,9 @@ define(
     verify=_verify_weights,
     verify_context=_verify_targets,
     traits=_BRANCH,
+    successor_operands=_groups("trueDestOperands", "falseDestOperands"),
+    entered_if=flow.first_if_true,
+    bufferization=Bufferization(role=_role),
 )
 
 _SWITCH_HEAD = "$flag : type($flag) , ["
@@ -146,12 +163,18 @@ def _verify_switch(op: Op) -> None:
     counts, values = op.ints("case_operand_segments"), op.attrs.get("case_values")
     fits = sum(counts) == len(op.group("caseOperands")) and min(counts, default=0) >= 0
     require(fits, "'case_operand_segments' doesn't add up to the cases' operands")
-    cases = flow.counted(len(op.ints("case_values")), "case value")
-    message = f"has {cases}, but {flow.counted(len(counts), 'case')}"
+    cases = counted(len(op.ints("case_values")), "case value")
+    message = f"has {cases}, but {counted(len(counts), 'case')}"
     require(len(op.ints("case_values")) == len(counts), message)
     if isinstance(values, DenseElementsAttr):
         flag = [op.operands[0].type]
         flow.match_types(flag, "the flag is", [values.type.element], "the cases are")
+
+
+def _switch_operands(op: Op) -> list[range]:
+    default = op.group_range("defaultOperands")
+    ends = accumulate(op.ints("case_operand_segments"), initial=default.stop)
+    return [default, *(range(start, stop) for start, stop in pairwise(ends))]
 
 
 define(
@@ -164,4 +187,6 @@ define(
     verify=_verify_switch,
     verify_context=_verify_targets,
     traits=_BRANCH,
+    successor_operands=_switch_operands,
+    bufferization=OUR_READS,
 )

@@ -1,10 +1,10 @@
 """What the arith, math and index dialects share: ops on scalars, vectors and tensors alike."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple, Unpack
 
 from mlir_analysis.assembly import kinds
-from mlir_analysis.assembly.declaration import Derivation, define, require
+from mlir_analysis.assembly.declaration import Derivation, Fields, define, require
 from mlir_analysis.errors import Invalid
 from mlir_analysis.ir.attributes import DenseElementsAttr, IntegerAttr
 from mlir_analysis.ir.base import DialectAttr
@@ -52,22 +52,29 @@ def elementwise(
     before: str,
     modifiers: Sequence[Modifier],
     after: str,
-    **more: Any,
+    **more: Unpack[Fields],
 ) -> None:
     """Its format is `before`, the modifiers, the attributes, a colon and `after`."""
-    more["attrs"] = {m.name: m.kind for m in modifiers} | more.get("attrs", {})
+    more["attrs"] = {m.name: m.kind for m in modifiers} | dict(more.get("attrs", {}))
     more["traits"] = ELEMENTWISE | more.get("traits", 0)
-    format_ = f"{before} {' '.join(m.format for m in modifiers)} @attrs : {after}"
-    define(name, summary, operands, results, format=format_, **more)
+    more["operation"] = name.partition(".")[2]
+    more["format"] = f"{before} {' '.join(m.format for m in modifiers)} @attrs : {after}"
+    define(name, summary, operands, results, **more)
 
 
 def uniform(
-    name: str, summary: str, operands: str, like: str, *modifiers: Modifier, **more: Any
+    name: str,
+    summary: str,
+    operands: str,
+    like: str,
+    *modifiers: Modifier,
+    before: str = "",
+    **more: Unpack[Fields],
 ) -> None:
     """An op whose operands and result have one type."""
     names = operands.split()
     groups = " ".join(f"{operand}:{like}" for operand in names)
-    before = more.pop("before", " , ".join(f"${operand}" for operand in names))
+    before = before or " , ".join(f"${operand}" for operand in names)
     more["types"] = dict.fromkeys(names, "result")
     elementwise(name, summary, groups, f"result:{like}", before, modifiers, "type($result)", **more)
 

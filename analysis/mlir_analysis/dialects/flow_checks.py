@@ -9,17 +9,16 @@ from mlir_analysis.errors import Invalid
 from mlir_analysis.ir.core import Block, Op, Region, Value
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.template import Argument
+from mlir_analysis.ir.terms import operand_term
 from mlir_analysis.ir.types import INDEX, Type
+from mlir_analysis.ir.views import Test
+from mlir_analysis.wording import counted
 
 YIELD_FORMAT = "@attrs [| $operands : type($operands) |]"
 
 
 def types_of(values: Iterable[Value]) -> list[Type]:
     return [value.type for value in values]
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
 def differ(a: Type, b: Type) -> bool:
@@ -106,3 +105,8 @@ def print_carried(out: Printer, op: Op, keyword: str, args: Sequence[Value], gro
     if op.results:
         out.word(keyword + assignments(out, args, op.group(group)))
         out.word(f"-> ({out.texts_of(types_of(op.results))})")
+
+
+def first_if_true(op: Op, position: int) -> Test:
+    """For an op whose first operand decides between two regions or successors."""
+    return Test(operand_term(op.operands[0]), position == 0)

@@ -1,9 +1,10 @@
 """The func dialect."""
 
 from mlir_analysis.assembly import kinds
-from mlir_analysis.assembly.declaration import Signature, define, require
+from mlir_analysis.assembly.declaration import Fields, Signature, define, require
 from mlir_analysis.dialects import functions
 from mlir_analysis.dialects.flow_checks import YIELD_FORMAT, differ
+from mlir_analysis.ir.bufferization import IGNORES, READS
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.types import FunctionType
@@ -24,7 +25,7 @@ def _verify_constant(op: Op, function: Op) -> None:
 define(
     "func.func",
     "A named function, or with no body the declaration of one that is defined elsewhere.",
-    **functions.function_like(no_inline=kinds.FLAG),
+    **functions.function_like(no_inline=kinds.FLAG) | Fields(bufferization=IGNORES),
 )
 define(
     "func.return",
@@ -33,7 +34,8 @@ define(
     format=YIELD_FORMAT,
     parents=("func.func",),
     verify_context=functions.verify_return,
-    traits=Trait.PURE | Trait.TERMINATOR,
+    traits=Trait.PURE | Trait.TERMINATOR | Trait.RETURN,
+    bufferization=READS,
 )
 define(
     "func.call",
@@ -43,6 +45,7 @@ define(
     attrs={"callee": functions.FLAT_SYMBOL, "no_inline": kinds.FLAG, **functions.SIGNATURE_ATTRS},
     format=functions.CALL_FORMAT,
     references={"callee": lambda op, callee: functions.verify_call(op, callee, "func.func")},
+    callee="callee",
 )
 define(
     "func.call_indirect",
@@ -69,4 +72,5 @@ define(
     format="@attrs $value : type($result)",
     references={"value": _verify_constant},
     traits=Trait.PURE | Trait.CONSTANT,
+    callee="value",
 )

@@ -2,18 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 from mlir_analysis.assembly import kinds
-from mlir_analysis.assembly.declaration import require
+from mlir_analysis.assembly.declaration import Fields, require
 from mlir_analysis.assembly.parser import Parser
 from mlir_analysis.assembly.printer import Printer
-from mlir_analysis.dialects.flow_checks import (
-    counted,
-    has_known_arguments,
-    match_types,
-    types_of,
-)
+from mlir_analysis.dialects.flow_checks import has_known_arguments, match_types, types_of
 from mlir_analysis.errors import Invalid
 from mlir_analysis.ir.attributes import (
     ArrayAttr,
@@ -27,6 +21,7 @@ from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.template import Argument
 from mlir_analysis.ir.types import FunctionType, Type
+from mlir_analysis.wording import counted
 
 Entries = Mapping[str, Attribute]
 CALL_FORMAT = "$callee ~( $operands ) @attrs : @signature($operands,$results)"
@@ -59,7 +54,7 @@ _FUNCTION_ATTRS = {
 
 def function_like(
     parse: Callable[[Parser], None] | None = None, **more_attrs: kinds.Kind
-) -> dict[str, Any]:
+) -> Fields:
     """The fields that declare a function."""
     return {
         "attrs": _FUNCTION_ATTRS | more_attrs,

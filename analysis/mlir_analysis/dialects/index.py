@@ -39,6 +39,7 @@ for _name, _summary in {
         "lhs:index rhs:index",
         "result:index",
         format="$lhs , $rhs @attrs",
+        operation=f"{_name}i",
         speculatable=safe_divisor(signed=_name.endswith("s")) if _divides else None,
         traits=Trait.PURE | (Trait.COMMUTATIVE if _name in _COMMUTATIVE else 0),
     )
@@ -58,6 +59,7 @@ for _name, _widening in ("casts", "keeping the sign"), ("castu", "adding zeros")
         "output:any_int|index",
         format="$input @attrs : type($input) to type($output)",
         verify=_verify_cast,
+        operation="index_cast" if _name == "casts" else "index_castui",
         traits=Trait.PURE,
     )
 
@@ -81,6 +83,7 @@ define(
     },
     format="$pred ~( $lhs , $rhs ) @attrs",
     traits=Trait.PURE,
+    operation="cmpi",
 )
 define(
     "index.sizeof",

@@ -20,13 +20,12 @@ from mlir_analysis.ir.types import MemRefType
 from mlir_analysis.passes.eliminate_empty_tensors.search import survives
 from mlir_analysis.passes.framework import BUFFERIZE
 from mlir_analysis.passes.one_shot.in_place import Cause, Copy
-from mlir_analysis.passes.stack_placement import TENSOR_ALLOCATIONS, Placement
+from mlir_analysis.passes.stack_placement import Placement, allocates_tensor
 from mlir_analysis.rules.framework import show
 from mlir_analysis.settings import Target
 
 STACK, HEAP = "stack", "heap"
-_MEMREF_ALLOCATIONS = ("memref.alloc", "memref.alloca", "memref.realloc", "bufferization.clone")
-_ALLOCATIONS = (*_MEMREF_ALLOCATIONS, *TENSOR_ALLOCATIONS)
+_ALLOCATIONS = Trait.ALLOCATES | Trait.EMPTY
 
 
 class Kind(StrEnum):
@@ -117,23 +116,23 @@ def _after_pipeline(unit: Unit) -> tuple[Op, list[Copy], str | None]:
 def _items(function: Op, target: Target) -> Iterator[_Item]:
     bounds, placement = Bounds(), Placement(function, target)
     for op in function.walk(skip=Trait.FUNCTION):
-        if op.kind == "memref.copy" and len(op.operands) == 2:
+        if op.has(Trait.COPIES) and not op.definition.destinations:
             sizes = [bounds.max_bytes(value, op) for value in op.operands]
             yield _Item(op, "", min((size for size in sizes if size is not None), default=None))
-        elif op.kind in _ALLOCATIONS and len(op.results) == 1:
+        elif op.has(_ALLOCATIONS) and not op.has(Trait.IMPORTED) and len(op.results) == 1:
             checkpoint()
-            if op.kind not in TENSOR_ALLOCATIONS or survives(op, target):
+            if not allocates_tensor(op) or survives(op, target):
                 yield _Item(op, _space(op, placement), bounds.max_bytes(op.result))
 
 
 def _space(op: Op, placement: Placement) -> str:
     type_ = op.result.type
     space = type_.space if isinstance(type_, MemRefType) else op.attrs.get("memory_space")
-    if op.kind == "memref.alloca":
+    if op.has(Trait.ON_STACK):
         return STACK
     if space is not None and not space.text.startswith("0 : "):
         return space.text.removesuffix(" : i64")
-    was_tensor = op.kind in TENSOR_ALLOCATIONS or op.source.kind in TENSOR_ALLOCATIONS
+    was_tensor = allocates_tensor(op) or allocates_tensor(op.source)
     return STACK if was_tensor and placement.tensors_use_stack(op) else HEAP
 
 
@@ -159,7 +158,7 @@ def _name(op: Op) -> str:
 def _describe(unit: Unit, item: _Item, copies: list[Copy]) -> Buffer:
     op, source = item.op, item.op.source
     is_copy = not item.space
-    kind = Kind.COPY if is_copy else Kind.ALLOCATION if source.kind in _ALLOCATIONS else Kind.ADDED
+    kind = Kind.COPY if is_copy else Kind.ALLOCATION if source.has(_ALLOCATIONS) else Kind.ADDED
     return Buffer(
         _name(unit.function),
         unit.document.lines.line_of(source.start) + 1,
@@ -175,10 +174,10 @@ def _describe(unit: Unit, item: _Item, copies: list[Copy]) -> Buffer:
 
 def _cause(op: Op, kind: Kind, copies: list[Copy]) -> str:
     source = op.source
-    if op.made_by is None and source.kind not in TENSOR_ALLOCATIONS:
+    if op.made_by is None and not allocates_tensor(source):
         return "written in the source"
     if kind is Kind.ALLOCATION:
-        if source.kind == "tensor.empty":
+        if source.has(Trait.EMPTY):
             return "the empty tensor is not eliminated"
         return "written in the source" if op.made_by in (None, BUFFERIZE) else f"by `{op.made_by}`"
     reasons = [_conflict(copy) for copy in copies if copy.copies or kind is not Kind.COPY]
@@ -186,7 +185,7 @@ def _cause(op: Op, kind: Kind, copies: list[Copy]) -> str:
         return "; ".join(dict.fromkeys(reasons))
     if source.has(Trait.TERMINATOR):
         return f"`{source.name}` must hand on a buffer other than the one that holds its operand"
-    if kind is Kind.COPY and (source.definition.inserts or "materialize" in source.name):
+    if kind is Kind.COPY and source.definition.inserts:
         return "the inserted value is not computed in its destination"
     if kind is Kind.COPY:
         return f"`{source.name}` moves its operand into the buffer of its result"

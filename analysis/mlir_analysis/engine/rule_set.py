@@ -10,6 +10,7 @@ from mlir_analysis.cancellation import checkpoint
 from mlir_analysis.errors import describe_fault
 from mlir_analysis.findings import Finding
 from mlir_analysis.ir.core import Op
+from mlir_analysis.ir.definition import OpDef
 from mlir_analysis.passes.framework import BUFFERIZE, ELIMINATE
 from mlir_analysis.passes.pipeline import FunctionPipeline
 from mlir_analysis.rules.catalog import all_rules
@@ -37,19 +38,23 @@ def contained(ctx: Context) -> Iterator[None]:
 class RuleSet:
     def __init__(self, settings: Settings) -> None:
         self._by_phase: dict[Phase, list[Rule]] = {phase: [] for phase in Phase}
-        self._by_kind: dict[str, list[Rule]] = {}
+        self._by_definition: dict[OpDef, list[Rule]] = {}
         for rule in all_rules().values():
             if rule.check is not None and settings.enables(rule.name):
                 self._by_phase[rule.phase].append(rule)
-                for kind in rule.on if rule.phase is Phase.OP else ():
-                    self._by_kind.setdefault(kind, []).append(rule)
+
         self._staged = {r.name for r in self._by_phase[Phase.OP] + self._by_phase[Phase.FUNCTION]}
 
     def check_ops(self, ctx: Context, ops: Iterable[Op]) -> None:
-        by_kind, textual = self._by_kind, self._by_phase[Phase.TEXT] if ctx.is_source else []
+        known, textual = self._by_definition, self._by_phase[Phase.TEXT] if ctx.is_source else []
         for op in ops:
-            if op.kind in by_kind:
-                _check(ctx, by_kind[op.kind], op)
+            rules = known.get(definition := op.definition)
+            if rules is None:
+                rules = known[definition] = [
+                    r for r in self._by_phase[Phase.OP] if r.is_for(definition)
+                ]
+            if rules:
+                _check(ctx, rules, op)
             # These are the ops whose spelling may have changed, alone or with their contents.
             if textual and (op.regions or op.template.outdated or op.template.undotted):
                 _check(ctx, textual, op)

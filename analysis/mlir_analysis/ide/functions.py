@@ -15,6 +15,7 @@ from mlir_analysis.ir.interfaces import symbol_name
 from mlir_analysis.passes.framework import Step
 from mlir_analysis.passes.pipeline import FunctionPipeline
 from mlir_analysis.reader.spans import op_span
+from mlir_analysis.wording import counted, show_bytes
 
 # An edit gives a function a new pipeline, and the old report goes with the old one.
 _reports: WeakKeyDictionary[FunctionPipeline, tuple[tuple[Step, ...], FunctionMemory]]
@@ -75,23 +76,9 @@ def memory_of(unit: Unit) -> FunctionMemory | None:
     return _reports[pipeline][1]
 
 
-def count(number: int, noun: str, plural: str | None = None) -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
-
-
-def show_bytes(size: int | None) -> str:
-    """Exact, since people compare it with limits."""
-    if size is None:
-        return "unbounded"
-    for unit, shift in ("GiB", 30), ("MiB", 20), ("KiB", 10):
-        if size and size % (1 << shift) == 0:
-            return f"{size >> shift:,} {unit}"
-    return f"{size:,} B"
-
-
 def show_totals(totals: Totals) -> str:
     allocations, copies = (
-        count(totals.allocations, "allocation"),
-        count(totals.copies, "copy", "copies"),
+        counted(totals.allocations, "allocation"),
+        counted(totals.copies, "copy", "copies"),
     )
-    return f"{allocations}, {copies}, stack {show_bytes(totals.stack_bytes)}"
+    return f"{allocations}, {copies}, stack {show_bytes(totals.stack_bytes, short=True)}"

@@ -11,13 +11,14 @@ from mlir_analysis.engine.document import Document
 from mlir_analysis.engine.memory import Buffer, Kind
 from mlir_analysis.engine.unit import Unit
 from mlir_analysis.findings import Span
-from mlir_analysis.ide.functions import memory_of, ops_in, show_bytes
+from mlir_analysis.ide.functions import memory_of, ops_in
 from mlir_analysis.ide.values import definition_span
 from mlir_analysis.ide.verdicts import is_integer, unless_broken
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.types import bit_width
 from mlir_analysis.reader.spans import head_span, op_span
+from mlir_analysis.wording import show_bytes
 
 BOUNDS, BUFFERS, COPIES = KINDS = ("bounds", "buffers", "copies")
 
@@ -70,5 +71,5 @@ def _memory(unit: Unit, ops: set[Op], kinds: Collection[str]) -> Iterator[Hint]:
 
 def _label(buffer: Buffer) -> str:
     is_bound = buffer.max_bytes is not None and "?" in buffer.type.partition(",")[0]
-    size = "≤ " * is_bound + show_bytes(buffer.max_bytes)
+    size = "≤ " * is_bound + show_bytes(buffer.max_bytes, short=True)
     return f"{'copy' if buffer.kind is Kind.COPY else buffer.space}: {size}"

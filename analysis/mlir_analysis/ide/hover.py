@@ -9,7 +9,6 @@ from mlir_analysis.engine.document import Document
 from mlir_analysis.engine.unit import Unit
 from mlir_analysis.findings import Span
 from mlir_analysis.ide import verdicts
-from mlir_analysis.ide.functions import count
 from mlir_analysis.ide.markdown import code, code_block, prose, shorten
 from mlir_analysis.ide.names import AliasName, BlockName, SymbolName, ValueName, name_at
 from mlir_analysis.ide.values import argument_of, defining_statement, result_group
@@ -23,6 +22,7 @@ from mlir_analysis.passes.one_shot.facts import Facts
 from mlir_analysis.reader.spans import name_span, own_text_spans
 from mlir_analysis.rules.framework import show
 from mlir_analysis.syntax.masking import reveal
+from mlir_analysis.wording import counted
 
 # The analysis of `bufferize` for a function, or None if it can't be had in time.
 FactsOf = Callable[[Unit], Any]
@@ -124,7 +124,7 @@ def _block(name: BlockName) -> list[str]:
     summary = (
         "The entry block."
         if is_entry
-        else f"{count(branches, 'branch leads', 'branches lead')} here."
+        else f"{counted(branches, 'branch leads', 'branches lead')} here."
     )
     return [code_block(head_text(name.text, block.label)), summary]
 

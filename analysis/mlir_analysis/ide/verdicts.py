@@ -7,7 +7,6 @@ from contextlib import contextmanager
 
 from mlir_analysis.bounds.analysis import Bounds, Range
 from mlir_analysis.engine.unit import Unit
-from mlir_analysis.ide.functions import show_bytes
 from mlir_analysis.ide.markdown import code, prose
 from mlir_analysis.ide.values import argument_of
 from mlir_analysis.ir.core import Op, Value
@@ -17,6 +16,7 @@ from mlir_analysis.ir.types import INDEX, IntegerType, MemRefType, ShapedType
 from mlir_analysis.ir.views import DimOf
 from mlir_analysis.passes.one_shot.facts import Facts, Home, Storage
 from mlir_analysis.rules.framework import show, source_value
+from mlir_analysis.wording import show_bytes
 
 _MAX_HOMES = 4
 
@@ -61,14 +61,14 @@ def describe_range(value: Value, at: Op | None) -> list[str]:
         return []
     size = bounds.max_bytes(value, at)
     if not type_.dynamic_dims:
-        return [] if size is None else [f"**Size:** {show_bytes(size)}."]
+        return [] if size is None else [f"**Size:** {show_bytes(size, short=True)}."]
     limits = []
     for dim in type_.dynamic_dims:
         upper = bounds.range(DimOf(value, dim), at or value.op).upper
         limits.append(
             f"dimension {dim} " + ("has no known bound" if upper is None else f"≤ {upper}")
         )
-    total = "" if size is None else f"at most {show_bytes(size)}; "
+    total = "" if size is None else f"at most {show_bytes(size, short=True)}; "
     return [f"**Size:** {total}{', '.join(limits)}."]
 
 

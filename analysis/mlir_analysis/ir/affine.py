@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 from mlir_analysis.ir.base import Attribute
+
+T = TypeVar("T")
 
 
 class Expr:
@@ -61,6 +64,24 @@ class Expr:
             lhs, rhs = self.lhs.substitute(dims, symbols), self.rhs.substitute(dims, symbols)
             return binary(self.kind, lhs, rhs)
         return self
+
+    def fold(
+        self,
+        dims: Sequence[T],
+        symbols: Sequence[T],
+        constant: Callable[[int], T],
+        combine: Callable[[str, T, T], T],
+    ) -> T:
+        """Evaluate it in another domain. `combine` is given an operator's name and two sides."""
+        if isinstance(self, Binary):
+            lhs, rhs = (
+                side.fold(dims, symbols, constant, combine) for side in (self.lhs, self.rhs)
+            )
+            return combine(self.kind, lhs, rhs)
+        if isinstance(self, Dim | Sym):
+            return (dims if isinstance(self, Dim) else symbols)[self.position]
+        assert isinstance(self, Const)
+        return constant(self.value)
 
     def simplified(self) -> Expr:
         """An equal expression in a normal form: a sorted sum of scaled terms."""

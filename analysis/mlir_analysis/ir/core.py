@@ -60,6 +60,11 @@ class Value:
         op = self.op
         return op if op is not None and op.kind in names else None
 
+    def made_with(self, traits: int) -> Op | None:
+        """The op that defines it, if that has one of these traits."""
+        op = self.op
+        return op if op is not None and op.definition.traits & traits else None
+
     def uses(self) -> list[tuple[Op, int]]:
         """Each user, with the index of the operand."""
         users = dict.fromkeys(self.users)

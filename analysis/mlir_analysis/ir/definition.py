@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
-    from mlir_analysis.ir.core import Op
-    from mlir_analysis.ir.views import Loop, Size, Structured
+    from mlir_analysis.ir.bufferization import Bufferization
+    from mlir_analysis.ir.core import Op, Value
+    from mlir_analysis.ir.views import Assumption, Edge, Loop, Size, Structured, Term, Test
 
 
 class Trait:
@@ -31,6 +32,35 @@ class Trait:
     CAST = 1 << 14  # Its result is its first operand, seen with another shaped type.
     RESHAPE = 1 << 15
     OPAQUE = 1 << 16  # Not modelled, or not readable: it may do anything.
+    IMPORTED = 1 << 17  # Declared from a .td file, so what the declaration omits is unknown.
+    UNMODELLED = OPAQUE | IMPORTED
+
+    # Control flow; see `control`.
+    CHOICE = 1 << 18  # At most one of its regions runs, once, and yields its results.
+    # A loop whose last operand group seeds the arguments that follow its induction variables.
+    CARRIES = 1 << 19
+    PARALLEL = 1 << 20  # A loop whose iterations may run at the same time.
+    WRAPS = 1 << 21  # Its region may hold only the ops that it applies to.
+    MASKS = 1 << 22  # The op inside it works on only some lanes.
+    RETURN = 1 << 23  # Hands its operands to the caller of its function.
+    ASSERT = 1 << 24  # Stops the program unless its first operand is true.
+    PINNED = 1 << 25  # Its place matters, so it is neither merged with its equal nor moved.
+    KEPT = 1 << 26  # Never dead code, even with no effects and no users.
+
+    # Sizes and indices
+    SHAPE_ONLY = 1 << 27  # It looks at its operand's shape, and not at the contents.
+    DIM = 1 << 28  # The size of its first operand, in the dimension that its second names.
+    LOOP_INDEX = 1 << 29  # The index of loop `dim` of the structured op around it.
+    GRID = 1 << 30  # A position in, or a size of, the grid that a kernel is launched on.
+    MARKER = 1 << 31  # Its result is its operand.
+    SHAPES_ALIKE = 1 << 32  # Its verifier doesn't let a `?` stand against a number.
+
+    # Storage
+    EMPTY = 1 << 33  # A tensor that only gives a shape, so any other of that shape will do.
+    ON_STACK = 1 << 34  # What it allocates is released when its function or scope ends.
+    GLOBAL = 1 << 35  # Its result is memory that exists before the function starts.
+    COPIES = 1 << 36  # It overwrites all of its second operand with its first.
+    LOADS_BINDING = 1 << 37  # Its tensor is a view of a buffer that the host has bound.
 
 
 class Group(NamedTuple):
@@ -63,6 +93,21 @@ class OpDef:
     structured: Callable[[Op], Structured] | None = None
     # The size of each dimension of the result with that index, in terms of operands.
     result_sizes: Callable[[Op, int], Sequence[Size | None]] | None = None
+
+    # Control flow. `control.edges` derives the edges of branches, choices and counted loops.
+    successor_operands: Callable[[Op], list[range]] | None = None  # For each successor block.
+    region_edges: Callable[[Op], list[Edge]] | None = None
+    # What holds whenever the region or successor at that position is entered.
+    entered_if: Callable[[Op, int], Test | None] | None = None
+    callee: str | None = None  # The attribute that names the function that it calls or stands for.
+
+    # Integers. Bounds and folding know arith's operations, such as "addi", in any dialect.
+    operation: str = ""
+    reduces_map: str = ""  # "apply", "min" or "max": what it makes of the results of its `map`.
+    integer: Callable[[Op, Value], Term | None] | None = None  # The value of one result.
+    assumes: Callable[[Value], Assumption] | None = None  # What it promises of one result.
+
+    bufferization: Bufferization | None = None  # Needed only where the defaults don't do.
 
     def __post_init__(self) -> None:
         self.group_index = {group.name: i for i, group in enumerate(self.operands)}

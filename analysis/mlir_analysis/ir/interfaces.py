@@ -138,6 +138,13 @@ def size_of(value: Value, dim: int) -> Size | None:
     return DimOf(op.operands[tied], dim) if fits else None
 
 
+def queried_dim(value: Value) -> DimOf | None:
+    """The dimension whose size this is, if a `dim` op asks for a constant one."""
+    op = value.made_with(Trait.DIM)
+    dim = constant_int(op.operands[1]) if op else None
+    return None if op is None or dim is None else DimOf(op.operands[0], dim)
+
+
 class Effects(NamedTuple):
     """The buffers that an op and all inside it touch."""
 
@@ -208,7 +215,7 @@ def may_alias(a: Value, b: Value) -> bool:
         block = value.owner_block
         owner = block and block.parent
         is_argument = bool(owner and owner.has(Trait.FUNCTION) and owner.body is block)
-        return is_argument or bool(value.defined_by("memref.get_global"))
+        return is_argument or bool(value.made_with(Trait.GLOBAL))
 
     if is_fresh(a):
         return not (is_fresh(b) or predates_allocations(b))

@@ -25,13 +25,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import TypeAlias
 
-from mlir_analysis.ir.affine import Binary, Const, Dim, Expr, Sym
-from mlir_analysis.ir.core import Op, Value
+from mlir_analysis.ir.affine import Expr
+from mlir_analysis.ir.core import Value
+from mlir_analysis.ir.interfaces import constant_int
 from mlir_analysis.ir.types import IntegerType, Type
-from mlir_analysis.ir.views import DimOf
+from mlir_analysis.ir.views import Apply, Term, Variable
 
 Interval: TypeAlias = tuple[int, int]
-Variable: TypeAlias = Value | DimOf
 
 INDEX_MAX = 2**63 - 1
 INDEX_RANGE = (-INDEX_MAX - 1, INDEX_MAX)
@@ -40,30 +40,11 @@ SIZE_RANGE = (0, INDEX_MAX)
 ANYTHING = (-(2**256), 2**256)
 
 
-class Apply:
-    __slots__ = ("args", "ints", "kind")
-
-    def __init__(self, kind: str, args: Sequence[Term] = (), ints: Sequence[int] = ()) -> None:
-        self.kind = kind
-        self.args = args
-        self.ints = ints
-
-    def __repr__(self) -> str:
-        return f"{self.kind}{list(self.ints) or ''}({', '.join(map(repr, self.args))})"
-
-
-Term: TypeAlias = int | Value | DimOf | Apply
-
 PREVIOUS = Apply("previous")
 
 
 def value_of(variable: Variable) -> Value:
     return variable if isinstance(variable, Value) else variable.value
-
-
-def owner_of(value: Value) -> Op | None:
-    """The op that has it as a result or a block argument; None if it is defined elsewhere."""
-    return value.op if value.owner_block is None else value.owner_block.parent
 
 
 def width_of(type_: Type) -> int:
@@ -137,21 +118,20 @@ def index_result(term: Term) -> Term:
 
 def from_affine(expr: Expr, dims: Sequence[Term], symbols: Sequence[Term], wraps: bool) -> Term:
     """Sums and products wrap alike early or late, so only what is divided is wrapped here."""
-    if isinstance(expr, Const):
-        return expr.value
-    if isinstance(expr, Dim):
-        return dims[expr.position]
-    if isinstance(expr, Sym):
-        return symbols[expr.position]
-    assert isinstance(expr, Binary)
-    a, b = from_affine(expr.lhs, dims, symbols, wraps), from_affine(expr.rhs, dims, symbols, wraps)
-    if expr.kind == "+":
-        return add(a, b)
-    if expr.kind == "*":
-        return multiply(a, b)
-    if wraps:
-        a, b = index_result(a), index_result(b)
-    return ceiling_divide(a, b) if expr.kind == "ceildiv" else Apply(expr.kind, (a, b))
+
+    def combine(kind: str, a: Term, b: Term) -> Term:
+        if kind in ("+", "*"):
+            return add(a, b) if kind == "+" else multiply(a, b)
+        if wraps:
+            a, b = index_result(a), index_result(b)
+        return ceiling_divide(a, b) if kind == "ceildiv" else Apply(kind, (a, b))
+
+    return expr.fold(dims, symbols, lambda number: number, combine)
+
+
+def operand_term(value: Value | int) -> Term:
+    number = constant_int(value)
+    return value if number is None else number
 
 
 def variables(term: Term) -> list[Variable]:

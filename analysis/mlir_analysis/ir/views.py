@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 from mlir_analysis.ir.affine import AffineMap, Expr
-from mlir_analysis.ir.core import Block, Value
+from mlir_analysis.ir.core import Block, Op, Value
 
 Index: TypeAlias = int | Value
 
@@ -64,3 +64,52 @@ class Structured:
     payload: Callable[[], Block]
     # Whether the payload uses the operand with this index.
     reads: Callable[[int], bool]
+
+
+Variable: TypeAlias = Value | DimOf
+
+
+class Apply:
+    """One operation of the language that `terms` describes."""
+
+    __slots__ = ("args", "ints", "kind")
+
+    def __init__(self, kind: str, args: Sequence[Term] = (), ints: Sequence[int] = ()) -> None:
+        self.kind = kind
+        self.args = args
+        self.ints = ints
+
+    def __repr__(self) -> str:
+        return f"{self.kind}{list(self.ints) or ''}({', '.join(map(repr, self.args))})"
+
+
+Term: TypeAlias = int | Value | DimOf | Apply
+
+
+class Test(NamedTuple):
+    """A condition on integers, and whether it holds."""
+
+    condition: Term
+    truth: bool
+
+
+class Edge(NamedTuple):
+    """One way in which control passes on, with the values that it takes along."""
+
+    op: Op  # A terminator, or the op whose regions are entered or skipped.
+    target: Block | None  # None leaves the op that holds the regions.
+    operands: range  # Those of `op` that are passed on.
+    receivers: Sequence[Value]  # The block arguments or results that they become.
+    test: Test | None = None  # It holds whenever this edge is taken.
+
+    def passes(self) -> Iterator[tuple[int, Value]]:
+        """The index of each operand that is passed on, with its receiver."""
+        return zip(self.operands, self.receivers, strict=False)
+
+
+class Assumption(NamedTuple):
+    """A promise about an integer, read as unsigned."""
+
+    least: int = 0
+    greatest: int | None = None
+    divisor: int = 1

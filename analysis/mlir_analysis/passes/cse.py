@@ -9,12 +9,6 @@ from mlir_analysis.ir.interfaces import has_no_effects
 from mlir_analysis.ir.types import FloatType
 from mlir_analysis.passes.framework import Pass, PassContext
 
-# These stand for a place, not only for a value.
-_DISTINCT = frozenset({
-    "linalg.index", "bufferization.alloc_tensor", "bufferization.to_tensor",
-    "bufferization.to_buffer", "bufferization.materialize_in_destination",
-})  # fmt: skip
-
 
 def _run(ctx: PassContext, function: Op) -> bool:
     return _visit_regions(function, {})
@@ -23,7 +17,7 @@ def _run(ctx: PassContext, function: Op) -> bool:
 def _visit_regions(op: Op, known: dict[Hashable, Op]) -> bool:
     checkpoint()
     changed = False
-    if op.has(Trait.ISOLATED | Trait.OPAQUE):
+    if op.has(Trait.ISOLATED | Trait.UNMODELLED):
         known = {}
     for region in op.regions:
         size = len(known)
@@ -47,7 +41,7 @@ def _visit_block(block: Block, known: dict[Hashable, Op]) -> bool:
     for op in block.ops:
         if op.regions:
             changed |= _visit_regions(op, known)
-        elif op.results and op.kind not in _DISTINCT and has_no_effects(op):
+        elif op.results and not op.has(Trait.PINNED) and has_no_effects(op):
             first = known.setdefault(_key(op), op)
             if first is not op:
                 op.replace_with(first.results)

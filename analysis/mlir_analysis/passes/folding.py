@@ -91,31 +91,16 @@ _FLOAT: dict[str, Callable[..., float]] = {
     "negf": operator.neg, "maximumf": _extreme(max), "minimumf": _extreme(min),
     "extf": float, "truncf": float,
 }  # fmt: skip
-_INDEX_NAMES = {
-    f"index.{name}": same
-    for name, same in {
-        "add": "addi", "sub": "subi", "mul": "muli", "and": "andi", "or": "ori", "xor": "xori",
-        "maxs": "maxsi", "mins": "minsi", "maxu": "maxui", "minu": "minui", "divs": "divsi",
-        "divu": "divui", "rems": "remsi", "remu": "remui", "floordivs": "floordivsi",
-        "ceildivs": "ceildivsi", "ceildivu": "ceildivui", "shl": "shli", "shrs": "shrsi",
-        "shru": "shrui", "casts": "index_cast", "castu": "index_castui",
-    }.items()
-}  # fmt: skip
 _ORDERS = (operator.lt, operator.le, operator.gt, operator.ge)
 _INTEGER_TESTS = (operator.eq, operator.ne, *_ORDERS, *_ORDERS)
 _FLOAT_TESTS = (operator.eq, operator.gt, operator.ge, operator.lt, operator.le, operator.ne)
-
-
-def operation(op: Op) -> str:
-    """Its name within arith, or that of the arith op that does the same; else empty."""
-    return op.kind[6:] if op.kind.startswith("arith.") else _INDEX_NAMES.get(op.kind, "")
 
 
 def evaluate(op: Op, numbers: Sequence[Number]) -> Number | None:
     """The result for these operands. None where it traps, is poison or isn't known exactly."""
     if len(op.results) != 1 or not numbers or "roundingmode" in op.attrs:
         return None
-    name, source, result = operation(op), op.operands[0].type, op.result.type
+    name, source, result = op.definition.operation, op.operands[0].type, op.result.type
     if is_integer(source):
         found = _of_integers(op, name, [int(n) for n in numbers], source)
     else:
@@ -174,7 +159,7 @@ _RIGHT_IDENTITIES: dict[str, Number] = {
 
 def identity(op: Op, position: int) -> Number | None:
     """The constant at this operand of a binary op that makes it return the other, bit for bit."""
-    name = operation(op)
+    name = op.definition.operation
     if name in ("maxsi", "minsi") and is_integer(op.result.type):
         half = 1 << ((bit_width(op.result.type) or 64) - 1)
         return -half if name == "maxsi" else half - 1

@@ -17,7 +17,7 @@ from mlir_analysis.passes.framework import Pass, PassContext
 
 def _run(ctx: PassContext, function: Op) -> bool:
     changed, target = False, ctx.settings.target
-    for empty in [op for op in function.walk() if op.kind == "tensor.empty"]:
+    for empty in [op for op in function.walk() if op.has(Trait.EMPTY)]:
         checkpoint()
         found = trace(empty, ctx.symbols if target.toolchain.follows_calls else None)
         for each in target.covered:

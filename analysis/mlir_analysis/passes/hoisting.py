@@ -6,12 +6,11 @@ from collections.abc import Container, Iterable, Iterator
 from enum import Enum
 from typing import NamedTuple
 
+from mlir_analysis.ir.control import surely_runs
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.dominance import ancestor_in, dominates, is_available
 from mlir_analysis.ir.interfaces import (
-    as_loop,
-    constant_int,
     effects,
     is_speculatable,
     may_alias,
@@ -123,24 +122,11 @@ def can_leave_guard(op: Op) -> bool:
     return is_speculatable(op) and not any(map(_has_precondition, op.walk()))
 
 
-def surely_runs(op: Op) -> bool:
-    """Whether it is a loop whose constant bounds give it at least one step."""
-    loop = as_loop(op)
-    if loop is None or loop.unsigned:
-        return False
-    for lower, upper in zip(loop.lower, loop.upper, strict=True):
-        bounds = [constant_int(b) if isinstance(b, int | Value) else None for b in lower + upper]
-        known = [bound for bound in bounds if bound is not None]
-        if known != bounds or max(known[: len(lower)]) >= min(known[len(lower) :]):
-            return False
-    return True
-
-
 def _has_precondition(op: Op) -> bool:
-    if op.kind in ("tensor.dim", "tensor.rank") or op.has(Trait.TERMINATOR):
+    if op.has(Trait.SHAPE_ONLY | Trait.TERMINATOR):
         return False
     is_view = op.definition.view_of and not isinstance(op.result.type, TensorType)
-    if op.kind == "util.assume.int" or is_view:
+    if op.definition.assumes or is_view:
         return True
     tensors = [v.type for v in (*op.operands, *op.results) if isinstance(v.type, TensorType)]
     indexed = any(op.group(g) for g in ("indices", "offsets") if g in op.definition.group_index)
@@ -174,7 +160,7 @@ def _hazard(op: Op, anchor: Op, moving: set[Op]) -> Obstacle | None:
     if own.writes or own.unknown:
         return Obstacle(Reason.SIDE_EFFECT, value)
     holders = [h for h in op.ancestors() if h is anchor or not h.contains(anchor)]
-    if sealed := next((h for h in holders if h.has(Trait.ISOLATED | Trait.OPAQUE)), None):
+    if sealed := next((h for h in holders if h.has(Trait.ISOLATED | Trait.UNMODELLED)), None):
         return Obstacle(Reason.OUT_OF_SCOPE, value, sealed)
     outermost = holders[-1] if holders else op
     guard = next((holder for holder in holders if not surely_runs(holder)), None)
@@ -190,7 +176,7 @@ def _hazard(op: Op, anchor: Op, moving: set[Op]) -> Obstacle | None:
     for crossed in (*ops_between(anchor, outermost), *holders[-1:]):
         if crossed in moving:
             continue
-        if crossed.kind == "cf.assert":
+        if crossed.has(Trait.ASSERT):
             return Obstacle(Reason.GUARDED, value, crossed)
         if is_pure:
             continue

@@ -1,15 +1,16 @@
 """Loop-invariant code motion."""
 
 from mlir_analysis.cancellation import checkpoint
+from mlir_analysis.ir.control import surely_runs
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import is_speculatable, values_used
 from mlir_analysis.passes.framework import Pass, PassContext
-from mlir_analysis.passes.hoisting import can_leave_guard, surely_runs
+from mlir_analysis.passes.hoisting import can_leave_guard
 
 
 def _run(ctx: PassContext, function: Op) -> bool:
-    loops = [op for op in function.walk() if op.definition.loop or op.kind == "scf.while"]
+    loops = [op for op in function.walk() if op.definition.loop or op.has(Trait.CARRIES)]
     changed = False
     for loop in reversed(loops):  # Inner loops first, so that an op can leave a whole nest.
         checkpoint()
@@ -22,7 +23,7 @@ def _hoist_from(loop: Op) -> bool:
     is_harmless = is_speculatable if surely_runs(loop) else can_leave_guard
     for block in (block for region in loop.regions for block in region.blocks):
         for op in block.ops:
-            if not op.results or op.has(Trait.TERMINATOR) or op.kind.startswith("bufferization."):
+            if not op.results or op.has(Trait.TERMINATOR | Trait.PINNED):
                 continue
             if any(value.block is block for value in op.operands):
                 continue

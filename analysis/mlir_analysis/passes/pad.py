@@ -87,8 +87,8 @@ def _tile_lengths(op: Op, view: Structured, bounds: Bounds) -> dict[int, int]:
 
 
 def _stated_bound(size: Value) -> int | None:
-    op = size.defined_by("affine.min")
-    results = Forms().results(op, depth=0) if op else []
+    op = size.op
+    results = Forms().results(op, depth=0) if op and op.definition.reduces_map == "min" else []
     return min((e.value for e in results if isinstance(e, Const)), default=None)
 
 
@@ -165,7 +165,7 @@ def _apply(op: Op, padding: Padding) -> None:
         for user, position in uses:
             user.set_operand(position, unpadded)
     for value in dict.fromkeys(originals):
-        if not value.users and (empty := value.defined_by("tensor.empty")):
+        if not value.users and (empty := value.made_with(Trait.EMPTY)):
             empty.erase()
 
 
@@ -174,7 +174,7 @@ def _pad(
 ) -> Value:
     element = value.type.element
     padded = [length or size for length, size in zip(lengths, sizes, strict=True)]
-    if fill is None and (empty := value.defined_by("tensor.empty")):
+    if fill is None and (empty := value.made_with(Trait.EMPTY)):
         return Emitter(emit.block, emit.anchor, empty, NAME).empty(padded, element)
     amounts = [
         emit.affine("apply", [Const(length) - Sym(0)], [size]) if length else 0

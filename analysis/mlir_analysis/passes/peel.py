@@ -9,6 +9,7 @@ from mlir_analysis.ir.affine import AffineMap, Binary, Const, Expr, Sym
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import Truth, constant_int
+from mlir_analysis.ir.template import ELIDED
 from mlir_analysis.ir.types import INDEX
 from mlir_analysis.passes.framework import Option, Pass, PassContext, flag
 from mlir_analysis.passes.index_forms import Forms
@@ -20,7 +21,7 @@ def _run(ctx: PassContext, function: Op) -> bool:
     changed = False
     bounds = Bounds()  # Peeling only narrows ranges, so what it remembers stays true.
     # Remainders are copied before the loops inside are peeled, so a nest doesn't double per level.
-    for loop in [op for op in function.walk() if op.kind == "scf.for"]:
+    for loop in function.walk():
         checkpoint()
         if not _has_remainder(loop):
             continue
@@ -32,7 +33,7 @@ def _run(ctx: PassContext, function: Op) -> bool:
 
 
 def can_peel(op: Op) -> bool:
-    return op.kind == "scf.for" and _has_remainder(op) and _uncopyable(op) is None
+    return _has_remainder(op) and _uncopyable(op) is None
 
 
 def peel(loop: Op, keep_bounds: bool = False, bounds: Bounds | None = None) -> bool:
@@ -58,6 +59,8 @@ def peel(loop: Op, keep_bounds: bool = False, bounds: Bounds | None = None) -> b
 
 
 def _has_remainder(loop: Op) -> bool:
+    if loop.kind != "scf.for":
+        return False
     lower, upper, step = loop.operands[:3]
     if step.type is not INDEX or "unsignedCmp" in loop.attrs:
         return False
@@ -83,26 +86,26 @@ def _has_remainder(loop: Op) -> bool:
 
 def _uncopyable(loop: Op) -> Op | None:
     for op in loop.walk():
-        is_hidden = op.has(Trait.OPAQUE) and (op.regions or op.name == "builtin.elided")
+        is_hidden = op.has(Trait.UNMODELLED) and (op.regions or op.name == ELIDED)
         if is_hidden or "sym_name" in op.attrs:
             return op
     return None
 
 
 def _is_ordered(lower: Value, upper: Value, at: Op, bounds: Bounds) -> bool:
-    if constant_int(lower) == 0 and upper.defined_by("tensor.dim", "memref.dim"):
+    if constant_int(lower) == 0 and upper.made_with(Trait.DIM):
         return True
     return bounds.compare(lower, "<=", upper, at) is Truth.YES
 
 
 def _simplify_extremes(loop: Op, upper: Value, is_whole: bool) -> None:
     """Drop the results of mins and maxes that can't win, given how much of the range is left."""
-    for op in [op for op in loop.walk() if op.kind in ("affine.min", "affine.max")]:
+    for op in [op for op in loop.walk() if op.definition.reduces_map in ("min", "max")]:
         forms = Forms()
-        variable = forms.atom(loop.body.args[0])
+        variable = forms.of(loop.body.args[0])
         spare = forms.of(upper) - variable - forms.of(loop.operands[2])
         never_negative = spare if is_whole else -spare - 1
-        values = [e if op.kind == "affine.min" else -e for e in forms.results(op)]
+        values = [e if op.definition.reduces_map == "min" else -e for e in forms.results(op)]
         kept = list(range(len(values)))
         for i, value in enumerate(values):
             others = (values[j] for j in kept if j != i)
@@ -110,7 +113,7 @@ def _simplify_extremes(loop: Op, upper: Value, is_whole: bool) -> None:
                 kept.remove(i)
         if len(kept) < len(values):
             results = op.attr("map", AffineMap).apply([Sym(i) for i in range(len(op.operands))])
-            emit, kind = Emitter.before(op, NAME), op.kind.removeprefix("affine.")
+            emit, kind = Emitter.before(op, NAME), op.definition.reduces_map
             op.replace_with(
                 [emit.index(emit.affine(kind, [results[i] for i in kept], op.operands))]
             )

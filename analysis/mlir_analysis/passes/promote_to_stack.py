@@ -6,9 +6,10 @@ from mlir_analysis.bounds.analysis import Bounds, element_bytes
 from mlir_analysis.cancellation import checkpoint
 from mlir_analysis.dialects.emit import Emitter
 from mlir_analysis.ir.affine import Sym
+from mlir_analysis.ir.control import callee_name
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
-from mlir_analysis.ir.interfaces import mix, symbol_name, symbols_used
+from mlir_analysis.ir.interfaces import mix, symbol_name
 from mlir_analysis.ir.types import DYNAMIC, MemRefType
 from mlir_analysis.ir.views import Index, Slice
 from mlir_analysis.passes.framework import Pass, PassContext
@@ -28,7 +29,7 @@ def run(ctx: PassContext, function: Op) -> bool:
         return False
     room = ctx.settings.stack_limit
     for op in ops:
-        if op.kind == "memref.alloca":
+        if op.has(Trait.ON_STACK):
             room -= _aligned(op, bounds.max_bytes(op.result) or 0)
     # Those in loops save the most calls of the allocator, and then the small ones.
     candidates.sort(key=lambda pair: (not pair[1].allocation.enclosing(Trait.REPEATS), pair[0]))
@@ -58,11 +59,10 @@ def _is_recursive(ctx: PassContext, function: Op, ops: list[Op]) -> bool:
     pending = list(ops)
     while pending:
         op = pending.pop()
-        for symbol in symbols_used(op) if op.kind in ("func.call", "func.constant") else ():
-            if (name := symbol.path[-1]) not in called:
-                called.add(name)
-                callee = ctx.symbols.symbol(name)
-                pending += callee.walk() if callee else ()
+        if (name := callee_name(op)) and name not in called:
+            called.add(name)
+            callee = ctx.symbols.symbol(name)
+            pending += callee.walk() if callee else ()
     return symbol_name(function) in called
 
 

@@ -2,16 +2,24 @@
 
 from functools import cached_property
 
-from mlir_analysis.bounds.scalar_ops import WORKLOAD_ORDINALS
+from mlir_analysis.ir.bufferization import is_tensor
 from mlir_analysis.ir.core import Op
-from mlir_analysis.ir.definition import Trait
+from mlir_analysis.ir.definition import OpDef, Trait
 from mlir_analysis.ir.types import ShapedType, TensorType
 from mlir_analysis.passes.dispatch_stage import has_tiles_to_come, is_for_gpu, is_undivided
 from mlir_analysis.passes.eliminate_empty_tensors.search import survives
 from mlir_analysis.settings import Target
 
-TENSOR_ALLOCATIONS = ("tensor.empty", "bufferization.alloc_tensor")
-STACK_ALLOCATIONS = ("memref.alloca", *TENSOR_ALLOCATIONS)
+
+def allocates_tensor(op: Op) -> bool:
+    is_new = op.has(Trait.EMPTY | Trait.ALLOCATES) and not op.has(Trait.IMPORTED)
+    return is_new and len(op.results) == 1 and is_tensor(op.result)
+
+
+def may_use_stack(definition: OpDef) -> bool:
+    """Whether an op of this kind allocates on the stack, or a tensor that may end up there."""
+    makes_tensor = definition.traits & Trait.ALLOCATES and definition.bufferization
+    return bool(makes_tensor or definition.traits & (Trait.ON_STACK | Trait.EMPTY))
 
 
 class Placement:
@@ -39,7 +47,7 @@ class Placement:
         holders = self._function.source.ancestors()
         if self._in_log or any(op.name.startswith("hal.executable") for op in holders):
             return True
-        return any(op.kind in WORKLOAD_ORDINALS for op in self._ops)
+        return any(op.has(Trait.MARKER) for op in self._ops)
 
     @cached_property
     def _is_whole_dispatch(self) -> bool:
@@ -55,7 +63,7 @@ class Placement:
     def is_on_stack(self, op: Op) -> bool:
         if not self.would_be_on_stack(op):
             return False
-        if op.kind == "memref.alloca":
+        if op.has(Trait.ON_STACK):
             return True
         if not survives(op, self._target) or self.is_for_gpu:
             return False
@@ -66,7 +74,7 @@ class Placement:
         type_ = op.results[0].type if len(op.results) == 1 else None
         if not isinstance(type_, ShapedType) or not type_.ranked:
             return False
-        if op.kind == "memref.alloca":
+        if op.has(Trait.ON_STACK):
             return True
         if isinstance(type_, TensorType) and type_.encoding and "sparse" in type_.encoding.text:
             return False

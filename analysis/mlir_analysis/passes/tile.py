@@ -8,6 +8,7 @@ from typing import NamedTuple
 from mlir_analysis.cancellation import checkpoint
 from mlir_analysis.dialects.emit import Emitter
 from mlir_analysis.ir.affine import AffineMap, Const, Dim, Expr, Sym
+from mlir_analysis.ir.control import is_masked
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import as_structured, has_no_effects, unmix
@@ -72,7 +73,7 @@ def tile(op: Op, sizes: Sequence[int]) -> bool:
     helpers = [value.op for value in (*view.inputs, *extents.values()) if isinstance(value, Value)]
     op.replace_with(results)
     for helper in dict.fromkeys(helpers):
-        is_spare = helper is not None and (helper.kind == "tensor.empty" or helper.made_by == NAME)
+        is_spare = helper is not None and (helper.has(Trait.EMPTY) or helper.made_by == NAME)
         if helper and is_spare and not any(result.users for result in helper.results):
             helper.erase()
     return True
@@ -82,7 +83,7 @@ def _tileable(op: Op) -> Structured | None:
     """A named op that uses its loop indices has no body in which to add a tile's offset."""
     view = on_tensors(op)
     implied = view.payload().ops if view and not op.regions else []
-    return None if any(inner.kind == "linalg.index" for inner in implied) else view
+    return None if any(inner.has(Trait.LOOP_INDEX) for inner in implied) else view
 
 
 def on_tensors(op: Op) -> Structured | None:
@@ -102,9 +103,9 @@ def on_tensors(op: Op) -> Structured | None:
             return None
     if not all(m.is_projected_permutation() for m in view.maps[len(view.inputs) :]):
         return None
-    is_masked = op.parent is not None and op.parent.kind == "vector.mask"
+
     complete = len(loop_extents(view)) == len(view.iterators)
-    return view if complete and not is_masked and has_no_effects(op) else None
+    return view if complete and not is_masked(op) and has_no_effects(op) else None
 
 
 def loop_extents(view: Structured) -> dict[int, DimOf]:
@@ -170,7 +171,7 @@ def _emit_tile(
     for result, part in zip(small.results, parts[len(view.inputs) :], strict=True):
         result.type, result.name = part.type, ""
     for index_op in small.body.ops if small.regions else ():
-        if index_op.kind == "linalg.index" and index_op.int_attr("dim") in tiled:
+        if index_op.has(Trait.LOOP_INDEX) and index_op.int_attr("dim") in tiled:
             _shift(index_op, tiles[index_op.int_attr("dim")].offset)
     return [
         emit.insert_slice(result, whole, where) if where else result
@@ -215,7 +216,7 @@ def _cover(
 
 
 def _take(emit: Emitter, value: Value, where: Slice) -> Value:
-    empty = value.defined_by("tensor.empty")
+    empty = value.made_with(Trait.EMPTY)
     if empty is None:
         return emit.extract_slice(value, where)
     shape, dynamic = unmix(where.sizes)

@@ -6,12 +6,13 @@ from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.terms import value_of
 from mlir_analysis.rules.framework import Context, Phase, rule, show
-from mlir_analysis.rules.support.stack import Stack, show_bytes, show_size
+from mlir_analysis.rules.support.stack import Stack, show_size
 from mlir_analysis.rules.support.stack_fixes import can_be_a_view, static_storage
 from mlir_analysis.settings import Severity
+from mlir_analysis.wording import show_bytes
 
 
-@rule("alloca-in-loop", Severity.WARNING, Phase.OP, on=["memref.alloca"])
+@rule("alloca-in-loop", Severity.WARNING, Phase.OP, on=Trait.ON_STACK)
 def check(ctx: Context, op: Op) -> None:
     """A bounded `memref.alloca` sits in a loop or branch that IREE can't hoist it from.
 

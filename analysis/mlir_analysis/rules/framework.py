@@ -11,6 +11,7 @@ from typing import TypeVar, cast
 
 from mlir_analysis.findings import Finding, Fix, Related, Span
 from mlir_analysis.ir.core import Op, Value
+from mlir_analysis.ir.definition import OpDef
 from mlir_analysis.ir.interfaces import symbol_name
 from mlir_analysis.ir.template import ELIDED
 from mlir_analysis.passes.framework import Symbols
@@ -21,11 +22,13 @@ from mlir_analysis.settings import Settings, Severity
 
 T = TypeVar("T")
 MAX_RELATED = 24
+# The ops that a rule is for: those with one of these traits, or whose definition passes a test.
+Subject = int | Callable[[OpDef], bool]
 
 
 class Phase(Enum):
     TEXT = auto()  # For each op of the user's text.
-    OP = auto()  # For each op of a kind in `on`, in the text and after each tensor pass.
+    OP = auto()  # For each op that `on` selects, in the text and after each tensor pass.
     FUNCTION = auto()  # Likewise, but once for a whole function, and so a little later.
     BUFFERIZE = auto()  # Once for the function that `bufferize` is given, with its analysis.
 
@@ -36,8 +39,11 @@ class Rule:
     severity: Severity
     page: str  # Markdown. Its first line is the summary.
     phase: Phase
-    on: tuple[str, ...]
+    on: Subject
     check: Callable[[Context, Op], None] | None  # None if validation or the engine reports it.
+
+    def is_for(self, definition: OpDef) -> bool:
+        return self.on(definition) if callable(self.on) else bool(definition.traits & self.on)
 
     @property
     def summary(self) -> str:
@@ -48,20 +54,18 @@ RULES: dict[str, Rule] = {}
 Check = Callable[["Context", Op], None]
 
 
-def rule(
-    name: str, severity: Severity, phase: Phase, on: Iterable[str] = ()
-) -> Callable[[Check], Check]:
+def rule(name: str, severity: Severity, phase: Phase, on: Subject = 0) -> Callable[[Check], Check]:
     """Register a check. Its docstring is the page that `explain` prints."""
 
     def register(check: Check) -> Check:
-        RULES[name] = Rule(name, severity, inspect.getdoc(check) or "", phase, tuple(on), check)
+        RULES[name] = Rule(name, severity, inspect.getdoc(check) or "", phase, on, check)
         return check
 
     return register
 
 
 def describe_rule(name: str, severity: Severity, page: str) -> None:
-    RULES[name] = Rule(name, severity, inspect.cleandoc(page), Phase.TEXT, (), None)
+    RULES[name] = Rule(name, severity, inspect.cleandoc(page), Phase.TEXT, 0, None)
 
 
 class Context:

@@ -14,9 +14,9 @@ from mlir_analysis.bounds.stack import (
 from mlir_analysis.findings import Fix
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.terms import value_of
-from mlir_analysis.passes.stack_placement import STACK_ALLOCATIONS
+from mlir_analysis.passes.stack_placement import may_use_stack
 from mlir_analysis.rules.framework import Context, Phase, rule, show
-from mlir_analysis.rules.support.stack import Stack, show_bytes, show_size, show_toolchains
+from mlir_analysis.rules.support.stack import Stack, show_size, show_toolchains
 from mlir_analysis.rules.support.stack_fixes import (
     can_be_a_view,
     clamp,
@@ -24,9 +24,10 @@ from mlir_analysis.rules.support.stack_fixes import (
     static_storage,
 )
 from mlir_analysis.settings import Severity
+from mlir_analysis.wording import show_bytes
 
 
-@rule("hidden-alloca-bound", Severity.WARNING, Phase.OP, on=STACK_ALLOCATIONS)
+@rule("hidden-alloca-bound", Severity.WARNING, Phase.OP, on=may_use_stack)
 def check(ctx: Context, op: Op) -> None:
     """A stack buffer has an upper bound, but the toolchain can't see it.
 

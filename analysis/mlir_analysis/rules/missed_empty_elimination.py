@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 from mlir_analysis.cancellation import checkpoint
 from mlir_analysis.findings import Fix, TextEdit
+from mlir_analysis.ir.bufferization import is_tensor
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.dominance import ancestor_in, is_available, properly_dominates
 from mlir_analysis.ir.interfaces import slice_of
 from mlir_analysis.ir.views import Index
-from mlir_analysis.passes.eliminate_empty_tensors.routes import INSERTS, Route, Routes, trace
+from mlir_analysis.passes.eliminate_empty_tensors.routes import Route, Routes, trace
 from mlir_analysis.passes.eliminate_empty_tensors.search import (
     content_uses,
     destination,
@@ -19,7 +20,7 @@ from mlir_analysis.passes.eliminate_empty_tensors.search import (
     statement_of,
 )
 from mlir_analysis.passes.hoisting import plan_hoist
-from mlir_analysis.passes.one_shot.model import Model, is_tensor
+from mlir_analysis.passes.one_shot.model import Model
 from mlir_analysis.rules.framework import Context, Phase, rule, show
 from mlir_analysis.rules.support.empties import buffer_cost
 from mlir_analysis.rules.support.moves import listed, move_title
@@ -65,7 +66,7 @@ def check(ctx: Context, function: Op) -> None:
     strides are static, which a function argument's are not under MLIR's default layout.
     """
     for empty in function.walk(Trait.FUNCTION):
-        if empty.kind != "tensor.empty":
+        if not empty.has(Trait.EMPTY):
             continue
         checkpoint()
         found = trace(empty)
@@ -79,7 +80,7 @@ def check(ctx: Context, function: Op) -> None:
 
 
 def _reshape(ctx: Context, empty: Op, found: Routes) -> Miss | None:
-    route = next((r for r in found.reshaped if r.insert.kind in INSERTS), None)
+    route = next((r for r in found.reshaped if r.insert.definition.inserts), None)
     if route is None or route.reshape is None or found.routes:
         return None
     # Where the insert repeats or may not run, no slice could take the empty's place anyway.
@@ -131,7 +132,7 @@ def _second_use(ctx: Context, empty: Op, found: Routes) -> Miss | None:
         return None
     # What IREE replaces, having given each use its own empty, is what the others could.
     possible = [a.route for a in judge(empty, found, Target.IREE_3).replaced if not a.late]
-    possible = [route for route in possible if route.insert.kind in INSERTS]
+    possible = [route for route in possible if route.insert.definition.inserts]
     if len(possible) < 2:
         return None
     inserts = {route.insert for route in possible}
@@ -162,7 +163,7 @@ def _split(ctx: Context, empty: Op, routes: list[Route]) -> Fix:
 
 
 def _later_read(ctx: Context, empty: Op, found: Routes) -> Miss | None:
-    if len(found.routes) != 1 or found.routes[0].insert.kind not in INSERTS:
+    if len(found.routes) != 1 or not found.routes[0].insert.definition.inserts:
         return None
     route = found.routes[0]
     reader = _read_between(route)

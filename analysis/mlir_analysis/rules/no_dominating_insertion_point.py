@@ -2,9 +2,10 @@
 
 from mlir_analysis.findings import Fix, TextEdit
 from mlir_analysis.ir.core import Op, Value
+from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.dominance import is_available
 from mlir_analysis.passes.eliminate_empty_tensors.cure import Cure, find_cure
-from mlir_analysis.passes.eliminate_empty_tensors.routes import INSERTS, trace
+from mlir_analysis.passes.eliminate_empty_tensors.routes import trace
 from mlir_analysis.passes.eliminate_empty_tensors.search import (
     Attempt,
     attempt,
@@ -17,7 +18,7 @@ from mlir_analysis.rules.support.moves import explain_obstacle, listed, move_tit
 from mlir_analysis.settings import Severity, Target
 
 
-@rule("no-dominating-insertion-point", Severity.WARNING, Phase.OP, on=["tensor.empty"])
+@rule("no-dominating-insertion-point", Severity.WARNING, Phase.OP, on=Trait.EMPTY)
 def check(ctx: Context, empty: Op) -> None:
     """A `tensor.empty` stays because what its slice needs is defined too late.
 
@@ -46,7 +47,7 @@ def check(ctx: Context, empty: Op) -> None:
     side effect: then there is no fix, and the message says what is in the way.
     """
     found = trace(empty, ctx.symbols)
-    inserts = [route for route in found.routes if route.insert.kind in INSERTS]
+    inserts = [route for route in found.routes if route.insert.definition.inserts]
     if not inserts or _is_in_order(empty, inserts[0].insert, len(inserts)):
         return
     blocked = {
@@ -54,7 +55,7 @@ def check(ctx: Context, empty: Op) -> None:
         for target in ctx.settings.target.covered
         if (
             attempts := [
-                a for a in judge(empty, found, target).blocked if a.route.insert.kind in INSERTS
+                a for a in judge(empty, found, target).blocked if a.route.insert.definition.inserts
             ]
         )
     }

@@ -4,7 +4,7 @@ from mlir_analysis.findings import Fix
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.dominance import enclosing_loops
 from mlir_analysis.passes.framework import parse_pipeline
-from mlir_analysis.passes.hoist_pad.analysis import Reason, Refusal, analyze_pad
+from mlir_analysis.passes.hoist_pad.analysis import Reason, Refusal, analyze_pad, is_pad
 from mlir_analysis.passes.hoisting import plan_hoist
 from mlir_analysis.rules.framework import Context, Phase, rule, show
 from mlir_analysis.rules.support.moves import move_title
@@ -26,7 +26,7 @@ _CURED_BY_MOVING = (
 )  # fmt: skip
 
 
-@rule("pad-not-hoistable", Severity.INFO, Phase.OP, on=["tensor.pad"])
+@rule("pad-not-hoistable", Severity.INFO, Phase.OP, on=is_pad)
 def check(ctx: Context, pad: Op) -> None:
     """A `tensor.pad` in a loop can't be hoisted out of it.
 

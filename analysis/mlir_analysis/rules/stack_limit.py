@@ -21,9 +21,9 @@ from mlir_analysis.ir.interfaces import destination_indices
 from mlir_analysis.ir.types import MemRefType, bit_width
 from mlir_analysis.passes.eliminate_empty_tensors.search import surviving_uses
 from mlir_analysis.passes.lifetimes import Lifetime, entry_block, lifetime
-from mlir_analysis.passes.stack_placement import STACK_ALLOCATIONS
+from mlir_analysis.passes.stack_placement import may_use_stack
 from mlir_analysis.rules.framework import MAX_RELATED, Context, Phase, rule, show
-from mlir_analysis.rules.support.stack import Stack, show_bytes, show_size
+from mlir_analysis.rules.support.stack import Stack, show_size
 from mlir_analysis.rules.support.stack_fixes import (
     can_be_a_view,
     can_move_to_entry,
@@ -33,6 +33,7 @@ from mlir_analysis.rules.support.stack_fixes import (
     views_of_storage,
 )
 from mlir_analysis.settings import Severity, Target
+from mlir_analysis.wording import show_bytes
 
 
 class Share(NamedTuple):
@@ -71,16 +72,16 @@ def check(ctx: Context, function: Op) -> None:
         return
     shares = []
     for op in function.walk(skip=Trait.FUNCTION):
-        if op.kind in STACK_ALLOCATIONS and stack.placement.would_be_on_stack(op):
+        if may_use_stack(op.definition) and stack.placement.would_be_on_stack(op):
             checkpoint()
             shares.append(Share(op, counted_bytes(op, model.seen_elements(op) or 0)))
     most = sum(
-        size * (len(op.result.users) if op.kind == "tensor.empty" else 1) for op, size, _ in shares
+        size * (len(op.result.users) if op.has(Trait.EMPTY) else 1) for op, size, _ in shares
     )
     if most <= limit or stack.placement.is_for_gpu:
         return
     if stack.placement.awaits_tiling:
-        shares = [share for share in shares if share.op.kind == "memref.alloca"]
+        shares = [share for share in shares if share.op.has(Trait.ON_STACK)]
     shares = [
         _for_each_writer(share)
         for share in shares
@@ -110,7 +111,7 @@ def check(ctx: Context, function: Op) -> None:
 def _for_each_writer(share: Share) -> Share:
     """IREE gives each use of an empty a buffer of its own."""
     op = share.op
-    if op.kind != "tensor.empty" or len(op.result.users) < 2:
+    if not op.has(Trait.EMPTY) or len(op.result.users) < 2:
         return share
     uses = surviving_uses(op, Target.IREE_3)
     copies = max(sum(index in destination_indices(user) for user, index in uses), 1)

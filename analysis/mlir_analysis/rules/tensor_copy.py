@@ -6,7 +6,6 @@ from mlir_analysis.ir.interfaces import underlying_buffer
 from mlir_analysis.passes.framework import ELIMINATE
 from mlir_analysis.passes.one_shot.facts import Facts
 from mlir_analysis.passes.one_shot.in_place import Copy
-from mlir_analysis.passes.one_shot.model import MATERIALIZE
 from mlir_analysis.rules.framework import Context, Phase, rule, show
 from mlir_analysis.rules.support.copies import Reordering, explain_copy, size_in_words
 from mlir_analysis.settings import Severity, Target
@@ -41,7 +40,7 @@ def check(ctx: Context, function: Op) -> None:
     is_iree = bool(facts.copies) and _is_for_iree(function, ctx.settings.target)
     for copy in sorted(facts.copies, key=lambda copy: not copy.copies):
         checkpoint()
-        if _replaces_an_empty(copy) or (is_iree and _lacks_a_model(facts, copy)):
+        if _replaces_an_empty(copy) or _rests_on_a_guess(facts, copy, is_iree):
             continue
         if facts.model.covers(copy.op):
             _report(ctx, facts, copy)
@@ -56,10 +55,10 @@ def check(ctx: Context, function: Op) -> None:
 
 def _report(ctx: Context, facts: Facts, copy: Copy) -> None:
     # Of a slice's source, only the slice is copied.
-    tensor = copy.op.result if copy.op.kind == "tensor.extract_slice" else copy.value
+    tensor = copy.op.result if copy.op.definition.extracts_from else copy.value
     size, in_words = size_in_words(ctx, tensor, copy.op)
     reason, notes = explain_copy(facts.model, copy)
-    if copy.op.kind == MATERIALIZE:
+    if facts.model.role(copy.op, copy.operand).must_be_in_place and copy.op.has(Trait.COPIES):
         outcome = f"{show(tensor)} can't be written in place, which one-shot bufferization rejects,"
     elif copy.copies:
         outcome = f"{show(tensor)} is copied to a new buffer ({in_words})"
@@ -84,10 +83,11 @@ def _is_for_iree(function: Op, target: Target) -> bool:
     return any(op.name.partition(".")[0] in IREE_DIALECTS for op in function.walk())
 
 
-def _lacks_a_model(facts: Facts, copy: Copy) -> bool:
-    """IREE has models of its own for such ops, or lowers them before it bufferizes."""
-    involved = (copy.op, copy.write, copy.read, copy.blamed.op)
-    return not all(op is None or facts.model.covers(op) for op in involved)
+def _rests_on_a_guess(facts: Facts, copy: Copy, is_iree: bool) -> bool:
+    """IREE models or lowers the ops that upstream can't, and so may an imported op's project."""
+    model = facts.model
+    involved = filter(None, (copy.op, copy.write, copy.read, copy.blamed.op))
+    return any(not model.covers(op) if is_iree else model.is_foreign(op) for op in involved)
 
 
 def _replaces_an_empty(copy: Copy) -> bool:
@@ -98,7 +98,7 @@ def _replaces_an_empty(copy: Copy) -> bool:
     if copy.copies or op is written or len(op.operands) != len(written.operands):
         return False
     was, now = (underlying_buffer(o.operands[copy.operand]) for o in (written, op))
-    empty = was.defined_by("tensor.empty")
+    empty = was.made_with(Trait.EMPTY)
     return empty is not None and (now.op is None or now.op.source is not empty)
 
 

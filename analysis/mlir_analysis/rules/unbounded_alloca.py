@@ -13,17 +13,20 @@ from mlir_analysis.bounds.stack import (
 )
 from mlir_analysis.findings import Fix
 from mlir_analysis.ir.core import Op, Value
-from mlir_analysis.ir.terms import Variable, value_of
-from mlir_analysis.passes.stack_placement import STACK_ALLOCATIONS
+from mlir_analysis.ir.definition import Trait
+from mlir_analysis.ir.terms import value_of
+from mlir_analysis.ir.views import Variable
+from mlir_analysis.passes.stack_placement import may_use_stack
 from mlir_analysis.rules.framework import Context, Phase, rule, show
-from mlir_analysis.rules.support.stack import Stack, show_bytes, show_size
+from mlir_analysis.rules.support.stack import Stack, show_size
 from mlir_analysis.rules.support.stack_fixes import clamp, move_to_heap
 from mlir_analysis.settings import Severity, Target
+from mlir_analysis.wording import show_bytes
 
 _MAX_LINKS = 12
 
 
-@rule("unbounded-alloca", Severity.WARNING, Phase.OP, on=STACK_ALLOCATIONS)
+@rule("unbounded-alloca", Severity.WARNING, Phase.OP, on=may_use_stack)
 def check(ctx: Context, op: Op) -> None:
     """A stack buffer has a size with no upper bound.
 
@@ -90,14 +93,14 @@ def _cause(model: StackModel, op: Op, size: Variable, culprit: Variable) -> str:
 
 
 def _targets(model: StackModel, op: Op) -> list[str]:
-    is_alloca = op.kind == "memref.alloca"
+    is_alloca = op.has(Trait.ON_STACK)
     return [str(t) for t in model.target.covered if is_alloca or t.toolchain.checks_stack]
 
 
 def _consequence(target: Target, op: Op) -> str:
     if not target.toolchain.checks_stack:
         return "so it can overflow the stack"
-    if op.kind != "memref.alloca":
+    if not op.has(Trait.ON_STACK):
         return "and IREE, which puts it on the stack, rejects it"
     if target.toolchain.may_overflow_stack:
         return "so IREE rejects it and MLIR can overflow the stack"

@@ -1,13 +1,15 @@
 from itertools import groupby
 
 from mlir_analysis.findings import Fix
+from mlir_analysis.ir.bufferization import is_tensor
+from mlir_analysis.ir.control import is_call
 from mlir_analysis.ir.core import Op, Value
+from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.dominance import is_defined_outside
 from mlir_analysis.ir.interfaces import Truth
 from mlir_analysis.ir.views import DimOf
+from mlir_analysis.passes.index_forms import provably_equal
 from mlir_analysis.passes.one_shot.facts import Facts, RejectedYield
-from mlir_analysis.passes.one_shot.model import CHOICES, LOOPS, MATERIALIZE, is_tensor
-from mlir_analysis.passes.one_shot.subsets import provably_equal
 from mlir_analysis.rules.framework import Context, Phase, rule, show, source_value
 from mlir_analysis.rules.support.copies import (
     Notes,
@@ -95,13 +97,13 @@ def _explain(facts: Facts, found: RejectedYield) -> tuple[str, Notes]:
         reason = f"it is in that of {show(root)}, from outside the loop"
     elif maker is None:
         reason = f"it is in that of {show(root)}, another argument"
-    elif maker.kind in LOOPS:
+    elif maker.has(Trait.CARRIES):
         reason = f"the inner loop that gives {show(root)} does not keep its buffer either"
-    elif maker.kind in CHOICES or maker.kind == "arith.select":
+    elif maker.has(Trait.CHOICE) or maker.definition.operation == "select":
         reason = f"{show(maker)} may give another buffer"
-    elif maker.kind == "tensor.extract_slice":
+    elif maker.definition.extracts_from:
         reason = f"{show(root)} is a slice"
-    elif maker.kind == "func.call":
+    elif is_call(maker):
         reason = "the callee is not known to return the buffer that it is given"
     else:
         reason = f"it is in the new buffer that {show(maker)} makes"
@@ -123,7 +125,8 @@ def _materialize(ctx: Context, facts: Facts, rejected: list[RejectedYield]) -> l
         written, type_ = source.operands[found.operand], value.type
         name = ctx.edits.fresh_name(f"{target.name}_next", source)
         signature = f"({type_}, {type_}) -> {type_}"
-        statements.append(f"{name} = {MATERIALIZE} {written.name} in {target.name} : {signature}")
+        operands = f"{written.name} in {target.name} : {signature}"
+        statements.append(f"{name} = bufferization.materialize_in_destination {operands}")
         edits.append(ctx.edits.replace_operand(source, found.operand, name))
         costs.append(
             f"{show(value)} in {show(argument)} ({size_in_words(ctx, value, terminator)[1]})"
@@ -135,7 +138,7 @@ def _materialize(ctx: Context, facts: Facts, rejected: list[RejectedYield]) -> l
 
 def _starts_in_inner_loop(found: RejectedYield) -> bool:
     """Then the fix belongs in that loop."""
-    maker, loop = found.root.defined_by(*LOOPS), found.op.parent
+    maker, loop = found.root.made_with(Trait.CARRIES), found.op.parent
     return maker is not None and found.copy is None and loop is not None and loop.contains(maker)
 
 

@@ -13,8 +13,9 @@ from mlir_analysis.engine.unit import Unit
 from mlir_analysis.errors import UserError
 from mlir_analysis.ide import stages
 from mlir_analysis.ide.fixes import edits_between
-from mlir_analysis.ide.functions import count, show_totals
+from mlir_analysis.ide.functions import show_totals
 from mlir_analysis.ir.interfaces import symbol_name
+from mlir_analysis.wording import counted
 from mlir_analyzer.lsp import command_names
 from mlir_analyzer.lsp.arguments import Arguments
 from mlir_analyzer.lsp.connection import Json
@@ -124,7 +125,7 @@ def fix_all(session: Session, arguments: Arguments) -> Json:
             edit = {
                 "documentChanges": [{"textDocument": target, "edits": document.text_edits(edits)}]
             }
-        label = f"Apply {count(fixed.applied.total(), 'fix', 'fixes')}"
+        label = f"Apply {counted(fixed.applied.total(), 'fix', 'fixes')}"
         session.ask(types.WORKSPACE_APPLY_EDIT, {"label": label, "edit": edit})
     elif not session.client_shows_results:
         session.tell("There is nothing to fix.")

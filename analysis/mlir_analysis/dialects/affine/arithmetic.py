@@ -4,13 +4,15 @@ from mlir_analysis.assembly import kinds
 from mlir_analysis.assembly.declaration import define, require
 from mlir_analysis.assembly.parser import Parser
 from mlir_analysis.dialects.affine.maps import check_inputs
-from mlir_analysis.dialects.flow_checks import counted
 from mlir_analysis.ir.affine import AffineMap, Binary, Const, Sym
 from mlir_analysis.ir.attributes import FALSE, TRUE, UNIT, DenseArrayAttr
-from mlir_analysis.ir.core import Op
+from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import constant_int, mix
+from mlir_analysis.ir.terms import add, extreme, from_affine, index_result, multiply, operand_term
 from mlir_analysis.ir.types import DYNAMIC
+from mlir_analysis.ir.views import Apply, Term
+from mlir_analysis.wording import counted
 
 
 def _normalize_disjoint(parser: Parser) -> None:
@@ -46,6 +48,12 @@ def _divides_safely(op: Op) -> bool:
     return all(isinstance(divisor, Const) and divisor.value > 0 for divisor in divisors)
 
 
+def _map_term(op: Op, result: Value) -> Term:
+    map_, inputs = op.attr("map", AffineMap), [operand_term(value) for value in op.operands]
+    exact = (from_affine(expr, inputs, inputs[map_.num_dims :], True) for expr in map_.results)
+    return extreme(op.definition.reduces_map, [index_result(term) for term in exact])
+
+
 for _name, _group, _summary in (
     ("apply", "mapOperands", "The index that an affine map gives for these operands."),
     ("min", "operands", "The least of the results of an affine map."),
@@ -60,6 +68,8 @@ for _name, _group, _summary in (
         format=f"@applied($map,${_group}) @attrs",
         verify=_verify_map,
         speculatable=_divides_safely,
+        reduces_map=_name,
+        integer=_map_term,
         traits=Trait.PURE,
     )
 
@@ -92,6 +102,31 @@ def _has_safe_basis(op: Op) -> bool:
     return all((constant_int(size) or 0) > 0 for size in divisors)
 
 
+def _basis(op: Op) -> list[Term]:
+    return [operand_term(n) for n in mix(op.ints("static_basis"), op.group("dynamic_basis"))]
+
+
+def _delinearize(op: Op, result: Value) -> Term | None:
+    basis, inner_count = _basis(op), len(op.results) - 1 - result.index
+    if len(basis) < len(op.results) - 1:
+        return None
+    term = operand_term(op.operands[0])
+    for size in basis[len(basis) - inner_count :]:
+        term = Apply("floordiv", (term, size))
+    # The lowering does not reduce the first result, so its bound is advice that we can't trust.
+    return Apply("mod", (term, basis[-inner_count - 1])) if result.index else term
+
+
+def _linearize(op: Op, result: Value) -> Term | None:
+    indices, basis = op.group("multi_index"), _basis(op)
+    if not indices or len(basis) < len(indices) - 1:
+        return None
+    term = operand_term(indices[0])
+    for index, size in zip(indices[1:], basis[len(basis) - len(indices) + 1 :], strict=True):
+        term = add(multiply(term, size), operand_term(index))
+    return index_result(term)
+
+
 define(
     "affine.delinearize_index",
     "Splits a flat index into coordinates in a grid of the given sizes.",
@@ -104,6 +139,7 @@ define(
     verify=_verify_delinearize,
     speculatable=_has_safe_basis,
     traits=Trait.PURE,
+    integer=_delinearize,
 )
 define(
     "affine.linearize_index",
@@ -116,4 +152,5 @@ define(
     normalize=_normalize_disjoint,
     verify=lambda op: _verify_basis(op, len(op.group("multi_index")), "indices"),
     traits=Trait.PURE,
+    integer=_linearize,
 )

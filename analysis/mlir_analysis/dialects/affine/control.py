@@ -11,10 +11,12 @@ from mlir_analysis.dialects.affine import maps, scope
 from mlir_analysis.dialects.flow_checks import match_types, types_of
 from mlir_analysis.ir.affine import AffineMap, Const, IntegerSet, Sym
 from mlir_analysis.ir.attributes import IntegerAttr
+from mlir_analysis.ir.bufferization import OUR_YIELDS, OURS_ONLY
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
+from mlir_analysis.ir.terms import from_affine, index_result, operand_term
 from mlir_analysis.ir.types import INDEX
-from mlir_analysis.ir.views import Loop
+from mlir_analysis.ir.views import Apply, Loop, Term, Test
 
 _PARENTS = ("affine.for", "affine.if", "affine.parallel")
 _SIDES = {"lower": "max", "upper": "min"}
@@ -122,7 +124,8 @@ define(
     loop=_for_loop,
     speculatable=lambda op: op.int_attr("step") == 1,
     terminator="affine.yield",
-    traits=Trait.RECURSIVE | Trait.REPEATS | Trait.SINGLE_BLOCK,
+    traits=Trait.RECURSIVE | Trait.REPEATS | Trait.SINGLE_BLOCK | Trait.CARRIES,
+    bufferization=OURS_ONLY,
 )
 
 
@@ -133,6 +136,16 @@ def _verify_if(op: Op) -> None:
     for block in (block for region in op.regions for block in region.blocks[:1]):
         require(not block.args, "a branch can't have arguments")
     verify_ending(op)
+
+
+def _in_set(op: Op, position: int) -> Test:
+    set_, inputs = op.attr("condition", IntegerSet), [operand_term(value) for value in op.operands]
+    holds: Term = 1
+    for expr, is_equality in set_.constraints:
+        side = index_result(from_affine(expr, inputs, inputs[set_.num_dims :], True))
+        test = Apply("eq" if is_equality else "le", (0, side))
+        holds = test if holds == 1 else Apply("and", (holds, test))
+    return Test(holds, position == 0)
 
 
 define(
@@ -149,7 +162,9 @@ define(
     ),
     verify_context=_verify_if,
     terminator="affine.yield",
-    traits=Trait.RECURSIVE | Trait.SINGLE_BLOCK,
+    traits=Trait.RECURSIVE | Trait.SINGLE_BLOCK | Trait.CHOICE,
+    entered_if=_in_set,
+    bufferization=OURS_ONLY,
 )
 
 
@@ -168,4 +183,5 @@ define(
     parents=_PARENTS,
     verify_context=_verify_yield,
     traits=Trait.PURE | Trait.TERMINATOR,
+    bufferization=OUR_YIELDS,
 )

@@ -6,13 +6,13 @@ from mlir_analysis.assembly.declaration import require
 from mlir_analysis.assembly.format import Element, directive
 from mlir_analysis.assembly.parser import Parser
 from mlir_analysis.assembly.printer import Printer
-from mlir_analysis.dialects.flow_checks import counted
 from mlir_analysis.errors import Invalid
 from mlir_analysis.ir.affine import AffineMap, Const, Dim, IntegerSet, Sym
 from mlir_analysis.ir.base import Attribute
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.template import Slot
 from mlir_analysis.ir.views import Computed, Size
+from mlir_analysis.wording import counted
 
 
 def parse_inputs(p: Parser, applied: Attribute) -> list[Slot]:

@@ -2,20 +2,21 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Unpack
 
 from mlir_analysis.assembly import kinds
-from mlir_analysis.assembly.declaration import define, require
+from mlir_analysis.assembly.declaration import Fields, define, require
 from mlir_analysis.assembly.format import parse_with, print_with
 from mlir_analysis.assembly.parser import Parser
 from mlir_analysis.assembly.printer import Printer
 from mlir_analysis.dialects.affine import maps, scope
-from mlir_analysis.dialects.flow_checks import counted, differ
+from mlir_analysis.dialects.flow_checks import differ
 from mlir_analysis.ir.affine import AffineMap
 from mlir_analysis.ir.attributes import FALSE, TRUE
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.template import Slot
 from mlir_analysis.ir.types import INDEX, MemRefType
+from mlir_analysis.wording import counted
 
 _ACCESS = "$memref ~@subscripts($map,$indices)"
 _OPERANDS = "memref:memref indices:index*"
@@ -43,9 +44,11 @@ def _verify_indices(op: Op) -> None:
     scope.check_operands(op, indices, len(indices))
 
 
-def _access(name: str, summary: str, operands: str, results: str = "", **more: Any) -> None:
-    more = {"attrs": {"map": kinds.MAP}, "verify": _verify_access, **more}
-    define(f"affine.{name}", summary, operands, results, verify_context=_verify_indices, **more)
+def _access(
+    name: str, summary: str, operands: str, results: str = "", **more: Unpack[Fields]
+) -> None:
+    usual = Fields(attrs={"map": kinds.MAP}, verify=_verify_access, verify_context=_verify_indices)
+    define(f"affine.{name}", summary, operands, results, **usual | more)
 
 
 _access(

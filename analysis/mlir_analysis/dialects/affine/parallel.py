@@ -10,7 +10,7 @@ from mlir_analysis.assembly.printer import Printer
 from mlir_analysis.dialects import flow_checks as flow
 from mlir_analysis.dialects.affine import maps, scope
 from mlir_analysis.dialects.affine.control import verify_ending
-from mlir_analysis.dialects.flow_checks import counted, match_types, types_of
+from mlir_analysis.dialects.flow_checks import match_types, types_of
 from mlir_analysis.ir.affine import AffineMap, Const, Expr
 from mlir_analysis.ir.attributes import ArrayAttr, DenseElementsAttr, as_ints
 from mlir_analysis.ir.core import Op, Value
@@ -18,6 +18,7 @@ from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.template import Slot
 from mlir_analysis.ir.types import I32, INDEX, FloatType, IntegerType, TensorType, Type
 from mlir_analysis.ir.views import Loop
+from mlir_analysis.wording import counted
 
 T = TypeVar("T")
 # `reductions` holds positions in this list.
@@ -189,7 +190,7 @@ define(
     loop=_loop,
     speculatable=lambda op: set(op.ints("steps")) <= {1},
     terminator="affine.yield",
-    traits=Trait.RECURSIVE | Trait.REPEATS | Trait.SINGLE_BLOCK,
+    traits=Trait.RECURSIVE | Trait.REPEATS | Trait.SINGLE_BLOCK | Trait.PARALLEL,
 )
 old_spelling(
     "affine.parallel",

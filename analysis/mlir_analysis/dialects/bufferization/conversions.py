@@ -5,6 +5,7 @@ from mlir_analysis.assembly.declaration import define, old_spelling, require
 from mlir_analysis.assembly.format import parse_with
 from mlir_analysis.assembly.parser import Parser
 from mlir_analysis.dialects.shaped import checks
+from mlir_analysis.ir.bufferization import Bufferization, Role, ignores, update
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.types import MemRefType, ShapedType, TensorType
@@ -38,6 +39,9 @@ define(
     verify=_verify_conversion,
     reads=("buffer",),
     result_sizes=checks.sized_like("buffer"),
+    bufferization=Bufferization(
+        role=ignores, writable=lambda op: "writable" in op.attrs, external=True
+    ),
 )
 define(
     "bufferization.to_buffer",
@@ -46,9 +50,10 @@ define(
     "buffer:any_memref|dialect",
     attrs={"read_only": kinds.FLAG},
     format=f"{_TO_BUFFER} : type($tensor) to type($buffer)",
-    traits=Trait.PURE,
+    traits=Trait.PURE | Trait.PINNED,
     verify=_verify_conversion,
     result_sizes=checks.sized_like("tensor"),
+    bufferization=Bufferization(role=lambda op, *_: Role(True, "read_only" not in op.attrs)),
 )
 
 
@@ -103,6 +108,12 @@ def _verify_materialize(op: Op) -> None:
         require(flag not in op.attrs, f"`{flag}` is only for a destination that is a memref")
 
 
+def _materialize_role(op: Op, index: int, upstream: bool) -> Role:
+    if index == 0:
+        return Role(True, False, must_be_in_place=True)
+    return update(op, is_read=False, must_be_in_place=True)
+
+
 define(
     "bufferization.materialize_in_destination",
     "Guarantees that a tensor's data ends up in the given tensor's buffer, or the given memref.",
@@ -116,4 +127,6 @@ define(
     destinations="dest",
     inserts=("source", "dest"),
     speculatable=checks.never,
+    bufferization=Bufferization(role=_materialize_role),
+    traits=Trait.COPIES | Trait.PINNED | Trait.KEPT,
 )

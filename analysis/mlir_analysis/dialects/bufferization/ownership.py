@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from mlir_analysis.assembly import kinds
 from mlir_analysis.assembly.declaration import define, require
 from mlir_analysis.dialects.shaped import checks
+from mlir_analysis.ir.bufferization import IGNORES, READS
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.types import I1
 from mlir_analysis.ir.views import Size
+from mlir_analysis.wording import counted
 
 
 def _verify_alloc_tensor(op: Op) -> None:
@@ -35,6 +37,7 @@ define(
     traits=Trait.ALLOCATES,
     verify=_verify_alloc_tensor,
     result_sizes=_allocated_sizes,
+    bufferization=READS,
 )
 # Its effects stay unknown, since freeing a tensor would count as no effect at all.
 define(
@@ -42,6 +45,7 @@ define(
     "Frees the storage behind a tensor.",
     "tensor:any_tensor",
     format="$tensor @attrs : type($tensor)",
+    bufferization=IGNORES,
 )
 define(
     "bufferization.clone",
@@ -57,9 +61,9 @@ define(
 
 def _verify_dealloc(op: Op) -> None:
     memrefs, conditions, retained = op.segments
-    message = f"needs {checks.counted(memrefs, 'condition')}, one for each buffer, not {conditions}"
+    message = f"needs {counted(memrefs, 'condition')}, one for each buffer, not {conditions}"
     require(memrefs == conditions, message)
-    message = f"needs {checks.counted(retained, 'result')}, one for each retained buffer"
+    message = f"needs {counted(retained, 'result')}, one for each retained buffer"
     require(len(op.results) == retained, message)
 
 

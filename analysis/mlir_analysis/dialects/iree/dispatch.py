@@ -4,14 +4,16 @@ import re
 
 from mlir_analysis.assembly import kinds
 from mlir_analysis.assembly.declaration import define, require
-from mlir_analysis.dialects.flow_checks import counted
 from mlir_analysis.dialects.shaped import slices
 from mlir_analysis.dialects.shaped.checks import require_filled
+from mlir_analysis.ir.bufferization import Bufferization, ignores, reads
+from mlir_analysis.ir.builder import Builder
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import mix
 from mlir_analysis.ir.types import DYNAMIC, DialectType, Type
 from mlir_analysis.ir.views import Index
+from mlir_analysis.wording import counted
 
 _SHAPE = re.compile(r"\w+:(?:tensor<)?((?:(?:\d+|\?)x)*)(?:[a-z]+\d|index|complex)")
 _SLICE = " ".join(f", {group} = @mixed(${group},$static_{group})" for group in slices.GROUPS)
@@ -43,6 +45,13 @@ def _loaded_sizes(op: Op, index: int) -> list[Index]:
     return mix(shape, dims) if shape.count(DYNAMIC) == len(dims) else []
 
 
+def _load_back(b: Builder, store: Op) -> Value:
+    value, target = store.operands[:2]
+    name, dims = store.name.replace("store", "load"), store.group("target_dims")
+    groups = {group: store.group(group) for group in slices.GROUPS}
+    return b.op(name, [value.type], store.attrs, source=target, source_dims=dims, **groups).result
+
+
 for _dialect in "flow", "iree_tensor_ext":
     define(
         f"{_dialect}.dispatch.tensor.load",
@@ -55,6 +64,12 @@ for _dialect in "flow", "iree_tensor_ext":
         verify=lambda op: _verify(op, op.operand("source"), op.group("source_dims")),
         result_sizes=_loaded_sizes,
         reads=("source",),
+        bufferization=Bufferization(
+            role=ignores,
+            writable=lambda op: "readonly" not in op.operands[0].type.text,
+            external=True,
+        ),
+        traits=Trait.LOADS_BINDING,
     )
     define(
         f"{_dialect}.dispatch.tensor.store",
@@ -65,6 +80,7 @@ for _dialect in "flow", "iree_tensor_ext":
         " [| ~{ ~$target_dims ~} |]",
         verify=lambda op: _verify(op, op.operand("target"), op.group("target_dims")),
         writes=("target",),
+        bufferization=Bufferization(role=reads, load_back=_load_back),
     )
     define(
         f"{_dialect}.dispatch.workload.ordinal",
@@ -73,5 +89,5 @@ for _dialect in "flow", "iree_tensor_ext":
         "result:index",
         attrs={"ordinal": kinds.INDEX},
         format="$operand , $ordinal @attrs : type($operand)",
-        traits=Trait.PURE,
+        traits=Trait.PURE | Trait.MARKER,
     )

@@ -7,15 +7,17 @@ from mlir_analysis.assembly.declaration import define, require
 from mlir_analysis.assembly.format import parse_with, print_with
 from mlir_analysis.assembly.parser import Parser
 from mlir_analysis.assembly.printer import Printer
-from mlir_analysis.dialects.flow_checks import counted
+from mlir_analysis.dialects.grids import grid_position, grid_size
 from mlir_analysis.errors import Unmodelled
 from mlir_analysis.ir.attributes import IntegerAttr
 from mlir_analysis.ir.base import Attribute, DialectAttr
-from mlir_analysis.ir.core import Op
+from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
-from mlir_analysis.ir.interfaces import mix
+from mlir_analysis.ir.interfaces import mix, underlying_buffer
+from mlir_analysis.ir.terms import type_range, wrap
 from mlir_analysis.ir.types import DYNAMIC, I32, ShapedType
-from mlir_analysis.ir.views import Index
+from mlir_analysis.ir.views import Apply, Index, Term
+from mlir_analysis.wording import counted
 
 _FLAGS = {"ReadOnly": 1, "Indirect": 2}
 
@@ -140,6 +142,11 @@ def _print_load(out: Printer, op: Op) -> None:
     print_with(out, op, ": type($result)")
 
 
+def _push_constant(op: Op, result: Value) -> Term | None:
+    choices = [wrap(n, type_range(result.type)) for n in op.ints("values")]
+    return Apply("either", choices) if choices else None
+
+
 define(
     _LOAD,
     "One of the scalars that the host passes to this dispatch.",
@@ -153,6 +160,7 @@ define(
     print=_print_load,
     verify=lambda op: require("ordinal" in op.attrs or "index" in op.attrs, "needs an ordinal"),
     traits=Trait.PURE,
+    integer=_push_constant,
 )
 
 for _name, _summary in {
@@ -166,5 +174,11 @@ for _name, _summary in {
         results="result:index",
         attrs={"dimension": kinds.INDEX, "upper_bound": _NUMBER},
         format="~[ $dimension ] [| upper_bound $upper_bound |] @attrs : type($result)",
-        traits=Trait.PURE,
+        traits=Trait.PURE | Trait.GRID,
+        integer=grid_position if _name == "id" else grid_size,
     )
+
+
+def is_writable_binding(buffer: Value) -> bool:
+    binding = underlying_buffer(buffer).defined_by(_SUBSPAN)
+    return binding is not None and not binding.int_attr("descriptor_flags") & _FLAGS["ReadOnly"]

@@ -1,17 +1,22 @@
 """IREE's functions, and its promises about integers."""
 
+import re
+
 from mlir_analysis.assembly import kinds
-from mlir_analysis.assembly.declaration import define, require
+from mlir_analysis.assembly.declaration import Fields, define, require
 from mlir_analysis.assembly.format import parse_with
 from mlir_analysis.assembly.parser import Parser
 from mlir_analysis.assembly.printer import Printer
 from mlir_analysis.dialects import functions
-from mlir_analysis.dialects.flow_checks import YIELD_FORMAT, counted, match_types, types_of
+from mlir_analysis.dialects.flow_checks import YIELD_FORMAT, match_types, types_of
 from mlir_analysis.errors import Unmodelled
 from mlir_analysis.ir.attributes import ArrayAttr, as_ints
 from mlir_analysis.ir.base import Attribute, DialectAttr
-from mlir_analysis.ir.core import Op
+from mlir_analysis.ir.bufferization import OUR_READS, OURS_ONLY, Bufferization, ignores
+from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
+from mlir_analysis.ir.views import Assumption
+from mlir_analysis.wording import counted
 
 _ASSUMPTION = "#util.int.assumption"
 
@@ -55,6 +60,26 @@ def _verify_assume(op: Op) -> None:
     match_types(types_of(op.operands), "takes", types_of(op.results), "returns")
 
 
+_ASSUMED = re.compile(r"(umin|umax|udiv)\s*=\s*(\d+)")
+
+
+def _assumed(result: Value) -> Assumption:
+    assert result.op is not None
+    rows = result.op.attrs.get("assumptions")
+    if not isinstance(rows, ArrayAttr) or result.index >= len(rows.items):
+        return Assumption()
+    row = rows.items[result.index]
+    # Each entry describes one call site, and any of them may be the one that holds.
+    cases = [
+        {key: int(number) for key, number in _ASSUMED.findall(entry.text)}
+        for entry in (row.items if isinstance(row, ArrayAttr) else [row])
+    ] or [{}]
+    greatest = max(case["umax"] for case in cases) if all("umax" in c for c in cases) else None
+    divisors = {case.get("udiv") or 1 for case in cases}
+    least = min(case.get("umin", 0) for case in cases)
+    return Assumption(least, greatest, divisors.pop() if len(divisors) == 1 else 1)
+
+
 define(
     "util.assume.int",
     "Passes integers through, with a promise of their unsigned range and divisibility.",
@@ -68,6 +93,7 @@ define(
     # The promise may hold only under the guard that it sits in.
     speculatable=lambda op: False,
     traits=Trait.PURE,
+    assumes=_assumed,
 )
 
 
@@ -96,8 +122,10 @@ def _parse_call(p: Parser) -> None:
 define(
     "util.func",
     "A named function of an IREE program.",
-    normalize=_drop_absent_ties,
-    **functions.function_like(_parse_function),
+    **functions.function_like(_parse_function)
+    | Fields(
+        normalize=_drop_absent_ties, bufferization=Bufferization(role=ignores, upstream=False)
+    ),
 )
 define(
     "util.call",
@@ -109,6 +137,8 @@ define(
     parse=_parse_call,
     normalize=_drop_absent_ties,
     references={"callee": lambda op, callee: functions.verify_call(op, callee, "util.func")},
+    callee="callee",
+    bufferization=OURS_ONLY,
 )
 define(
     "util.return",
@@ -116,5 +146,6 @@ define(
     "operands*",
     format=YIELD_FORMAT,
     verify_context=functions.verify_return,
-    traits=Trait.PURE | Trait.TERMINATOR,
+    traits=Trait.PURE | Trait.TERMINATOR | Trait.RETURN,
+    bufferization=OUR_READS,
 )

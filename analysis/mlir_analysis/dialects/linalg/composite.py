@@ -8,6 +8,7 @@ from mlir_analysis.assembly.parser import Parser
 from mlir_analysis.dialects.linalg import structure
 from mlir_analysis.errors import Invalid
 from mlir_analysis.ir.attributes import IntegerAttr
+from mlir_analysis.ir.bufferization import OURS_ONLY
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.types import DYNAMIC, I32, ShapedType, show_size
 
@@ -117,6 +118,7 @@ def _define_winograd(part: str, operand: str, rank: int, summary: str) -> None:
         reads=(operand, "output"),
         writes=("output",),
         destinations="output",
+        bufferization=OURS_ONLY,
     )
 
 

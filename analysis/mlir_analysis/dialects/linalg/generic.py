@@ -186,5 +186,5 @@ define(
     format="$dim @attrs : type($result)",
     verify=lambda op: require(op.int_attr("dim") >= 0, "'dim' can't be negative"),
     verify_context=_verify_index,
-    traits=Trait.PURE,
+    traits=Trait.PURE | Trait.LOOP_INDEX | Trait.PINNED,
 )

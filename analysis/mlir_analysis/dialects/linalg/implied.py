@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Unpack
 
 from mlir_analysis.assembly import kinds
-from mlir_analysis.assembly.declaration import define, require
+from mlir_analysis.assembly.declaration import Fields, define, require
 from mlir_analysis.assembly.parser import Parser
 from mlir_analysis.dialects.iterators import enum_case, maps_in
 from mlir_analysis.dialects.linalg import structure
@@ -61,7 +61,9 @@ def define_implied(
     nest: Callable[[Op], Nest],
     recipe: str | Callable[[Op], str],
     check: Callable[[Op], None] | None = None,
-    **more: Any,
+    operands: str = structure.OPERANDS,
+    results: str = structure.RESULTS,
+    **more: Unpack[Fields],
 ) -> None:
     """`recipe` is as for `payload_for`. `check` runs before `nest` is asked for anything."""
     # Upstream's `batch_reduce_matmul` takes a `cast`, yet always extends as signed.
@@ -96,22 +98,16 @@ def define_implied(
         payload(op)
 
     accumulates = isinstance(recipe, str) and recipe.startswith(("product", "quantized", "pool"))
-    fields: dict[str, Any] = {
-        "operands": structure.OPERANDS,
-        "results": structure.RESULTS,
-        "parse": parse_named,
-        "print": print_named,
-        "reads": ("inputs", "outputs") if accumulates else ("inputs",),
-        "writes": ("outputs",),
-        "destinations": "outputs",
-    } | more
-    define(
-        f"linalg.{name}",
-        summary,
+    usual = Fields(
+        parse=parse_named,
+        print=print_named,
+        reads=("inputs", "outputs") if accumulates else ("inputs",),
+        writes=("outputs",),
+        destinations="outputs",
         implied_region=True,
         normalize=structure.drop_derived_attributes,
         verify=verify,
         structured=structured,
         speculatable=lambda op: not payload(op).may_trap(),
-        **fields,
     )
+    define(f"linalg.{name}", summary, operands, results, **usual | more)

@@ -9,6 +9,7 @@ from mlir_analysis.assembly import kinds
 from mlir_analysis.assembly.declaration import define, require
 from mlir_analysis.dialects.linalg import structure
 from mlir_analysis.errors import Invalid
+from mlir_analysis.ir.bufferization import OURS_ONLY
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.interfaces import constant_int, mixed
 from mlir_analysis.ir.types import DYNAMIC, show_size
@@ -115,6 +116,7 @@ def _define(name: str, summary: str, operands: str, padding: str) -> None:
         reads=("source",),
         writes=("dest",),
         destinations="dest",
+        bufferization=OURS_ONLY,
         speculatable=_speculatable,
     )
 

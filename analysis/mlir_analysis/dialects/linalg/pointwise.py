@@ -29,6 +29,7 @@ from mlir_analysis.dialects.linalg.payloads import ARITY
 from mlir_analysis.errors import Invalid
 from mlir_analysis.ir.affine import AffineMap
 from mlir_analysis.ir.core import Op
+from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.types import MemRefType, TensorType
 
 if TYPE_CHECKING:
@@ -101,6 +102,7 @@ define_implied(
     scalar_broadcasting_nest,
     "convert",
     attrs={"cast": CAST},
+    traits=Trait.COPIES,
 )
 
 
@@ -169,6 +171,7 @@ def _define_rearrangement(
         reads=("input",),
         writes=("init",),
         destinations="init",
+        traits=Trait.SHAPES_ALIKE,
     )
 
 

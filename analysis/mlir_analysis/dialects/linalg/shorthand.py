@@ -19,6 +19,7 @@ from mlir_analysis.errors import Invalid
 from mlir_analysis.ir.affine import AffineMap
 from mlir_analysis.ir.base import Attribute
 from mlir_analysis.ir.core import Block, Op, Value
+from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.template import Argument, Template
 from mlir_analysis.ir.types import FunctionType
 
@@ -161,7 +162,7 @@ define(
     complete=_complete,
     verify=_verify_map,
     verify_context=verify_payload,
-    traits=PAYLOAD_TRAITS,
+    traits=PAYLOAD_TRAITS | Trait.SHAPES_ALIKE,
     reads=("inputs", "init"),
     writes=("init",),
     destinations="init",
@@ -219,7 +220,7 @@ define(
     complete=_complete,
     verify=_verify_reduce,
     verify_context=verify_payload,
-    traits=PAYLOAD_TRAITS,
+    traits=PAYLOAD_TRAITS | Trait.SHAPES_ALIKE,
     reads=("inputs", "inits"),
     writes=("inits",),
     destinations="inits",

@@ -47,6 +47,7 @@ define(
     verify=lambda op: checks.require_alike(op.operands[0].shaped, op.operands[1].shaped),
     reads=("source",),
     writes=("target",),
+    traits=Trait.COPIES,
 )
 
 
@@ -90,7 +91,7 @@ define(
     "source:any_memref index:index",
     "result:index",
     format="@attrs $source , $index : type($source)",
-    traits=Trait.PURE,
+    traits=Trait.PURE | Trait.SHAPE_ONLY | Trait.DIM,
     verify=checks.verify_dim,
     speculatable=checks.dim_is_in_range,
 )
@@ -100,7 +101,8 @@ define(
     "memref:any_memref",
     "result:index",
     format="$memref @attrs : type($memref)",
-    traits=Trait.PURE,
+    traits=Trait.PURE | Trait.SHAPE_ONLY,
+    integer=checks.rank_term,
 )
 define(
     "memref.extract_aligned_pointer_as_index",

@@ -1,7 +1,5 @@
 """Ops that make and free buffers."""
 
-from typing import Any
-
 from mlir_analysis.assembly.declaration import define, require
 from mlir_analysis.dialects.memref.checks import (
     ALIGNMENT,
@@ -12,9 +10,11 @@ from mlir_analysis.dialects.memref.checks import (
 from mlir_analysis.dialects.memref.layouts import is_understood
 from mlir_analysis.dialects.shaped import checks
 from mlir_analysis.ir.affine import AffineMap
+from mlir_analysis.ir.bufferization import OUR_YIELDS, OURS_ONLY
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.types import DYNAMIC, MemRefType, StridedLayout, show_types
+from mlir_analysis.wording import counted
 
 
 def layout_symbols(type_: MemRefType) -> int:
@@ -28,28 +28,33 @@ def layout_symbols(type_: MemRefType) -> int:
 def _verify_allocation(op: Op) -> None:
     checks.require_dynamic_sizes(op, "dynamicSizes")
     type_, given = memref_type(op.result), len(op.group("symbolOperands"))
-    wanted = checks.counted(layout_symbols(type_), "symbol")
+    wanted = counted(layout_symbols(type_), "symbol")
     require(
         given == layout_symbols(type_) or not is_understood(type_),
         f"the layout of {type_} needs {wanted} in brackets, but gets {given}",
     )
 
 
-_ALLOCATION: dict[str, Any] = {
-    "operands": "dynamicSizes:index* symbolOperands:index*",
-    "results": "memref:memref",
-    "attrs": {"alignment": ALIGNMENT},
-    "format": "~( $dynamicSizes ) [| ~[ $symbolOperands ] |] @spelt_out(alignment) @attrs "
-    ": type($memref)",
-    "traits": Trait.ALLOCATES,
-    "verify": _verify_allocation,
-    "result_sizes": checks.sized_by("dynamicSizes"),
-}
-define("memref.alloc", "A new buffer on the heap, with undefined contents.", **_ALLOCATION)
-define(
+def _define_allocation(name: str, summary: str, traits: int = 0) -> None:
+    define(
+        name,
+        summary,
+        "dynamicSizes:index* symbolOperands:index*",
+        "memref:memref",
+        attrs={"alignment": ALIGNMENT},
+        format="~( $dynamicSizes ) [| ~[ $symbolOperands ] |] @spelt_out(alignment) @attrs "
+        ": type($memref)",
+        traits=Trait.ALLOCATES | traits,
+        verify=_verify_allocation,
+        result_sizes=checks.sized_by("dynamicSizes"),
+    )
+
+
+_define_allocation("memref.alloc", "A new buffer on the heap, with undefined contents.")
+_define_allocation(
     "memref.alloca",
     "A new buffer on the stack, which lives until its function or allocation scope ends.",
-    **_ALLOCATION,
+    Trait.ON_STACK,
 )
 define(
     "memref.dealloc",
@@ -112,9 +117,10 @@ define(
     results="results*",
     regions=("bodyRegion",),
     format="@results($results) $bodyRegion @attrs",
-    traits=Trait.RECURSIVE | Trait.SINGLE_BLOCK,
+    traits=Trait.RECURSIVE | Trait.SINGLE_BLOCK | Trait.CHOICE,
     verify_context=_verify_scope,
     terminator="memref.alloca_scope.return",
+    bufferization=OURS_ONLY,
 )
 define(
     "memref.alloca_scope.return",
@@ -123,4 +129,5 @@ define(
     format="@attrs [| $results : type($results) |]",
     traits=Trait.PURE | Trait.TERMINATOR,
     parents=("memref.alloca_scope",),
+    bufferization=OUR_YIELDS,
 )

@@ -6,6 +6,7 @@ from mlir_analysis.assembly.printer import Printer
 from mlir_analysis.dialects.shaped import checks
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.types import INDEX, MemRefType, Type
+from mlir_analysis.wording import counted
 
 _ROLES = ("source", "destination", "tag")
 
@@ -33,7 +34,7 @@ def _parse_start(p: Parser) -> None:
         _ROLES, listed, parts, (source, destination, tag), strict=True
     ):
         if isinstance(type_, MemRefType):
-            wanted, given = checks.counted(type_.rank, "index", "indices"), len(indexed_) - 1
+            wanted, given = counted(type_.rank, "index", "indices"), len(indexed_) - 1
             require(given == type_.rank, f"the {role}, {type_}, takes {wanted}, not {given}")
         types += [type_, *[INDEX] * (len(slots) - 1)]
     p.operands["operands"], p.types["operands"] = [s for part in parts for s in part], types

@@ -109,7 +109,7 @@ define(
     results="result:memref",
     attrs={"name": kinds.SYMBOL},
     format="$name : type($result) @attrs",
-    traits=Trait.PURE,
+    traits=Trait.PURE | Trait.GLOBAL,
     verify=_verify_get_global,
     references={"name": _check_global},
 )

@@ -7,14 +7,18 @@ from mlir_analysis.assembly.parser import Parser
 from mlir_analysis.assembly.printer import Printer
 from mlir_analysis.dialects.flow_checks import (
     check_yield,
-    counted,
     ending,
+    first_if_true,
     has_known_arguments,
     only_block,
 )
 from mlir_analysis.ir.attributes import DenseArrayAttr
+from mlir_analysis.ir.bufferization import YIELDS, Bufferization
 from mlir_analysis.ir.core import Op, Region
 from mlir_analysis.ir.definition import Trait
+from mlir_analysis.ir.terms import operand_term
+from mlir_analysis.ir.views import Apply, Test
+from mlir_analysis.wording import counted
 
 define(
     "scf.yield",
@@ -30,6 +34,7 @@ define(
         "scf.parallel",
     ),
     traits=Trait.PURE | Trait.TERMINATOR,
+    bufferization=YIELDS,
 )
 
 
@@ -57,7 +62,8 @@ define(
     format="$condition @results($results) $thenRegion [| else $elseRegion |] @attrs",
     verify_context=_verify_if,
     terminator="scf.yield",
-    traits=Trait.RECURSIVE | Trait.SINGLE_BLOCK,
+    traits=Trait.RECURSIVE | Trait.SINGLE_BLOCK | Trait.CHOICE,
+    entered_if=first_if_true,
 )
 
 
@@ -79,7 +85,7 @@ define(
     format="@results($results) [| no_inline $no_inline |] $region @attrs",
     verify_context=_verify_execute_region,
     speculatable=lambda op: False,
-    traits=Trait.RECURSIVE,
+    traits=Trait.RECURSIVE | Trait.CHOICE,
 )
 
 
@@ -121,6 +127,13 @@ def _verify_switch(op: Op) -> None:
         require(last is None or last.length, f"case {case} must end in a written `scf.yield`")
 
 
+def _case_test(op: Op, position: int) -> Test | None:
+    cases = op.ints("cases")
+    if not 0 < position <= len(cases):
+        return None
+    return Test(Apply("eq", (operand_term(op.operands[0]), cases[position - 1])), True)
+
+
 define(
     "scf.index_switch",
     "Runs the region whose case equals the index, or else the default.",
@@ -133,5 +146,7 @@ define(
     verify_context=_verify_switch,
     speculatable=lambda op: False,
     terminator="scf.yield",
-    traits=Trait.RECURSIVE | Trait.SINGLE_BLOCK,
+    traits=Trait.RECURSIVE | Trait.SINGLE_BLOCK | Trait.CHOICE,
+    entered_if=_case_test,
+    bufferization=Bufferization(backward_only=True),
 )

@@ -8,12 +8,15 @@ from mlir_analysis.assembly.printer import Printer
 from mlir_analysis.dialects import flow_checks as flow
 from mlir_analysis.dialects.flow_checks import match_types, types_of
 from mlir_analysis.ir.attributes import UNIT
+from mlir_analysis.ir.bufferization import YIELDS
+from mlir_analysis.ir.control import passed_on
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import constant_int, size_of
 from mlir_analysis.ir.template import Argument
 from mlir_analysis.ir.types import INDEX, ShapedType
-from mlir_analysis.ir.views import DimOf, Loop, Size
+from mlir_analysis.ir.views import DimOf, Edge, Loop, Size
+from mlir_analysis.wording import counted
 
 _RANGE = "= $lowerBound to $upperBound step $step"
 _MAX_CHAIN = 256
@@ -114,7 +117,7 @@ define(
     # A longer step could wrap past the upper bound, and never end.
     speculatable=lambda op: constant_int(op.operands[2]) == 1,
     terminator="scf.yield",
-    traits=Trait.RECURSIVE | Trait.REPEATS | Trait.SINGLE_BLOCK,
+    traits=Trait.RECURSIVE | Trait.REPEATS | Trait.SINGLE_BLOCK | Trait.CARRIES,
 )
 
 
@@ -122,7 +125,7 @@ def _parse_while(p: Parser) -> None:
     names, p.operands["inits"] = p.assignments() if p.word == "(" else ([], [])
     p.expect(":")
     signature = p.function_type()
-    message = f"has {flow.counted(len(names), 'initial value')}, but its type lists "
+    message = f"has {counted(len(names), 'initial value')}, but its type lists "
     require(len(names) == len(signature.inputs), message + str(len(signature.inputs)))
     p.types["inits"], p.types["results"] = list(signature.inputs), list(signature.results)
     p.region(list(map(Argument, names, signature.inputs)) or None)
@@ -154,6 +157,17 @@ def _verify_while(op: Op) -> None:
             match_types(yielded, "the `do` region yields", inits, "the loop starts with")
 
 
+def _while_edges(op: Op) -> list[Edge]:
+    before, after = (region.blocks[0] if region.blocks else None for region in op.regions)
+    found = [Edge(op, before, passed_on(op), before.args)] if before else []
+    if before and after and (test := before.last) and test.kind == "scf.condition":
+        found.append(Edge(test, after, passed_on(test), after.args, flow.first_if_true(test, 0)))
+        found.append(Edge(test, None, passed_on(test), op.results, flow.first_if_true(test, 1)))
+    if before and after and (last := after.last):
+        found.append(Edge(last, before, passed_on(last), before.args))
+    return found
+
+
 define(
     "scf.while",
     "A loop whose first region decides whether to run the second and go round again.",
@@ -164,7 +178,8 @@ define(
     print=_print_while,
     verify_context=_verify_while,
     speculatable=lambda op: False,
-    traits=Trait.RECURSIVE | Trait.REPEATS | Trait.SINGLE_BLOCK,
+    traits=Trait.RECURSIVE | Trait.REPEATS | Trait.SINGLE_BLOCK | Trait.CARRIES | Trait.KEPT,
+    region_edges=_while_edges,
 )
 define(
     "scf.condition",
@@ -173,4 +188,5 @@ define(
     format="~( $condition ) @attrs [| $args : type($args) |]",
     parents=("scf.while",),
     traits=Trait.PURE | Trait.TERMINATOR,
+    bufferization=YIELDS,
 )

@@ -6,7 +6,7 @@ from mlir_analysis.assembly.format import parse_with, print_with
 from mlir_analysis.assembly.parser import Parser
 from mlir_analysis.assembly.printer import Printer
 from mlir_analysis.dialects import flow_checks as flow
-from mlir_analysis.dialects.flow_checks import counted, match_types, types_of
+from mlir_analysis.dialects.flow_checks import match_types, types_of
 from mlir_analysis.errors import Unmodelled
 from mlir_analysis.ir.attributes import ArrayAttr, DenseArrayAttr
 from mlir_analysis.ir.base import DialectAttr
@@ -15,8 +15,9 @@ from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import constant_int, mix
 from mlir_analysis.ir.types import DYNAMIC, INDEX
 from mlir_analysis.ir.views import Loop
+from mlir_analysis.wording import counted
 
-_LOOP = Trait.RECURSIVE | Trait.REPEATS | Trait.SINGLE_BLOCK
+_LOOP = Trait.PARALLEL | Trait.RECURSIVE | Trait.REPEATS | Trait.SINGLE_BLOCK
 _PARTS = {"LowerBound": "lower bound", "UpperBound": "upper bound", "Step": "step"}
 _LOWER, _UPPER, _STEP = (f"@mixed($dynamic{part},$static{part},paren)" for part in _PARTS)
 _FORALL_RANGE = f"= {_LOWER} to {_UPPER} step {_STEP}"
@@ -108,7 +109,7 @@ define(
     destinations="outputs",
     speculatable=lambda op: False,
     terminator="scf.forall.in_parallel",
-    traits=_LOOP,
+    traits=_LOOP | Trait.CARRIES,
 )
 
 
@@ -137,7 +138,12 @@ define(
     print=_print_in_parallel,
     parents=("scf.forall",),
     verify_context=_verify_in_parallel,
-    traits=Trait.PURE | Trait.TERMINATOR | Trait.GRAPH | Trait.NO_TERMINATOR | Trait.SINGLE_BLOCK,
+    traits=Trait.PURE
+    | Trait.TERMINATOR
+    | Trait.GRAPH
+    | Trait.NO_TERMINATOR
+    | Trait.SINGLE_BLOCK
+    | Trait.WRAPS,
 )
 old_spelling("scf.foreach_thread", "scf.forall", 17)
 old_spelling("scf.foreach_thread.perform_concurrently", "scf.forall.in_parallel", 17)

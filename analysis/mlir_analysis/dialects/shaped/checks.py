@@ -3,14 +3,11 @@
 from collections.abc import Callable, Sequence
 
 from mlir_analysis.assembly.declaration import Signature, require
-from mlir_analysis.ir.core import Block, Op
+from mlir_analysis.ir.core import Block, Op, Value
 from mlir_analysis.ir.interfaces import constant_int, mix
 from mlir_analysis.ir.types import DYNAMIC, UNKNOWN, ShapedType, Type
-from mlir_analysis.ir.views import DimOf, Size
-
-
-def counted(number: int, noun: str, plural: str = "") -> str:
-    return f"{number} {noun if number == 1 else plural or noun + 's'}"
+from mlir_analysis.ir.views import DimOf, Size, Term
+from mlir_analysis.wording import counted
 
 
 def differ(a: Type, b: Type) -> bool:
@@ -106,3 +103,8 @@ def dim_is_in_range(op: Op) -> bool:
 
 def never(_: Op) -> bool:
     return False
+
+
+def rank_term(op: Op, result: Value) -> Term | None:
+    type_ = op.operands[0].type
+    return type_.rank if isinstance(type_, ShapedType) and type_.ranked else None

@@ -2,27 +2,24 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from math import prod
-from typing import Any
 
 from mlir_analysis.assembly import kinds
 from mlir_analysis.assembly.declaration import define, old_spelling, require
 from mlir_analysis.assembly.format import parse_with, print_with
 from mlir_analysis.assembly.parser import Parser
 from mlir_analysis.assembly.printer import Printer
-from mlir_analysis.dialects.shaped.checks import (
-    counted,
-    require_filled,
-    require_same_element,
-)
+from mlir_analysis.dialects.shaped.checks import require_filled, require_same_element
 from mlir_analysis.dialects.shaped.slices import show_sizes
 from mlir_analysis.ir.affine import Const, Expr, Sym
 from mlir_analysis.ir.attributes import ArrayAttr, DenseArrayAttr, as_ints
 from mlir_analysis.ir.base import Attribute
+from mlir_analysis.ir.bufferization import SAME_BUFFER, Alias, Bufferization, Role
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import mixed
 from mlir_analysis.ir.types import DYNAMIC, ShapedType
 from mlir_analysis.ir.views import Computed, DimOf, Size
+from mlir_analysis.wording import counted
 
 Groups = Sequence[Sequence[int]]
 
@@ -174,7 +171,7 @@ def define_reshapes(
         _verify_output_shape(op)
         expand(op)
 
-    common: dict[str, Any] = {"traits": Trait.PURE | Trait.RESHAPE, "view_of": "src"}
+    traits = Trait.PURE | Trait.RESHAPE
     define(
         f"{dialect}.collapse_shape",
         f"Merges each listed run of a {dialect}'s dimensions into one, moving no data.",
@@ -184,7 +181,12 @@ def define_reshapes(
         format=_WITHOUT_SHAPE,
         verify=verify_collapse,
         result_sizes=_collapsed_sizes,
-        **common,
+        traits=traits,
+        view_of="src",
+        # It reads, because a buffer that is not contiguous has to be copied.
+        bufferization=Bufferization(
+            role=lambda op, *_: Role(True, False, (Alias(op.result),)), may_copy=True
+        ),
     )
     name = f"{dialect}.expand_shape"
     define(
@@ -198,7 +200,9 @@ def define_reshapes(
         normalize=_normalize_output_shape,
         verify=verify_expand,
         result_sizes=output_sizes,
-        **common,
+        traits=traits,
+        view_of="src",
+        bufferization=SAME_BUFFER,
     )
     advice = "list the result's sizes after the groups, as `output_shape [...]`"
     old_spelling(name, name, 19, _read_without_shape(name), advice)

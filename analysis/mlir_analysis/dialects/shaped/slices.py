@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 from mlir_analysis.assembly import kinds
 from mlir_analysis.assembly.declaration import require
-from mlir_analysis.dialects.shaped.checks import counted, require_filled, require_same_element
+from mlir_analysis.dialects.shaped.checks import require_filled, require_same_element
 from mlir_analysis.errors import Invalid
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.interfaces import kept_dims, mixed
 from mlir_analysis.ir.types import DYNAMIC, ShapedType, show_size
 from mlir_analysis.ir.views import Index
+from mlir_analysis.wording import counted
 
 GROUPS = ("offsets", "sizes", "strides")
 OPERANDS = "offsets:index* sizes:index* strides:index*"

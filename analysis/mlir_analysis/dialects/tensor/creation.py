@@ -3,15 +3,16 @@
 from mlir_analysis.assembly import kinds
 from mlir_analysis.assembly.declaration import define, require
 from mlir_analysis.dialects.shaped import checks
-from mlir_analysis.dialects.shaped.checks import counted
 from mlir_analysis.dialects.shaped.slices import show_sizes
 from mlir_analysis.dialects.tensor.history import adopt_linalg_yield
 from mlir_analysis.ir.affine import Const, Expr, Sym
+from mlir_analysis.ir.bufferization import READS
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import mixed
 from mlir_analysis.ir.types import DYNAMIC, INDEX
 from mlir_analysis.ir.views import Computed, DimOf, Size
+from mlir_analysis.wording import counted
 
 define(
     "tensor.empty",
@@ -19,9 +20,10 @@ define(
     "dynamicSizes:index*",
     "result:tensor",
     format="~( $dynamicSizes ) @attrs : type($result)",
-    traits=Trait.PURE,
+    traits=Trait.PURE | Trait.EMPTY,
     verify=lambda op: checks.require_dynamic_sizes(op, "dynamicSizes"),
     result_sizes=checks.sized_by("dynamicSizes"),
+    bufferization=READS,
 )
 define(
     "tensor.splat",
@@ -33,6 +35,7 @@ define(
     traits=Trait.PURE,
     verify=lambda op: checks.require_dynamic_sizes(op, "dynamicSizes"),
     result_sizes=checks.sized_by("dynamicSizes"),
+    bufferization=READS,
 )
 
 
@@ -52,6 +55,7 @@ define(
     format="$elements @attrs : type($result)",
     traits=Trait.PURE,
     verify=_verify_from_elements,
+    bufferization=READS,
 )
 
 
@@ -89,6 +93,7 @@ define(
     verify=lambda op: checks.require_dynamic_sizes(op, "dynamicExtents"),
     verify_context=_verify_element_body,
     result_sizes=checks.sized_by("dynamicExtents"),
+    bufferization=READS,
 )
 define(
     "tensor.yield",
@@ -158,6 +163,7 @@ define(
     verify=_verify_pad,
     verify_context=_verify_element_body,
     result_sizes=_padded_sizes,
+    bufferization=READS,
 )
 
 
@@ -201,4 +207,5 @@ define(
     traits=Trait.PURE,
     verify=_verify_concat,
     result_sizes=_joined_sizes,
+    bufferization=READS,
 )

@@ -5,10 +5,14 @@ from itertools import pairwise
 from mlir_analysis.assembly import kinds
 from mlir_analysis.assembly.declaration import define, require
 from mlir_analysis.dialects.shaped import checks
-from mlir_analysis.ir.core import Op
+from mlir_analysis.ir.attributes import DenseElementsAttr
+from mlir_analysis.ir.bufferization import IGNORES, OUR_READS, READ, READS, Bufferization, update
+from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
+from mlir_analysis.ir.interfaces import constant_attr
+from mlir_analysis.ir.terms import operand_term, type_range, wrap
 from mlir_analysis.ir.types import ShapedType, TensorType
-from mlir_analysis.ir.views import DimOf, Size
+from mlir_analysis.ir.views import Apply, DimOf, Size, Term
 
 define(
     "tensor.dim",
@@ -16,9 +20,10 @@ define(
     "source:any_tensor index:index",
     "result:index",
     format="@attrs $source , $index : type($source)",
-    traits=Trait.PURE,
+    traits=Trait.PURE | Trait.SHAPE_ONLY | Trait.DIM,
     verify=checks.verify_dim,
     speculatable=checks.dim_is_in_range,
+    bufferization=IGNORES,
 )
 define(
     "tensor.rank",
@@ -26,8 +31,28 @@ define(
     "tensor:any_tensor",
     "result:index",
     format="$tensor @attrs : type($tensor)",
-    traits=Trait.PURE,
+    traits=Trait.PURE | Trait.SHAPE_ONLY,
+    integer=checks.rank_term,
+    bufferization=IGNORES,
 )
+
+
+_MAX_TABLE_TEXT = 4096
+
+
+def _element(op: Op, result: Value) -> Term | None:
+    """An element of a small table is one of its entries."""
+    table, into = op.operands[0], type_range(result.type)
+    if (listed := table.defined_by("tensor.from_elements")) and listed.operands:
+        return Apply("either", [operand_term(value) for value in listed.operands])
+    literal = constant_attr(table)
+    if not isinstance(literal, DenseElementsAttr) or len(literal.literal) > _MAX_TABLE_TEXT:
+        return None
+    splat = literal.splat()
+    numbers = set(literal.values() if splat is None else [splat])
+    return Apply("either", [wrap(int(n), into) for n in sorted(numbers)]) if numbers else None
+
+
 define(
     "tensor.extract",
     "Reads the element of a tensor at the given indices.",
@@ -37,6 +62,8 @@ define(
     format="$tensor ~[ $indices ] @attrs : type($tensor)",
     traits=Trait.PURE,
     verify=lambda op: checks.require_indices(op, "tensor"),
+    integer=_element,
+    bufferization=READS,
 )
 define(
     "tensor.insert",
@@ -94,6 +121,7 @@ define(
     traits=Trait.PURE,
     verify=lambda op: _verify_gathered(op, "gather_dims", op.operands[0].shaped, op.result.shaped),
     result_sizes=_gathered_sizes,
+    bufferization=OUR_READS,
 )
 define(
     "tensor.scatter",
@@ -106,4 +134,7 @@ define(
     traits=Trait.PURE,
     verify=_verify_scatter,
     result_sizes=checks.sized_like("dest"),
+    bufferization=Bufferization(
+        role=lambda op, index, _: update(op) if index == 1 else READ, upstream=False
+    ),
 )

@@ -3,6 +3,7 @@
 from mlir_analysis.assembly.declaration import define, require
 from mlir_analysis.dialects.shaped import checks
 from mlir_analysis.dialects.shaped.reshapes import define_reshapes, verify_reshape_by_shape
+from mlir_analysis.ir.bufferization import OUR_READS, SAME_BUFFER, Bufferization, same_buffer
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.types import INDEX, bit_width
@@ -19,6 +20,7 @@ define(
     traits=Trait.PURE | Trait.CAST,
     verify=lambda op: checks.require_alike(op.operands[0].shaped, op.result.shaped),
     view_of="source",
+    bufferization=SAME_BUFFER,
 )
 
 
@@ -41,6 +43,7 @@ define(
     traits=Trait.PURE,
     verify=_verify_bitcast,
     result_sizes=checks.sized_like("source"),
+    bufferization=OUR_READS,
 )
 
 
@@ -69,5 +72,6 @@ define(
     verify=_verify_reshape,
     view_of="source",
     result_sizes=_listed_sizes,
+    bufferization=Bufferization(role=same_buffer, may_copy=True),
 )
 define_reshapes("tensor")

@@ -2,8 +2,10 @@
 
 from mlir_analysis.assembly.declaration import define, require
 from mlir_analysis.dialects.shaped import slices
+from mlir_analysis.ir.bufferization import READ, Alias, Bufferization, Role, update
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
+from mlir_analysis.ir.interfaces import constant_int, slice_of
 
 _INSERT = f"$source into $dest {slices.FORMAT} @attrs : type($source) into type($dest)"
 
@@ -24,7 +26,23 @@ define(
     view_of="source",
     extracts_from="source",
     result_sizes=slices.slice_sizes,
+    bufferization=Bufferization(role=lambda op, *_: Role(False, False, (Alias(op.result, False),))),
 )
+
+
+def _insert_role(op: Op, index: int, upstream: bool) -> Role:
+    if index == 0:
+        return READ
+    slice_, shape = slice_of(op), op.operands[1].shaped.shape
+    whole = (
+        slice_ is not None
+        and all(constant_int(offset) == 0 for offset in slice_.offsets)
+        and tuple(map(constant_int, slice_.sizes)) == shape
+        and all(constant_int(stride) == 1 for stride in slice_.strides)
+    )
+    return update(op, is_read=not whole)
+
+
 define(
     "tensor.insert_slice",
     "A tensor equal to the destination, but with the source at these offsets, sizes and strides.",
@@ -37,6 +55,7 @@ define(
     verify=_verify_insert,
     destinations="dest",
     inserts=("source", "dest"),
+    bufferization=Bufferization(role=_insert_role),
 )
 
 
@@ -45,6 +64,11 @@ def _verify_shared(op: Op) -> None:
     if loop and loop.kind == "scf.forall" and dest.block is not None:
         message = f"inserts into {dest.name}, which is not one of the loop's `shared_outs`"
         require(dest.owner_block is loop.body, message)
+
+
+def _parallel_insert_role(op: Op, index: int, upstream: bool) -> Role:
+    # The rest of the shared tensor is kept, which upstream overlooks.
+    return Role(not upstream, True, (), not upstream) if index else READ
 
 
 # It has no result, so declaring it free of effects would make it dead code.
@@ -58,4 +82,5 @@ define(
     verify_context=_verify_shared,
     parents=("scf.forall.in_parallel",),
     inserts=("source", "dest"),
+    bufferization=Bufferization(role=_parallel_insert_role),
 )

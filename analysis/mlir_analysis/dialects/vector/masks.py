@@ -20,6 +20,7 @@ from mlir_analysis.dialects.vector.common import (
 from mlir_analysis.dialects.vector.reductions import contraction_extents
 from mlir_analysis.dialects.vector.transfers import permutation_map, transfer_mask, transferred_type
 from mlir_analysis.errors import Invalid
+from mlir_analysis.ir.bufferization import YIELDS
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.types import I1, Type
@@ -156,7 +157,7 @@ define(
     complete=_yield_masked_results,
     verify_context=_verify_mask,
     terminator="vector.yield",
-    traits=Trait.RECURSIVE | Trait.SINGLE_BLOCK,
+    traits=Trait.RECURSIVE | Trait.SINGLE_BLOCK | Trait.CHOICE | Trait.WRAPS | Trait.MASKS,
 )
 define(
     "vector.yield",
@@ -164,4 +165,5 @@ define(
     "operands*",
     format="@attrs [| $operands : type($operands) |]",
     traits=Trait.PURE | Trait.TERMINATOR,
+    bufferization=YIELDS,
 )

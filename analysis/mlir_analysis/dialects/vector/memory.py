@@ -12,6 +12,7 @@ from mlir_analysis.dialects.vector.common import (
 from mlir_analysis.errors import Invalid
 from mlir_analysis.ir.attributes import IntegerAttr
 from mlir_analysis.ir.base import DialectAttr
+from mlir_analysis.ir.bufferization import READS, Bufferization, update
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.types import MemRefType
 
@@ -94,6 +95,7 @@ def _define_load(name: str, addresses: tuple[str, str, str], summary: str) -> No
             : {types} , type($mask) , type($pass_thru) into type($result)""",
         verify=_verify_masked,
         reads=("base",),
+        bufferization=READS,
     )
 
 
@@ -112,6 +114,8 @@ def _define_store(name: str, addresses: tuple[str, str, str], summary: str) -> N
         verify=_verify_masked,
         writes=("base",),
         destinations="base" if takes_tensors else None,
+        # The lanes that it leaves alone keep their old contents.
+        bufferization=Bufferization(role=lambda op, *_: update(op)),
     )
 
 

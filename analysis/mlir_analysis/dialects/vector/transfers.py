@@ -21,8 +21,12 @@ from mlir_analysis.dialects.vector.common import (
 from mlir_analysis.errors import Invalid
 from mlir_analysis.ir.affine import AffineMap, Const, Dim
 from mlir_analysis.ir.attributes import FALSE, TRUE, ArrayAttr
+from mlir_analysis.ir.bufferization import READS, Bufferization, Role, update
+from mlir_analysis.ir.control import is_masked
 from mlir_analysis.ir.core import Op
-from mlir_analysis.ir.types import I1, ShapedType, TensorType, Type, VectorType, bit_width
+from mlir_analysis.ir.interfaces import constant_int
+from mlir_analysis.ir.types import DYNAMIC, I1, ShapedType, TensorType, Type, VectorType, bit_width
+from mlir_analysis.ir.views import Slice
 
 if TYPE_CHECKING:
     from mlir_analysis.assembly.printer import Printer
@@ -185,7 +189,35 @@ define(
     normalize=_fill_defaults,
     verify=_verify,
     reads=("base",),
+    bufferization=READS,
 )
+
+
+def _write_role(op: Op, index: int, upstream: bool) -> Role:
+    vector, tensor = op.operands[0].type, op.operands[index].shaped
+    whole = (
+        isinstance(vector, VectorType)
+        and not is_masked(op)
+        and DYNAMIC not in tensor.shape
+        and all(constant_int(offset) == 0 for offset in op.group("indices"))
+        and all(size <= lanes for size, lanes in zip(tensor.shape, vector.shape, strict=False))
+    )
+    if whole and not upstream:
+        # Upstream overlooks a mask operand, and a write of only some dimensions.
+        order = op.attrs.get("permutation_map")
+        whole = isinstance(order, AffineMap) and order.is_identity() and not op.group("mask")
+    return update(op, is_read=not whole)
+
+
+def _written_slice(op: Op) -> Slice:
+    order = permutation_map(op)
+    sizes = [1] * order.num_dims
+    for expr, lanes in zip(order.results, transferred_type(op).shape, strict=False):
+        if isinstance(expr, Dim):
+            sizes[expr.position] = lanes
+    return Slice([*op.group("indices")], [*sizes], [1] * len(sizes))
+
+
 define(
     "vector.transfer_write",
     "Writes a vector to a tensor or buffer along any of its dimensions, dropping what overhangs.",
@@ -199,4 +231,5 @@ define(
     verify=_verify,
     writes=("base",),
     destinations="base",
+    bufferization=Bufferization(role=_write_role, written_slice=_written_slice),
 )

@@ -9,6 +9,8 @@ from __future__ import annotations
 from mlir_analysis.dialects.emit import Emitter
 from mlir_analysis.dialects.memref import layouts
 from mlir_analysis.ir.attributes import UNIT
+from mlir_analysis.ir.bufferization import is_tensor
+from mlir_analysis.ir.control import is_call
 from mlir_analysis.ir.core import Block, Op, Value
 from mlir_analysis.ir.types import FunctionType, MemRefType, TensorType, Type
 from mlir_analysis.passes.bufferize.lower_data import as_tensor, keep_tensors
@@ -16,7 +18,7 @@ from mlir_analysis.passes.bufferize.lowering import Lowering, buffer_type, retyp
 from mlir_analysis.passes.bufferize.ownership import Buffer
 from mlir_analysis.passes.framework import BUFFERIZE
 from mlir_analysis.passes.one_shot.calls import BUFFER_LAYOUT, Callees
-from mlir_analysis.passes.one_shot.model import Summary, argument_attr, is_tensor
+from mlir_analysis.passes.one_shot.model import Summary, argument_attr
 from mlir_analysis.passes.one_shot.obstacles import tensors_in
 
 
@@ -119,7 +121,7 @@ def adapt_calls(callees: Callees, calls: list[Op]) -> bool:
             continue
         changed, summary = True, callees.lowered(op)
         before, after = Emitter.before(op, BUFFERIZE), Emitter.after(op, BUFFERIZE)
-        if op.kind == "func.constant":
+        if not is_call(op):
             old, new = op.result, retyped(op.result, _signature(declaration, summary))
             cast = after.op("builtin.unrealized_conversion_cast", [old.type], inputs=[new])
             old.replace_uses(cast.result)

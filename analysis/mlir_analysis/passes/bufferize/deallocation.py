@@ -28,7 +28,7 @@ def free_buffers(frame: Frame, flow: BlockFlow | None, pass_on: PassOn) -> None:
         maker = allocation.value.op
         if allocation.is_released:
             continue
-        if maker is not None and maker.kind == "memref.alloc" and not allocation.value.users:
+        if maker is not None and maker.has(Trait.ALLOCATES) and not allocation.value.users:
             maker.erase()
             continue
         allocation.note_memref_users()
@@ -68,7 +68,7 @@ def _cross_edge(
     }
     if not buffers and not dying:
         return
-    if branch.kind != "cf.br":
+    if len(branch.successors) > 1 or first > 0:
         types = [buffers[a].type if a in buffers else a.type for a in target.args]
         assert target.region is not None
         edge = target.region.add_block(Block(types))

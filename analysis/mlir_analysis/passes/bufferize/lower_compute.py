@@ -10,6 +10,7 @@ from mlir_analysis.dialects.iterators import PARALLEL, REDUCTION
 from mlir_analysis.dialects.linalg.packing import packing_of
 from mlir_analysis.ir.affine import AffineMap, Sym
 from mlir_analysis.ir.attributes import FloatAttr, IntegerAttr
+from mlir_analysis.ir.bufferization import is_tensor
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.types import I1, INDEX, MemRefType
 from mlir_analysis.ir.views import Index
@@ -22,7 +23,6 @@ from mlir_analysis.passes.bufferize.loop_nests import (
     store,
 )
 from mlir_analysis.passes.bufferize.lowering import Lowering, Rule
-from mlir_analysis.passes.one_shot.model import is_tensor
 
 _UNSIGNED_LESS = {"predicate": IntegerAttr(6)}
 

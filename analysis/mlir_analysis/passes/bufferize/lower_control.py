@@ -11,13 +11,14 @@ from typing import NamedTuple
 
 from mlir_analysis.dialects.emit import Emitter
 from mlir_analysis.ir.attributes import FALSE, TRUE
+from mlir_analysis.ir.bufferization import is_tensor
+from mlir_analysis.ir.control import is_uncounted_loop, passed_on
 from mlir_analysis.ir.core import Block, Op, Value
 from mlir_analysis.ir.dominance import is_defined_outside
 from mlir_analysis.ir.types import I1
 from mlir_analysis.passes.bufferize.lower_data import slice_at
 from mlir_analysis.passes.bufferize.lowering import (
     Lowering,
-    Rule,
     buffer_type,
     common_type,
     drop,
@@ -26,14 +27,14 @@ from mlir_analysis.passes.bufferize.lowering import (
 )
 from mlir_analysis.passes.bufferize.ownership import Allocation, Buffer, Site
 from mlir_analysis.passes.framework import BUFFERIZE
-from mlir_analysis.passes.one_shot.model import is_tensor
+from mlir_analysis.passes.one_shot.subsets import is_parallel_insert
 
 Steady = dict[int, Buffer]  # By position among the values that a loop carries.
 
 
 def _start_loop(state: Lowering, b: Emitter, op: Op) -> Steady:
-    inits = op.group(op.definition.operands[-1].name)
-    first = len(op.operands) - len(inits)
+    first = passed_on(op).start
+    inits = op.operands[first:]
     steady, carried = {}, []
     for position, init in enumerate(inits):
         if not is_tensor(init):
@@ -64,7 +65,7 @@ def _receive(state: Lowering, values: Sequence[Value], steady: Steady) -> None:
 
 def _hand_on(state: Lowering, steady: Steady) -> Callable[[Emitter, Op], None]:
     def leave(b: Emitter, terminator: Op) -> None:
-        values = terminator.group(terminator.definition.operands[-1].name)
+        values = terminator.operands[passed_on(terminator).start :]
         carried = []
         for position, value in enumerate(values):
             if not is_tensor(value):
@@ -79,8 +80,8 @@ def _hand_on(state: Lowering, steady: Steady) -> Callable[[Emitter, Op], None]:
     return leave
 
 
-def _loop(state: Lowering, b: Emitter, op: Op) -> None:
-    steady, variables = _start_loop(state, b, op), int(op.kind != "scf.while")
+def loop(state: Lowering, b: Emitter, op: Op) -> None:
+    steady, variables = _start_loop(state, b, op), 0 if is_uncounted_loop(op) else 1
     for region in op.regions:
         state.region(
             region,
@@ -90,7 +91,7 @@ def _loop(state: Lowering, b: Emitter, op: Op) -> None:
     _receive(state, op.results, steady)
 
 
-def _forall(state: Lowering, b: Emitter, op: Op) -> None:
+def forall(state: Lowering, b: Emitter, op: Op) -> None:
     steady = _start_loop(state, b, op)
 
     def enter(block: Block) -> None:
@@ -98,7 +99,7 @@ def _forall(state: Lowering, b: Emitter, op: Op) -> None:
 
     def leave(_: Emitter, terminator: Op) -> None:
         for insert in terminator.body.ops:
-            if insert.kind == "tensor.parallel_insert_slice":
+            if is_parallel_insert(insert):
                 before = Emitter.before(terminator, BUFFERIZE, insert)
                 source, dest = (state.buffer(before, value) for value in insert.operands[:2])
                 state.copy_into(before, source, dest, slice_at(insert))
@@ -130,7 +131,7 @@ def _outcome(state: Lowering, b: Emitter, terminator: Op, value: Value) -> _Outc
     return _Outcome(terminator, state.hand_over(b, buffer, terminator), True, frozenset())
 
 
-def _choice(state: Lowering, b: Emitter, op: Op) -> None:
+def choice(state: Lowering, b: Emitter, op: Op) -> None:
     """Where only some branches allocate, one more result says whether there is anything to free."""
     outcomes: dict[Value, list[_Outcome]] = {r: [] for r in op.results if is_tensor(r)}
     yielded: dict[Op, list[Value | None]] = {}
@@ -179,10 +180,3 @@ def _join(
         return state.own(joined)
     sites = {o.buffer.site for o in found}
     return Buffer(joined, sites.pop() if len(sites) == 1 else Site(), borrowed)
-
-
-RULES: dict[str, Rule] = {
-    **dict.fromkeys(("scf.for", "scf.while", "affine.for"), _loop),
-    **dict.fromkeys(("scf.if", "scf.index_switch", "scf.execute_region", "affine.if"), _choice),
-    "scf.forall": _forall,
-}

@@ -16,9 +16,19 @@ from mlir_analysis.ir.attributes import (
     StringAttr,
     SymbolRefAttr,
 )
+from mlir_analysis.ir.bufferization import bufferization_of, is_tensor
 from mlir_analysis.ir.core import Block, Op, Value
 from mlir_analysis.ir.definition import Trait
-from mlir_analysis.ir.interfaces import constant_int, effects, mix, mixed, slice_of, unmix
+from mlir_analysis.ir.interfaces import (
+    constant_int,
+    destination_indices,
+    effects,
+    mix,
+    mixed,
+    slice_of,
+    tied_destination,
+    unmix,
+)
 from mlir_analysis.ir.types import DYNAMIC, INDEX, MemRefType, TensorType
 from mlir_analysis.ir.views import Index, Slice
 from mlir_analysis.passes.bufferize.loop_nests import fill, loop_indices, pointwise
@@ -33,7 +43,6 @@ from mlir_analysis.passes.bufferize.lowering import (
 )
 from mlir_analysis.passes.bufferize.ownership import Buffer, Site
 from mlir_analysis.passes.framework import BUFFERIZE
-from mlir_analysis.passes.one_shot.model import MATERIALIZE, is_tensor
 
 
 def on_buffers(state: Lowering, b: Emitter, op: Op) -> None:
@@ -62,8 +71,31 @@ def keep_tensors(state: Lowering, b: Emitter, op: Op) -> None:
         state.buffers[result] = state.from_tensor(after, result, read_only)
 
 
-def as_tensor(b: Emitter, memref: Value, like: Value) -> Value:
-    return b.op("bufferization.to_tensor", [like.type], {"restrict": UNIT}, buffer=memref).result
+def in_destinations(state: Lowering, b: Emitter, op: Op) -> None:
+    """For a destination-style op that takes only tensors: it works on views of the buffers."""
+    buffers = {i: state.operand(b, op, i) for i, v in enumerate(op.operands) if is_tensor(v)}
+    made = b.clone(op)
+    before, writes = Emitter.before(made, BUFFERIZE), destination_indices(op)
+    for index, buffer in buffers.items():
+        made.set_operand(
+            index, as_tensor(before, buffer.value, op.operands[index], index in writes)
+        )
+    results: list[Buffer | Value] = []
+    for result in made.results:
+        if (tied := tied_destination(result)) is not None:
+            name, attrs = "bufferization.materialize_in_destination", {"writable": UNIT}
+            b.op(name, (), attrs, source=result, dest=buffers[tied].value)
+            results.append(buffers[tied])
+        elif is_tensor(result):
+            results.append(state.duplicate(b, state.from_tensor(b, result, read_only=True)))
+        else:
+            results.append(result)
+    state.replace(op, *results)
+
+
+def as_tensor(b: Emitter, memref: Value, like: Value, writable: bool = False) -> Value:
+    attrs = {"restrict": UNIT, "writable": UNIT} if writable else {"restrict": UNIT}
+    return b.op("bufferization.to_tensor", [like.type], attrs, buffer=memref).result
 
 
 def _allocate_result(state: Lowering, b: Emitter, op: Op) -> Buffer:
@@ -76,7 +108,7 @@ def _allocate_result(state: Lowering, b: Emitter, op: Op) -> Buffer:
     return state.allocate(b, op.result.type, sizes)
 
 
-def _empty(state: Lowering, b: Emitter, op: Op) -> None:
+def empty(state: Lowering, b: Emitter, op: Op) -> None:
     state.replace(op, _allocate_result(state, b, op))
 
 
@@ -178,7 +210,7 @@ def _concat(state: Lowering, b: Emitter, op: Op) -> None:
     state.replace(op, made)
 
 
-def _dim(state: Lowering, b: Emitter, op: Op) -> None:
+def size_query(state: Lowering, b: Emitter, op: Op) -> None:
     source, dim = state.operand(b, op, 0), constant_int(op.operands[1])
     if dim is not None and 0 <= dim < source.type.rank and source.sizes is not None:
         state.replace(op, b.index(state.dim(b, source, dim)))
@@ -187,7 +219,7 @@ def _dim(state: Lowering, b: Emitter, op: Op) -> None:
         state.replace(op, size.result)
 
 
-def _rank(state: Lowering, b: Emitter, op: Op) -> None:
+def rank(state: Lowering, b: Emitter, op: Op) -> None:
     state.replace(op, b.op("memref.rank", [INDEX], memref=state.operand(b, op, 0).value).result)
 
 
@@ -209,20 +241,20 @@ def slice_at(op: Op) -> Slice:
     return slice_
 
 
-def _extract_slice(state: Lowering, b: Emitter, op: Op) -> None:
+def extract_slice(state: Lowering, b: Emitter, op: Op) -> None:
     """Out of place, it copies the slice and not the whole source."""
     view = state.subview(b, state.buffer(b, op.operands[0]), slice_at(op), op.result.shaped.shape)
     copy = state.facts.copy_at(op, 0)
     state.replace(op, view if copy is None else state.duplicate(b, view, copy.copies))
 
 
-def _insert_slice(state: Lowering, b: Emitter, op: Op) -> None:
+def insert_slice(state: Lowering, b: Emitter, op: Op) -> None:
     source, dest = state.operand(b, op, 0), state.operand(b, op, 1)
     state.copy_into(b, source, dest, slice_at(op))
     state.replace(op, dest)
 
 
-def _cast(state: Lowering, b: Emitter, op: Op) -> None:
+def cast(state: Lowering, b: Emitter, op: Op) -> None:
     source, shaped = state.operand(b, op, 0), op.result.shaped
     known = (source.ranked or source).type
     type_ = buffer_type(shaped, source.type.space)
@@ -281,7 +313,7 @@ def select_buffer(state: Lowering, b: Emitter, op: Op) -> None:
     state.replace(op, Buffer(chosen, site, yes.roots | no.roots))
 
 
-def _mask(state: Lowering, b: Emitter, op: Op) -> None:
+def mask(state: Lowering, b: Emitter, op: Op) -> None:
     """Its region holds one op, so any copy goes before the mask."""
     *masked, terminator = op.body.ops
     for inner in masked:
@@ -293,7 +325,7 @@ def _mask(state: Lowering, b: Emitter, op: Op) -> None:
     drop([result for result in op.results if is_tensor(result)])
 
 
-def _materialize(state: Lowering, b: Emitter, op: Op) -> None:
+def materialize(state: Lowering, b: Emitter, op: Op) -> None:
     source, dest = state.operand(b, op, 0), op.operands[1]
     target = state.operand(b, op, 1) if is_tensor(dest) else state.of_memref(dest)
     state.copy(b, source, target)
@@ -328,11 +360,11 @@ def _plain_users(memref: Value) -> list[Op] | None:
             found.append(user)
             if user.definition.view_of:
                 pending += user.results
-            elif user.kind not in ("memref.dim", "memref.rank"):
+            elif not user.has(Trait.SHAPE_ONLY):
                 touched = effects(user)
-                stored = user.kind == "memref.store" and user.operands[0] is value
+                stored = user.operands.count(value) > (touched.reads + touched.writes).count(value)
                 plain = value in touched.reads + touched.writes and not user.definition.frees
-                if stored or not plain or user.kind == "bufferization.to_tensor":
+                if stored or not plain or bufferization_of(user).external:
                     return None
     return found
 
@@ -343,26 +375,14 @@ RULES: dict[str, Rule] = {
     "bufferization.dealloc_tensor": lambda state, b, op: state.replace(op),
     "bufferization.to_buffer": _to_buffer,
     "bufferization.to_tensor": _to_tensor,
-    MATERIALIZE: _materialize,
-    "tensor.cast": _cast,
     "tensor.collapse_shape": _collapse,
     "tensor.concat": _concat,
-    "tensor.dim": _dim,
-    "tensor.empty": _empty,
     "tensor.expand_shape": _expand,
     "tensor.extract": _extract,
-    "tensor.extract_slice": _extract_slice,
     "tensor.from_elements": _from_elements,
     "tensor.generate": _generate,
     "tensor.insert": _insert,
-    "tensor.insert_slice": _insert_slice,
     "tensor.pad": _pad,
-    "tensor.rank": _rank,
     "tensor.reshape": _reshape,
     "tensor.splat": _splat,
-    "vector.gather": on_buffers,
-    "vector.mask": _mask,
-    "vector.scatter": on_buffers,
-    "vector.transfer_read": on_buffers,
-    "vector.transfer_write": on_buffers,
 }

@@ -9,16 +9,16 @@ from mlir_analysis.dialects.emit import Emitter
 from mlir_analysis.dialects.memref import layouts
 from mlir_analysis.ir.attributes import UNIT, IntegerAttr
 from mlir_analysis.ir.base import Attribute
+from mlir_analysis.ir.bufferization import is_tensor
 from mlir_analysis.ir.core import Block, Op, Region, Value
 from mlir_analysis.ir.types import DYNAMIC, INDEX, MemRefType, ShapedType, StridedLayout, Type
 from mlir_analysis.ir.views import Computed, DimOf, Index, Size, Slice
 from mlir_analysis.passes.bufferize.deallocation import free_buffers
 from mlir_analysis.passes.bufferize.ownership import Allocation, Buffer, Frame, Site
 from mlir_analysis.passes.framework import BUFFERIZE, PassContext
+from mlir_analysis.passes.index_forms import same_slice
 from mlir_analysis.passes.one_shot.facts import Facts
-from mlir_analysis.passes.one_shot.model import is_tensor
 from mlir_analysis.passes.one_shot.order import BlockFlow
-from mlir_analysis.passes.one_shot.subsets import same_slice
 
 # Emits an op's buffer form just before it, or changes it into that form.
 Rule = Callable[["Lowering", Emitter, Op], None]

@@ -1,18 +1,25 @@
 """Rewrites one function from tensors to memrefs."""
 
+from mlir_analysis.assembly.constraints import constraint
+from mlir_analysis.ir.bufferization import is_tensor
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.passes.bufferize import boundaries, lower_compute, lower_control, lower_data
-from mlir_analysis.passes.bufferize.lowering import Lowering, Rule
+from mlir_analysis.passes.bufferize.lowering import Lowering, Rule, buffer_type
 from mlir_analysis.passes.framework import PassContext
-from mlir_analysis.passes.one_shot.model import is_tensor
 
-_RULES: dict[str, Rule] = {
-    **lower_data.RULES,
-    **lower_compute.RULES,
-    **lower_control.RULES,
-    "func.call": boundaries.lower_call,
-    "func.return": boundaries.lower_return,
+# The ops that have a buffer form of their own. The others get that of their kind.
+_RULES: dict[str, Rule] = lower_data.RULES | lower_compute.RULES
+_BY_TRAIT: dict[int, Rule] = {
+    Trait.RETURN: boundaries.lower_return,
+    Trait.PARALLEL: lower_control.forall,
+    Trait.CARRIES: lower_control.loop,
+    Trait.MASKS: lower_data.mask,
+    Trait.CHOICE: lower_control.choice,
+    Trait.DIM: lower_data.size_query,
+    Trait.SHAPE_ONLY: lower_data.rank,
+    Trait.CAST: lower_data.cast,
+    Trait.EMPTY: lower_data.empty,
 }
 
 
@@ -32,10 +39,38 @@ def rewrite(ctx: PassContext, function: Op) -> bool:
 
 
 def _rule_for(op: Op) -> Rule:
+    definition = op.definition
+    if op.has(Trait.IMPORTED):
+        return lower_data.in_destinations
     if op.kind in _RULES:
         return _RULES[op.kind]
-    if op.definition.structured:
+    if definition.structured:
         return lower_data.on_buffers
-    if op.kind == "arith.select" and not is_tensor(op.operands[0]):
+    for trait, rule in _BY_TRAIT.items():
+        if op.has(trait):
+            return rule
+    if definition.callee:
+        return boundaries.lower_call
+    if definition.extracts_from:
+        return lower_data.extract_slice
+    if definition.inserts:
+        return lower_data.materialize if op.has(Trait.COPIES) else lower_data.insert_slice
+    if definition.operation == "select" and not is_tensor(op.operands[0]):
         return lower_data.select_buffer
-    return lower_compute.elementwise if op.has(Trait.ELEMENTWISE) else lower_data.keep_tensors
+    if op.has(Trait.ELEMENTWISE):
+        return lower_compute.elementwise
+    if _takes_buffers(op):
+        return lower_data.on_buffers
+    return lower_data.in_destinations if definition.destinations else lower_data.keep_tensors
+
+
+def _takes_buffers(op: Op) -> bool:
+    """Whether it declares that it reads or writes each of these tensors as a memref too."""
+    definition = op.definition
+    return any(map(is_tensor, op.operands)) and all(
+        group.name in definition.reads + definition.writes
+        and constraint(group.constraint).holds(buffer_type(value.type))
+        for group in definition.operands
+        for value in op.group(group.name)
+        if is_tensor(value)
+    )

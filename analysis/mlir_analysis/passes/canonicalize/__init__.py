@@ -1,19 +1,36 @@
 """Folds constants, simplifies index math, shapes and control flow, and drops dead code."""
 
 from mlir_analysis.ir.core import Op
+from mlir_analysis.ir.definition import Trait
 from mlir_analysis.passes.canonicalize import control, scalars, shapes
 from mlir_analysis.passes.canonicalize.driver import Pattern, Rewriter
 from mlir_analysis.passes.framework import Pass, PassContext
 
-_BY_KIND = scalars.PATTERNS | shapes.PATTERNS | control.PATTERNS
+_BY_KIND = shapes.PATTERNS | control.PATTERNS
+
+
+_BY_TRAIT: dict[int, Pattern] = {
+    Trait.DIM: shapes.fold_dim,
+    Trait.CAST: shapes.fold_cast,
+    Trait.EMPTY: shapes.fold_empty,
+    Trait.ASSERT: scalars.drop_true_assertion,
+}
 
 
 def _pattern_for(op: Op) -> Pattern | None:
-    if op.definition.structured:
+    definition = op.definition
+    if op.has(Trait.UNMODELLED):
+        return None
+    if definition.structured:
         return shapes.absorb_casts
-    return _BY_KIND.get(op.kind) or (
-        scalars.fold if op.kind.startswith(("arith.", "index.")) else None
-    )
+    if definition.operation:
+        return scalars.fold
+    if definition.reduces_map:
+        return scalars.compose
+    if definition.inserts and not op.has(Trait.COPIES):
+        return shapes.fold_insert_slice
+    by_trait = (pattern for trait, pattern in _BY_TRAIT.items() if op.has(trait))
+    return _BY_KIND.get(op.kind) or next(by_trait, None)
 
 
 def _run(ctx: PassContext, function: Op) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from mlir_analysis.ir.core import Block, Op, Value
+from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import constant_int
 from mlir_analysis.ir.types import I1
 from mlir_analysis.passes.canonicalize.driver import Pattern, Rewriter
@@ -20,7 +21,7 @@ def simplify_if(rewriter: Rewriter, op: Op) -> None:
             rewriter.erase(op)
     elif op.results:
         first, second = (region.blocks[0].terminator for region in op.regions)
-        if first.kind == second.kind == "scf.yield":
+        if first.has(Trait.TERMINATOR) and first.kind == second.kind:
             for result, a, b in zip(op.results, first.operands, second.operands, strict=True):
                 if a is b and result.users:
                     rewriter.redirect(result, a)
@@ -36,7 +37,7 @@ def simplify_for(rewriter: Rewriter, op: Op) -> None:
         rewriter.replace(op, inits)
     elif length is not None and step is not None and length <= step:
         _inline(rewriter, op, op.body, [op.operands[0], *inits])
-    elif op.body.terminator.kind == "scf.yield":
+    elif op.body.terminator.kind == op.definition.terminator:
         for slot in reversed(range(len(inits))):
             _drop_if_idle(rewriter, op, slot)
 
@@ -64,7 +65,7 @@ def _drop_if_idle(rewriter: Rewriter, loop: Op, slot: int) -> None:
 
 def _inline(rewriter: Rewriter, op: Op, block: Block, arguments: Sequence[Value]) -> None:
     end = block.terminator
-    if end.kind != "scf.yield":
+    if end.kind != op.definition.terminator:
         return
     for argument, value in zip(block.args, arguments, strict=True):
         rewriter.redirect(argument, value)

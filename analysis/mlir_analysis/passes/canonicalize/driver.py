@@ -9,15 +9,13 @@ from typing import TypeAlias
 from mlir_analysis.cancellation import checkpoint
 from mlir_analysis.dialects.emit import Emitter
 from mlir_analysis.ir.base import Attribute
+from mlir_analysis.ir.control import is_masked
 from mlir_analysis.ir.core import Block, Op, Value
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import effects
 from mlir_analysis.ir.views import Index
 
 Pattern: TypeAlias = Callable[["Rewriter", Op], None]
-_MAY_BE_IDLE = ("scf.for", "scf.if", "scf.parallel", "affine.for", "affine.if")
-# The first may never end, and the second is a request to bufferization.
-_KEPT = ("scf.while", "bufferization.materialize_in_destination")
 
 
 class Rewriter:
@@ -32,7 +30,7 @@ class Rewriter:
 
     def run(self, function: Op) -> bool:
         ops = function.walk()[1:]
-        constants = [op for op in ops if op.kind == "arith.constant"]
+        constants = [op for op in ops if _is_shared_constant(op)]
         for op in constants:
             self._share(op)
         self._gather([op for op in constants if op not in self._erased])
@@ -48,10 +46,10 @@ class Rewriter:
     def _visit(self, op: Op) -> None:
         if _is_dead(op):
             self.erase(op)
-        elif op.kind == "arith.constant":
+        elif _is_shared_constant(op):
             if self._share(op):
                 self._gather([op])
-        elif not _is_masked(op) and (pattern := self._pattern_for(op)):
+        elif not is_masked(op) and (pattern := self._pattern_for(op)):
             pattern(self, op)
 
     def _share(self, op: Op) -> bool:
@@ -113,7 +111,7 @@ class Rewriter:
         self._erased.update(inside)
         self.revisit(value.op for inner in inside for value in inner.operands)
         parent = op.parent
-        if parent is not None and parent.kind in _MAY_BE_IDLE and op.block and op.prev is None:
+        if parent is not None and _may_be_idle(parent) and op.block and op.prev is None:
             self.revisit([parent] if op.next is op.block.last else [])
         op.erase()
         self._changed = True
@@ -122,24 +120,30 @@ class Rewriter:
 def _home(op: Op) -> Block:
     """The entry block of the nearest region that a constant can't be moved out of."""
     holder = op.parent
-    while holder is not None and not holder.has(Trait.ISOLATED | Trait.OPAQUE) and holder.parent:
+    while (
+        holder is not None and not holder.has(Trait.ISOLATED | Trait.UNMODELLED) and holder.parent
+    ):
         op, holder = holder, holder.parent
     assert op.block is not None and op.block.region is not None
     return op.block.region.blocks[0]
 
 
-def _is_masked(op: Op) -> bool:
-    parent = op.parent
-    return parent is not None and parent.kind == "vector.mask"
+def _is_shared_constant(op: Op) -> bool:
+    return op.kind == "arith.constant"
+
+
+def _may_be_idle(op: Op) -> bool:
+    """Whether it does nothing, and surely ends, if the ops inside it do nothing."""
+    return op.has(Trait.RECURSIVE) and op.has(Trait.SINGLE_BLOCK) and not op.has(Trait.IMPORTED)
 
 
 def _is_dead(op: Op) -> bool:
     for result in op.results:
         if result.users:
             return False
-    if (not op.results and op.kind not in _MAY_BE_IDLE) or op.has(Trait.TERMINATOR):
+    if (not op.results and not _may_be_idle(op)) or op.has(Trait.TERMINATOR):
         return False
     found = effects(op)
-    if found.unknown or found.writes or _is_masked(op):
+    if found.unknown or found.writes or is_masked(op):
         return False
-    return all(inner.kind not in _KEPT for inner in op.walk())
+    return not any(inner.has(Trait.KEPT) for inner in op.walk())

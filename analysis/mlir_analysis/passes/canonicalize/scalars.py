@@ -6,7 +6,7 @@ from mlir_analysis.ir.affine import AffineMap, Binary, Const, Expr, Sym
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.interfaces import constant_int
 from mlir_analysis.passes import folding
-from mlir_analysis.passes.canonicalize.driver import Pattern, Rewriter
+from mlir_analysis.passes.canonicalize.driver import Rewriter
 from mlir_analysis.passes.index_forms import Forms
 
 MAX_NODES = 48  # Composition stops before an expression grows past this.
@@ -28,7 +28,7 @@ def fold(rewriter: Rewriter, op: Op) -> None:
 
 
 def _simplify(op: Op, numbers: list[folding.Number | None]) -> Value | folding.Number | None:
-    name = folding.operation(op)
+    name = op.definition.operation
     if name == "select":
         _, first, second = op.operands
         if first is second or numbers[0] is not None:
@@ -59,22 +59,20 @@ def compose(rewriter: Rewriter, op: Op) -> None:
             break
     else:
         return
-    exprs = _contenders(exprs, op.kind)
+    kind = op.definition.reduces_map
+    exprs = _contenders(exprs, kind)
     used = [forms.values[i] for i in sorted({i for e in exprs for i in e.symbols()})]
-    is_trivial = len(exprs) == 1 and (
-        isinstance(exprs[0], Const | Sym) or op.kind != "affine.apply"
-    )
+    is_trivial = len(exprs) == 1 and (isinstance(exprs[0], Const | Sym) or kind != "apply")
     same_inputs = len(used) == len(op.operands) and set(used) == set(op.operands)
     is_smaller = sum(map(_size, exprs)) < sum(map(_size, written))
     if exprs and (is_trivial or is_smaller or not same_inputs):
-        kind = op.kind.removeprefix("affine.")
         rewriter.replace(op, [rewriter.before(op).affine(kind, exprs, forms.values)])
 
 
 def _contenders(exprs: list[Expr], kind: str) -> list[Expr]:
     """Of results that differ by a constant, only one can be the least or the greatest."""
     best: dict[Expr, int] = {}
-    choose = max if kind == "affine.max" else min
+    choose = max if kind == "max" else min
     for expr in exprs:
         offset = expr.terms()[1]
         variable = (expr - offset).simplified()
@@ -101,11 +99,3 @@ def _is_plain(expr: Expr) -> bool:
 def drop_true_assertion(rewriter: Rewriter, op: Op) -> None:
     if constant_int(op.operands[0]) == 1:
         rewriter.erase(op)
-
-
-PATTERNS: dict[str, Pattern] = {
-    "affine.apply": compose,
-    "affine.min": compose,
-    "affine.max": compose,
-    "cf.assert": drop_true_assertion,
-}

@@ -13,6 +13,7 @@ from mlir_analysis.ir.interfaces import (
     kept_dims,
     mix,
     mixed,
+    queried_dim,
     same_index,
     slice_of,
     tied_destination,
@@ -22,10 +23,8 @@ from mlir_analysis.ir.types import DYNAMIC, ShapedType, TensorType, Type
 from mlir_analysis.ir.views import DimOf, Index, Slice
 from mlir_analysis.passes.canonicalize.driver import Pattern, Rewriter
 from mlir_analysis.passes.index_forms import known_size, same_slice
+from mlir_analysis.passes.one_shot.subsets import is_inserted_part
 from mlir_analysis.passes.tile import on_tensors
-
-# For these, the verifier doesn't let a `?` stand against a number.
-_SHAPES_WRITTEN_ALIKE = ("linalg.map", "linalg.reduce", "linalg.transpose", "linalg.broadcast")
 
 
 def fold_dim(rewriter: Rewriter, op: Op) -> None:
@@ -62,7 +61,7 @@ def _refines(exact: Type, *loose: Type) -> bool:
 
 def _uncast(value: Value) -> Value:
     """The value before a cast that only forgets sizes."""
-    cast = value.defined_by("tensor.cast")
+    cast = value.made_with(Trait.CAST)
     return cast.operands[0] if cast and _refines(cast.operands[0].type, value.type) else value
 
 
@@ -113,8 +112,7 @@ def _is_whole(op: Op, whole: Value, part: Value) -> bool:
             return False
         extent = known_size(whole, dim)
         if isinstance(extent, DimOf):
-            query = size.defined_by("tensor.dim") if isinstance(size, Value) else None
-            if not query or (query.operands[0], constant_int(query.operands[1])) != tuple(extent):
+            if not isinstance(size, Value) or queried_dim(size) != extent:
                 return False
         elif not same_index(size, extent):
             return False
@@ -126,7 +124,7 @@ def fold_extract_slice(rewriter: Rewriter, op: Op) -> None:
     insert = source.defined_by("tensor.insert_slice")
     if _is_whole(op, source, op.result):
         rewriter.replace(op, [source])
-    elif insert and insert.operands[0].type is type_ and same_slice(op, insert):
+    elif insert and insert.operands[0].type is type_ and same_slice(slice_of(op), slice_of(insert)):
         rewriter.replace(op, insert.operands[:1])
     elif found := _static_slice(op, _uncast(source).type, type_):
         slice_, exact = found
@@ -138,8 +136,8 @@ def fold_extract_slice(rewriter: Rewriter, op: Op) -> None:
 
 def fold_insert_slice(rewriter: Rewriter, op: Op) -> None:
     source, dest = op.operands[:2]
-    extract = source.defined_by("tensor.extract_slice")
-    if op.results and extract and extract.operands[0] is dest and same_slice(op, extract):
+
+    if op.results and is_inserted_part(op, source):
         rewriter.replace(op, [dest])
     elif op.results and _is_whole(op, dest, source) and _may_change_buffer(op):
         rewriter.replace(op, [source])
@@ -176,7 +174,7 @@ def fold_pad(rewriter: Rewriter, op: Op) -> None:
 
 def fold_reshape(rewriter: Rewriter, op: Op) -> None:
     source, type_ = op.operands[0], op.result.type
-    inner = source.defined_by("tensor.collapse_shape", "tensor.expand_shape")
+    inner = source.made_with(Trait.RESHAPE)
     original = inner.operands[0] if inner else source
     if original.type is type_ and isinstance(type_, TensorType) and type_.is_static:
         rewriter.replace(op, [original])
@@ -211,7 +209,7 @@ def absorb_casts(rewriter: Rewriter, op: Op) -> None:
                 return
             if size == DYNAMIC:
                 unknown.add(expr.position)
-    if op.kind in _SHAPES_WRITTEN_ALIKE and unknown & lengths.keys():
+    if op.has(Trait.SHAPES_ALIKE) and unknown & lengths.keys():
         return
     rewriter.revisit(value.op for value in op.operands)
     for index, value in enumerate(exact):
@@ -227,15 +225,8 @@ def absorb_casts(rewriter: Rewriter, op: Op) -> None:
 
 
 PATTERNS: dict[str, Pattern] = {
-    "tensor.dim": fold_dim,
-    "memref.dim": fold_dim,
-    "tensor.cast": fold_cast,
-    "memref.cast": fold_cast,
-    "tensor.empty": fold_empty,
     "tensor.extract": fold_extract,
     "tensor.extract_slice": fold_extract_slice,
-    "tensor.insert_slice": fold_insert_slice,
-    "tensor.parallel_insert_slice": fold_insert_slice,
     "tensor.pad": fold_pad,
     "tensor.collapse_shape": fold_reshape,
     "tensor.expand_shape": fold_reshape,

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from mlir_analysis.ir.core import Op, Value
+from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import constant_int, mix, values_used
 from mlir_analysis.ir.types import TensorType
 from mlir_analysis.ir.views import Index
@@ -41,7 +42,7 @@ def _known_sizes(empty: Op, route: Route) -> dict[Value, Index]:
         if value in choices:
             break
         for user in value.users:
-            dim = constant_int(user.operands[1]) if user.kind == "tensor.dim" else None
+            dim = constant_int(user.operands[1]) if user.has(Trait.DIM) else None
             if dim is not None and 0 <= dim < len(sizes):
                 known[user.result] = sizes[dim]
     return known

@@ -5,7 +5,9 @@ from __future__ import annotations
 from mlir_analysis.cancellation import checkpoint
 from mlir_analysis.dialects.emit import Emitter
 from mlir_analysis.ir.attributes import UNIT
+from mlir_analysis.ir.bufferization import bufferization_of
 from mlir_analysis.ir.core import Op, Value
+from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.dominance import is_available
 from mlir_analysis.ir.interfaces import (
     constant_int,
@@ -16,9 +18,10 @@ from mlir_analysis.ir.interfaces import (
     mix,
     same_index,
     slice_of,
+    underlying_buffer,
 )
 from mlir_analysis.ir.types import DYNAMIC, MemRefType, TensorType
-from mlir_analysis.passes.eliminate_empty_tensors.routes import Route, trace
+from mlir_analysis.passes.eliminate_empty_tensors.routes import Route, stores_output, trace
 from mlir_analysis.passes.eliminate_empty_tensors.search import (
     Attempt,
     attempt,
@@ -30,30 +33,23 @@ from mlir_analysis.passes.eliminate_empty_tensors.search import (
 )
 from mlir_analysis.passes.framework import PassContext
 from mlir_analysis.passes.hoisting import ops_between, plan_hoist
-from mlir_analysis.passes.one_shot.model import (
-    BUFFER_LOAD,
-    BUFFER_STORE,
-    DISPATCH_LOADS,
-    DISPATCH_STORES,
-    viewed_buffer,
-)
 
 
 def eliminate(ctx: PassContext, function: Op) -> bool:
     ops, target = function.walk(), ctx.settings.target
     arriving: dict[Op, list[tuple[Op, Route]]] = {}
     for op in ops:
-        if op.kind == "tensor.empty":
+        if op.has(Trait.EMPTY):
             checkpoint()
             for route in trace(op, ctx.symbols if target.toolchain.follows_calls else None).routes:
                 arriving.setdefault(route.insert, []).append((op, route))
     # Bufferization can't tell that two loads of a binding share memory.
-    inputs = {viewed_buffer(op.operands[0]) for op in ops if op.kind in DISPATCH_LOADS}
+    inputs = {underlying_buffer(op.operands[0]) for op in ops if op.has(Trait.LOADS_BINDING)}
     changed = False
     anchors: dict[Op, Op] = {}  # On MLIR 19, what comes before every use of each empty.
     for insert in [op for op in ops if op in arriving]:
         checkpoint()
-        if insert.kind in DISPATCH_STORES and viewed_buffer(destination(insert)) in inputs:
+        if stores_output(insert) and underlying_buffer(destination(insert)) in inputs:
             continue
         tried_empties = set()
         for empty, route in arriving[insert]:
@@ -121,7 +117,7 @@ def _safe_point(empty: Op, tried: Attempt) -> Op | None:
 
 def _is_used_early(dest: Value, start: Op, insert: Op) -> bool:
     """Whether a write straight into a destination in memory could be seen too soon, or lost."""
-    if isinstance(dest.type, TensorType) or insert.kind.startswith(("tensor.", "scf.")):
+    if isinstance(dest.type, TensorType) or not insert.definition.writes:
         return False
     if start.block is not insert.block:
         return True
@@ -147,7 +143,7 @@ def _sink(empty: Op, route: Route, every_use: bool) -> Op | None:
     holder: Op | None = insert
     while holder is not None and holder.block is not route.user.block:
         holder = holder.parent
-        if holder is None or holder.kind != "scf.if":
+        if holder is None or not holder.has(Trait.CHOICE) or holder.has(Trait.WRAPS):
             return None
     if not isinstance(destination(route.insert).type, TensorType):
         return None
@@ -200,12 +196,8 @@ def _has_same_shape(empty: Op, route: Route) -> bool:
 
 def _extract(emit: Emitter, insert: Op) -> Value:
     dest, type_ = destination(insert), insert.operands[0].type
-    if insert.kind == BUFFER_STORE:
-        return emit.op(BUFFER_LOAD, [type_], buffer=dest).result
-    if insert.kind in DISPATCH_STORES:
-        groups = {g: insert.group(g) for g in ("offsets", "sizes", "strides")}
-        name, dims = insert.kind.replace("store", "load"), insert.group("target_dims")
-        return emit.op(name, [type_], insert.attrs, source=dest, source_dims=dims, **groups).result
+    if load_back := bufferization_of(insert).load_back:
+        return load_back(emit, insert)
     if slice_ := slice_of(insert):
         return emit.sliced("tensor.extract_slice", [type_], slice_, source=dest).result
     if not isinstance(dest.type, MemRefType):

@@ -8,23 +8,16 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from mlir_analysis.ir.bufferization import Alias, bufferization_of, is_tensor
+from mlir_analysis.ir.control import callee_name, is_call
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.types import UNKNOWN
 from mlir_analysis.passes.framework import Symbols
 from mlir_analysis.passes.hoisting import position
-from mlir_analysis.passes.one_shot.model import (
-    DISPATCH_STORES,
-    LOOPS,
-    MATERIALIZE,
-    Alias,
-    Model,
-    callee_name,
-    is_tensor,
-)
+from mlir_analysis.passes.one_shot.model import Model, handed_on
 from mlir_analysis.settings import Target
 
-INSERTS = frozenset({"tensor.insert_slice", "tensor.parallel_insert_slice", MATERIALIZE})
 _MODEL = Model()
 _MAX_BACKWARD = 32
 
@@ -59,8 +52,8 @@ class Route(NamedTuple):
 
     def is_followed_by(self, target: Target) -> bool:
         """IREE's pass works on one function at a time."""
-        calls = (link.value.defined_by("func.call") for link in self.links())
-        return target.toolchain.follows_calls or not any(calls)
+        makers = (link.value.op for link in self.links() if link.value.op)
+        return target.toolchain.follows_calls or not any(map(is_call, makers))
 
     def choices(self) -> list[Value]:
         """The values on the way that may be another tensor altogether."""
@@ -72,6 +65,11 @@ class Routes(NamedTuple):
     reshaped: list[Route]  # Those that no toolchain follows.
     stored: set[tuple[Op, int]]  # Uses whose result IREE writes to an output of the dispatch.
     unknown: set[tuple[Op, int]]  # Uses whose result an op that we can't read may insert.
+
+
+def stores_output(op: Op) -> bool:
+    """Whether it writes a tensor to an output of a dispatch."""
+    return bufferization_of(op).load_back is not None
 
 
 def trace(empty: Op, symbols: Symbols | None = None) -> Routes:
@@ -90,26 +88,26 @@ def _trace_use(first: tuple[Op, int], found: Routes, symbols: Symbols | None) ->
     pending: list[tuple[Op, int, Link | None, Op | None]] = [(*first, None, None)]
     while pending:
         op, index, link, reshape = pending.pop()
-        kind, value = op.kind, op.operands[index]
-        if index == 0 and (kind in INSERTS or kind in DISPATCH_STORES):
-            if kind in DISPATCH_STORES:
+        value = op.operands[index]
+        if index == 0 and (op.definition.inserts or stores_output(op)):
+            if stores_output(op):
                 found.stored.add(first)
             if op.operands[1] is not empty:
                 (found.reshaped if reshape else found.routes).append(
                     Route(*first, op, link, reshape)
                 )
             continue
-        if kind == "func.call":
+        if is_call(op) and _MODEL.covers(op):
             alias = _returned(op, index, symbols) if symbols and is_tensor(value) else None
         else:
-            alias = _successor(op, index) if kind and is_tensor(value) else None
+            alias = _successor(op, index) if op.kind and is_tensor(value) else None
         if alias is None:
             if _may_hide_an_insert(op):
                 found.unknown.add(first)
         elif alias.value not in seen:
             result = alias.value
             seen.add(result)
-            if reshape is None and result.type is not value.type and kind != "tensor.cast":
+            if reshape is None and result.type is not value.type and not op.has(Trait.CAST):
                 reshape = op
             link = Link(result, alias.definite, link)
             for user, position_there in result.uses():
@@ -122,15 +120,15 @@ def empties_behind(value: Value) -> list[Op]:
     for current in seen:
         if len(seen) < _MAX_BACKWARD and current.op is not None:
             for source in _MODEL.sources(current):
-                if (source.equivalent or source.op.kind in LOOPS) and source.value not in seen:
+                if (source.equivalent or source.op.has(Trait.CARRIES)) and source.value not in seen:
                     seen.append(source.value)
-    return [op for current in seen if (op := current.defined_by("tensor.empty"))]
+    return [op for current in seen if (op := current.made_with(Trait.EMPTY))]
 
 
 def _may_hide_an_insert(op: Op) -> bool:
-    if op.kind in LOOPS:
-        return any(inner.has(Trait.OPAQUE) for inner in op.walk())
-    if op.kind and op.kind != "func.call":
+    if op.has(Trait.CARRIES):
+        return any(map(_MODEL.is_foreign, op.walk()))
+    if not _MODEL.is_foreign(op) and not is_call(op):
         return False
     stores = op.name.startswith("iree") or "store" in op.name
     return stores or any(is_tensor(result) or result.type is UNKNOWN for result in op.results)
@@ -141,12 +139,11 @@ def _successor(op: Op, index: int) -> Alias | None:
     if op.definition.structured:  # Spares working out what the payload reads.
         slot = index - len(op.operands) + len(op.results)
         return Alias(op.results[slot]) if slot >= 0 else None
-    if op.kind == "scf.yield" and (parent := op.parent) and parent.kind == "scf.index_switch":
-        return Alias(parent.results[index], definite=False)
+
     for alias in _MODEL.role(op, index).aliases:
         if alias.equivalent:
             return alias
-        if op.kind in LOOPS and _loop_keeps_buffer(op, alias.value.index):
+        if op.has(Trait.CARRIES) and _loop_keeps_buffer(op, alias.value.index):
             return Alias(alias.value)
     return None
 
@@ -156,7 +153,7 @@ def _returned(call: Op, index: int, symbols: Symbols) -> Alias | None:
     callee = symbols.symbol(name) if name else None
     blocks = callee.regions[0].blocks if callee and callee.regions else []
     last = blocks[0].last if len(blocks) == 1 else None
-    if last is None or last.kind != "func.return" or index >= len(blocks[0].args):
+    if last is None or not last.has(Trait.RETURN) or index >= len(blocks[0].args):
         return None
     for returned, result in zip(last.operands, call.results, strict=False):
         if is_tensor(returned) and _comes_from(returned, blocks[0].args[index]):
@@ -165,19 +162,14 @@ def _returned(call: Op, index: int, symbols: Symbols) -> Alias | None:
 
 
 def _loop_keeps_buffer(loop: Op, slot: int) -> bool:
-    if not _MODEL.covers(loop):
-        return False
-    for region in loop.regions:
-        block = region.blocks[0]
-        last = block.terminator
-        # An induction variable or a condition comes first in some of these lists.
-        argument = block.args[slot + (loop.kind != "scf.while")]
-        position_out = slot + (last.kind == "scf.condition")
-        if position_out >= len(last.operands) or not _comes_from(
-            last.operands[position_out], argument
-        ):
-            return False
-    return True
+    kept = [
+        argument is not None and _comes_from(terminator.operands[index], argument)
+        for terminator, index, position, argument in (
+            handed_on(loop) if _MODEL.covers(loop) else ()
+        )
+        if position == slot
+    ]
+    return len(kept) == len(loop.regions) and all(kept)
 
 
 def _comes_from(value: Value, argument: Value) -> bool:
@@ -188,7 +180,7 @@ def _comes_from(value: Value, argument: Value) -> bool:
             continue
         sources = _MODEL.sources(value) if value.op is not None else []
         for source in sources:
-            is_loop = source.op.kind in LOOPS
+            is_loop = source.op.has(Trait.CARRIES)
             if not (source.equivalent or (is_loop and _loop_keeps_buffer(source.op, value.index))):
                 return False
             if source.value not in seen:

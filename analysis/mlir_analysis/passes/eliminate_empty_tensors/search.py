@@ -6,18 +6,18 @@ from collections.abc import Container, Iterable, Sequence
 from typing import NamedTuple
 
 from mlir_analysis.ir.core import Op, Value
+from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.dominance import ancestor_in, dominates, is_available, properly_dominates
-from mlir_analysis.ir.interfaces import as_loop, constant_int, has_no_effects
+from mlir_analysis.ir.interfaces import as_loop, constant_int, has_no_effects, queried_dim
 from mlir_analysis.ir.types import ShapedType, TensorType
 from mlir_analysis.passes.eliminate_empty_tensors.routes import (
-    INSERTS,
     Route,
     Routes,
     empties_behind,
+    stores_output,
     trace,
 )
 from mlir_analysis.passes.hoisting import plan_chain, position
-from mlir_analysis.passes.one_shot.model import DISPATCH_LOADS, DISPATCH_STORES
 from mlir_analysis.settings import Target
 from mlir_analysis.toolchains import Moves
 
@@ -46,7 +46,7 @@ def survives(empty: Op, target: Target) -> bool:
 
 def surviving_uses(empty: Op, target: Target) -> list[tuple[Op, int]]:
     uses = content_uses(empty.result)
-    if empty.kind != "tensor.empty" or not uses:
+    if not empty.has(Trait.EMPTY) or not uses:
         return uses
     found = trace(empty)
     replaced = judge(empty, found, target).replaced
@@ -63,7 +63,7 @@ def surviving_uses(empty: Op, target: Target) -> list[tuple[Op, int]]:
 
 def content_uses(value: Value) -> list[tuple[Op, int]]:
     """The uses that need a buffer, not just a shape."""
-    return [use for use in value.uses() if use[0].kind not in ("tensor.dim", "tensor.rank")]
+    return [use for use in value.uses() if not use[0].has(Trait.SHAPE_ONLY)]
 
 
 def judge(empty: Op, found: Routes, target: Target) -> Verdict:
@@ -99,7 +99,7 @@ def _folded_sizes(route: Route, target: Target) -> set[Value]:
     """IREE first turns a `dim` of a static tensor on the route into a constant."""
     links = route.links() if target.toolchain.folds_first else []
     static = [v for v, *_ in links if isinstance(v.type, TensorType) and v.type.is_static]
-    queries = [user for value in static for user in value.users if user.kind == "tensor.dim"]
+    queries = [user for value in static for user in value.users if user.has(Trait.DIM)]
     return {op.result for op in queries if constant_int(op.operands[-1]) is not None}
 
 
@@ -108,7 +108,7 @@ def _inserts_sharing(values: Sequence[Value]) -> list[Op]:
     reached, inserts = list(values), []
     for value in reached:
         for user in value.users[:_MAX_NEIGHBOURS]:
-            if user.kind in INSERTS or user.kind in DISPATCH_STORES:
+            if user.definition.inserts or stores_output(user):
                 inserts.append(user)
             elif len(reached) < _MAX_NEIGHBOURS:
                 reached += (result for result in user.results if result not in reached)
@@ -119,7 +119,7 @@ def _slices_taken(empty: Op, target: Target) -> list[Op]:
     """The ops before which this empty is sliced, to replace others that are inserted into it."""
     points = []
     for insert, index in empty.result.uses():
-        if index != 1 or insert.kind not in INSERTS:
+        if index != 1 or not insert.definition.inserts:
             continue
         for inner in empties_behind(insert.operands[0]):
             replaced = _judge(inner, trace(inner), target, []).replaced
@@ -175,7 +175,7 @@ def destination(insert: Op) -> Value:
 
 def can_extract(insert: Op, target: Target) -> bool:
     """A buffer may be seen as a tensor only on the promise that nothing else sees it so."""
-    if insert.kind in DISPATCH_STORES:
+    if stores_output(insert):
         return target.toolchain.computes_in_bindings
     type_ = destination(insert).type
     is_buffer = isinstance(type_, ShapedType) and not isinstance(type_, TensorType)
@@ -185,7 +185,7 @@ def can_extract(insert: Op, target: Target) -> bool:
 def statement_of(op: Op) -> Op:
     """The op itself, or its holder where that allows no other op beside it."""
     parent = op.parent
-    return parent if parent and parent.kind in ("scf.forall.in_parallel", "vector.mask") else op
+    return parent if parent and parent.has(Trait.WRAPS) else op
 
 
 def common_anchor(empty: Op, ops: Iterable[Op]) -> Op:
@@ -225,27 +225,19 @@ def _moves(
     return plan.ops if movable else None
 
 
-_NEVER_SPECULATED = frozenset({
-    "scf.while", "scf.forall", "scf.parallel", "scf.index_switch", "scf.execute_region",
-    "index.divs", "index.divu", "index.ceildivs", "index.ceildivu", "index.floordivs",
-    "index.rems", "index.remu", "bufferization.alloc_tensor", "bufferization.to_tensor",
-    "bufferization.materialize_in_destination",
-})  # fmt: skip
-
-
 def toolchain_moves(op: Op, target: Target) -> bool:
     """The toolchain's own idea of a pure op, which is not the same as a safe one."""
+    toolchain = target.toolchain
 
     def is_pure(inner: Op) -> bool:
-        kind = inner.kind
-        if kind.removeprefix("arith.") in target.toolchain.checked_divisions:
+        definition = inner.definition
+        if inner.kind in toolchain.never_moved:
+            return False
+        if definition.operation in toolchain.checked_divisions:
             divisor = constant_int(inner.operands[1])
-            return bool(divisor) and (divisor != -1 or kind.endswith("ui"))
-        if kind in ("scf.for", "affine.for"):
-            loop = as_loop(inner)
-            return loop is not None and constant_int(loop.steps[0]) == 1
-        if kind in ("tensor.dim", "memref.dim"):
-            return constant_int(inner.operands[1]) is not None
-        return kind not in _NEVER_SPECULATED
+            return bool(divisor) and (divisor != -1 or definition.operation.endswith("ui"))
+        if inner.has(Trait.CARRIES) and (loop := as_loop(inner)):
+            return constant_int(loop.steps[0]) == 1
+        return not inner.has(Trait.DIM) or queried_dim(inner.result) is not None
 
-    return op.kind in DISPATCH_LOADS or (has_no_effects(op) and all(map(is_pure, op.walk())))
+    return op.has(Trait.LOADS_BINDING) or (has_no_effects(op) and all(map(is_pure, op.walk())))

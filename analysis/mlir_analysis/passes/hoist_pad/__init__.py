@@ -5,12 +5,12 @@ from mlir_analysis.cancellation import checkpoint
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.passes.framework import Option, Pass, PassContext, positive
-from mlir_analysis.passes.hoist_pad.analysis import Refusal, analyze_pad
+from mlir_analysis.passes.hoist_pad.analysis import Refusal, analyze_pad, is_pad
 from mlir_analysis.passes.hoist_pad.packing import NAME, pack, plan_packing
 
 
 def can_hoist_pad(op: Op, loops: int = 1) -> bool:
-    found = analyze_pad(op, loops) if op.kind == "tensor.pad" else None
+    found = analyze_pad(op, loops) if is_pad(op.definition) else None
     return (
         found is not None and not isinstance(found, Refusal) and bool(plan_packing(found, Bounds()))
     )
@@ -27,7 +27,7 @@ def hoist_pad(pad: Op, loops: int = 1) -> bool:
 
 def _run(ctx: PassContext, function: Op) -> bool:
     changed = False
-    for pad in [op for op in function.walk() if op.kind == "tensor.pad"]:
+    for pad in [op for op in function.walk() if is_pad(op.definition)]:
         checkpoint()
         found = analyze_pad(pad, ctx.options["loops"])
         if isinstance(found, Refusal):

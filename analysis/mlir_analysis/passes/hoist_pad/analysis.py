@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from mlir_analysis.dialects.tensor.creation import padding_value
 from mlir_analysis.ir.core import Op, Value
-from mlir_analysis.ir.definition import Trait
+from mlir_analysis.ir.definition import OpDef, Trait
 from mlir_analysis.ir.dominance import is_defined_outside
-from mlir_analysis.ir.interfaces import has_no_effects, values_used
+from mlir_analysis.ir.interfaces import effects, has_no_effects, slice_of, values_used
 from mlir_analysis.ir.types import INDEX, UNKNOWN, ShapedType
 from mlir_analysis.passes.index_forms import same_slice
 
@@ -72,7 +72,9 @@ class IndexChain:
             self.packing_loops.add(loop)
             return loop.operands[:3]
         self.ops[op] = None
-        if any(inner.has(Trait.OPAQUE) for inner in op.walk()):
+        if any(inner.has(Trait.OPAQUE) for inner in op.walk()) or (
+            op.has(Trait.IMPORTED) and effects(op).unknown
+        ):
             self.faults.append((None, op, value))
         elif not has_no_effects(op):
             self.faults.append((Reason.MEMORY_EFFECT, op, value))
@@ -81,6 +83,10 @@ class IndexChain:
         elif any(v.type is not INDEX and v.type is not UNKNOWN for v in op.operands):
             self.faults.append((Reason.NON_INDEX_OPERAND, op, value))
         return [v for v in op.operands if not isinstance(v.type, ShapedType)]
+
+
+def is_pad(definition: OpDef) -> bool:
+    return definition.name == "tensor.pad" and not definition.traits & Trait.OPAQUE
 
 
 def analyze_pad(pad: Op, depth: int) -> Hoistable | Refusal:
@@ -133,10 +139,14 @@ def _is_updated_in_place(slice_op: Op, loop: Op) -> bool:
     ):
         return False
     insert = loop.body.terminator.operands[carried.index - 1].defined_by("tensor.insert_slice")
-    return insert is not None and insert.operands[1] is carried and same_slice(slice_op, insert)
+    return (
+        insert is not None
+        and insert.operands[1] is carried
+        and same_slice(slice_of(slice_op), slice_of(insert))
+    )
 
 
 def _refuse(reason: Reason, value: Value, pad: Op, loop: Op) -> Refusal:
     """A value that is defined out of our sight may be just what is needed."""
-    is_unknown = value.block is None or (value.op is not None and value.op.has(Trait.OPAQUE))
+    is_unknown = value.block is None or (value.op is not None and value.op.has(Trait.UNMODELLED))
     return Refusal(None if is_unknown else reason, [value.op or pad], value, loop)

@@ -8,13 +8,15 @@ from mlir_analysis.bounds.analysis import Bounds
 from mlir_analysis.dialects.emit import Emitter
 from mlir_analysis.ir.affine import Const, Sym
 from mlir_analysis.ir.attributes import IntegerAttr
+from mlir_analysis.ir.control import surely_runs
 from mlir_analysis.ir.core import Block, Op, Value
+from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.dominance import is_defined_outside
 from mlir_analysis.ir.interfaces import constant_int, values_used
 from mlir_analysis.ir.types import I1, INDEX, TensorType
 from mlir_analysis.ir.views import Index, Slice
 from mlir_analysis.passes.hoist_pad.analysis import Hoistable
-from mlir_analysis.passes.hoisting import can_leave_guard, position, surely_runs
+from mlir_analysis.passes.hoisting import can_leave_guard, position
 
 NAME = "hoist-pad"
 _SIGNED_LESS = IntegerAttr(2)
@@ -35,7 +37,7 @@ def plan_packing(found: Hoistable, bounds: Bounds) -> Packing | None:
     outermost, type_ = loops[0], pad.result.type
     if not isinstance(type_, TensorType):
         return None
-    if not all(inner.kind == "tensor.yield" or can_leave_guard(inner) for inner in pad.body.ops):
+    if not all(inner.has(Trait.TERMINATOR) or can_leave_guard(inner) for inner in pad.body.ops):
         return None
     chain.add(value for value in values_used(pad) if value is not pad.operands[0])
     unsure = [loop for loop in loops if not surely_runs(loop)]
@@ -127,7 +129,7 @@ def _place(emit: Emitter, packing: Packing, mapping: dict[Value, Value]) -> Slic
 
 def _count_steps(emit: Emitter, loop: Op) -> Index:
     lower, upper, step = loop.operands[:3]
-    if constant_int(lower) == 0 and upper.defined_by("tensor.dim", "memref.dim"):
+    if constant_int(lower) == 0 and upper.made_with(Trait.DIM):
         return _steps_between(emit, upper, lower, step)
     return _steps_between(emit, emit.affine("max", [Sym(0), Sym(1)], [lower, upper]), lower, step)
 

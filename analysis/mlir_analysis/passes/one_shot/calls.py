@@ -6,16 +6,12 @@ from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 from mlir_analysis.ir.attributes import StringAttr
+from mlir_analysis.ir.bufferization import is_tensor
+from mlir_analysis.ir.control import callee_name
 from mlir_analysis.ir.core import Op
 from mlir_analysis.passes.one_shot.graph import TensorGraph
-from mlir_analysis.passes.one_shot.model import (
-    Model,
-    Summary,
-    argument_attr,
-    callee_name,
-    is_tensor,
-)
-from mlir_analysis.passes.one_shot.obstacles import find_obstacle
+from mlir_analysis.passes.one_shot.model import Model, Summary, argument_attr
+from mlir_analysis.passes.one_shot.obstacles import find_obstacle, is_bufferizable_function
 from mlir_analysis.passes.skip import Skip
 
 BUFFER_LAYOUT = "bufferization.buffer_layout"
@@ -58,7 +54,7 @@ class Callees:
     def named(self, name: str | None) -> Callee:
         if name not in self._found:
             declaration = self._symbol(name) if name else None
-            if declaration is not None and declaration.kind != "func.func":
+            if declaration is not None and not is_bufferizable_function(declaration):
                 declaration = None
             defined = name and declaration is not None and has_body(declaration)
             facts = self._facts(name) if name and defined else None

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from mlir_analysis.ir.bufferization import bufferization_of
 from mlir_analysis.ir.core import Op
+from mlir_analysis.ir.definition import Trait
 from mlir_analysis.passes.one_shot.graph import Tensor, TensorGraph, Use
 from mlir_analysis.passes.one_shot.model import is_elementwise
 from mlir_analysis.passes.one_shot.order import (
@@ -13,9 +15,7 @@ from mlir_analysis.passes.one_shot.order import (
     outermost_loop,
     peers,
 )
-from mlir_analysis.passes.one_shot.subsets import WHOLE_INSERTIONS, insertion_of, is_inserted_part
-
-_PARALLEL_INSERT = "tensor.parallel_insert_slice"
+from mlir_analysis.passes.one_shot.subsets import inserts_part, is_inserted_part, is_parallel_insert
 
 
 class Conflicts:
@@ -62,7 +62,7 @@ class Conflicts:
         if ordered:
             if write is read or happens_before(read.place, write.place):
                 return False
-            in_one_graph = read.op.kind == _PARALLEL_INSERT and read.op.block is write.op.block
+            in_one_graph = is_parallel_insert(read.op) and read.op.block is write.op.block
             if self.upstream and in_one_graph:
                 return False  # There, upstream has each op dominate every other.
             if write.op is read.op:
@@ -139,7 +139,7 @@ class Conflicts:
             if not self.upstream and len(current.sources) > 1:
                 return False  # Another branch may give an overlapping part.
             for use in current.sources:
-                alike = use.tensor.value.type is value.type or value.defined_by("tensor.cast")
+                alike = use.tensor.value.type is value.type or value.made_with(Trait.CAST)
                 same = any(a.value is value and a.equivalent for a in use.role.aliases)
                 if alike and same and use.tensor not in seen:
                     seen.add(use.tensor)
@@ -149,14 +149,14 @@ class Conflicts:
     def _are_separate_parts(self, write: Use, read: Use, ordered: bool) -> bool:
         """The cases in which a slice is taken, updated and put back where it came from."""
         reader, writer = read.op, write.op
-        if insertion_of(reader) and read.index == 1:
-            if not self.upstream and reader.kind == writer.kind == _PARALLEL_INSERT:
+        if inserts_part(reader) and read.index == 1:
+            if not self.upstream and is_parallel_insert(reader) and is_parallel_insert(writer):
                 return True
-            certain = self.upstream or (ordered and reader.kind != "vector.transfer_write")
+            certain = self.upstream or (ordered and not bufferization_of(reader).written_slice)
             if certain and self._lies_in_inserted_part(write.tensor, reader):
                 return True
         return (
-            insertion_of(writer) is not None
+            inserts_part(writer)
             and write.index == 1
             and read.tensor.value is writer.operands[0]
             and self._lies_in_inserted_part(read.tensor, writer)
@@ -172,7 +172,7 @@ class Conflicts:
             self.steps += 1
             chain.append(tensor)
             known[insert, tensor] = False
-            if self._is_part(tensor, insert):
+            if is_inserted_part(insert, tensor.value):
                 known[insert, tensor] = True
             elif tensor.position < dest.position and tensor.scope.flow is None:
                 break
@@ -189,7 +189,7 @@ class Conflicts:
         while pending:
             current, _ = pending.popitem()
             self.steps += 1
-            if self._is_part(current, insert):
+            if is_inserted_part(insert, current.value):
                 continue
             too_early = current.position < dest.position and current.scope.flow is None
             # Upstream also gives up where two chains join short of the slice.
@@ -198,15 +198,6 @@ class Conflicts:
             seen.add(current)
             pending.update(dict.fromkeys(use.tensor for use in current.sources))
         return True
-
-    @staticmethod
-    def _is_part(tensor: Tensor, insert: Op) -> bool:
-        place = tensor.place
-        if place is None or (
-            place.op.kind != "tensor.extract_slice" and insert.kind not in WHOLE_INSERTIONS
-        ):
-            return False
-        return is_inserted_part(insert, tensor.value)
 
 
 def _lifted(place: Place | None, scope: Scope) -> Place | None:

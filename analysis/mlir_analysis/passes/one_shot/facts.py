@@ -7,15 +7,16 @@ from enum import Enum
 from functools import cached_property
 from typing import NamedTuple
 
+from mlir_analysis.ir.bufferization import bufferization_of
+from mlir_analysis.ir.control import is_call, is_uncounted_loop
 from mlir_analysis.ir.core import Op, Value
+from mlir_analysis.ir.definition import Trait
 from mlir_analysis.passes.one_shot.calls import Callees, declared_access
 from mlir_analysis.passes.one_shot.graph import Tensor, TensorGraph, Use
 from mlir_analysis.passes.one_shot.in_place import Copy, InPlaceAnalysis
-from mlir_analysis.passes.one_shot.model import DISPATCH_LOADS, LOOPS, Model, Summary
+from mlir_analysis.passes.one_shot.model import Model, Summary, handed_on
 from mlir_analysis.passes.one_shot.obstacles import find_obstacle
 from mlir_analysis.passes.skip import Skip
-
-_MAY_ALLOCATE = ("tensor.collapse_shape", "tensor.reshape")
 
 
 class RejectedYield(NamedTuple):
@@ -88,7 +89,7 @@ class Facts:
     def rejected_yields(self) -> list[RejectedYield]:
         found = []
         for op, _ in self.graph.ops if self._analysis else ():
-            for terminator, index, argument in _handed_on(op):
+            for terminator, index, _position, argument in handed_on(op):
                 value = terminator.operands[index]
                 if value not in self.graph.tensors:
                     continue
@@ -138,7 +139,7 @@ class Facts:
             for use in reversed(sources):
                 if use.in_place and use.tensor.value not in seen:
                     seen.add(use.tensor.value)
-                    is_part = use.op.kind == "tensor.extract_slice"
+                    is_part = use.op.definition.extracts_from is not None
                     pending.append((use.tensor, whole and not is_part))
         return list(found.values())
 
@@ -167,7 +168,7 @@ class Facts:
             is_read, is_written = declared or actual
             reads.update([position] * is_read)
             writes.update([position] * is_written)
-        exits = [op for op, _ in self.graph.ops if op.kind == "func.return"]
+        exits = [op for op, _ in self.graph.ops if op.has(Trait.RETURN)]
         returns: set[tuple[int, int]] = set()
         equivalent: set[tuple[int, int]] = set()
         for index, values in enumerate(zip(*(op.operands for op in exits), strict=False)):
@@ -194,7 +195,10 @@ class Facts:
     def is_in_doubt(self) -> bool:
         """Whether an op that we can't read may change what the function does to its arguments."""
         calls = self._calls_on_tensors()
-        return self.unknown_op is not None or any(map(self.callees.is_in_doubt, calls))
+        is_foreign = any(self.model.is_foreign(op) for op, _ in self.graph.ops)
+        return (
+            self.unknown_op is not None or is_foreign or any(map(self.callees.is_in_doubt, calls))
+        )
 
     @cached_property
     def covers_every_op(self) -> bool:
@@ -206,13 +210,13 @@ class Facts:
         return self.lowered.obstacle if self.model.upstream else find_obstacle(self.graph)
 
     def _calls_on_tensors(self) -> Iterator[Op]:
-        return (op for op, _ in self.graph.ops if op.kind == "func.call")
+        return (op for op, _ in self.graph.ops if is_call(op))
 
     def _is_in_doubt(self, value: Value) -> bool:
         if not self.is_in_doubt:
             return False
-        makers = (home.root.defined_by("func.call") for home in self.homes(value))
-        return any(call and self.callees.is_in_doubt(call) for call in makers)
+        makers = (home.root.op for home in self.homes(value))
+        return any(call and is_call(call) and self.callees.is_in_doubt(call) for call in makers)
 
     def _lenders(self, values: tuple[Value, ...]) -> list[Value]:
         """The arguments that these values are views of; empty if one may be a new buffer."""
@@ -224,9 +228,9 @@ class Facts:
                 found.append(value)
                 continue
             allocates = op is not None and (
-                op.kind in _MAY_ALLOCATE
-                or (op.kind in LOOPS and value not in self._steady)
-                or (op.kind == "func.call" and self.callees.fixes_layouts(op))
+                bufferization_of(op).may_copy
+                or (op.has(Trait.CARRIES) and value not in self._steady)
+                or (is_call(op) and self.callees.fixes_layouts(op))
             )
             if allocates or not tensor.sources or not all(u.in_place for u in tensor.sources):
                 return []
@@ -240,7 +244,7 @@ class Facts:
         """Its sources; for a loop's argument, the operand that it starts as."""
         block = tensor.value.owner_block
         loop = block.parent if block else None
-        if block is None or loop is None or loop.kind not in LOOPS:
+        if block is None or loop is None or not loop.has(Trait.CARRIES):
             return tensor.sources
         index = len(loop.operands) - len(block.args) + tensor.value.index
         start = self.graph.tensors.get(loop.operands[index]) if index >= 0 else None
@@ -249,14 +253,14 @@ class Facts:
     def _storage(self, value: Value) -> Storage:
         if value.op is None:
             return Storage.ARGUMENT if value.owner_block else Storage.EXTERNAL
-        if value.op.kind in ("bufferization.to_tensor", *DISPATCH_LOADS):
+        if bufferization_of(value.op).external:
             return Storage.EXTERNAL
-        return Storage.CONSTANT if value.op.kind == "arith.constant" else Storage.ALLOCATION
+        return Storage.CONSTANT if value.op.has(Trait.CONSTANT) else Storage.ALLOCATION
 
     def _find_equivalents(self) -> None:
         first, tensors = self._first, self.graph.tensors
         for op, _ in self.graph.ops:
-            is_loop = op.kind in LOOPS and self.model.covers(op)
+            is_loop = op.has(Trait.CARRIES) and self.model.covers(op)
             if is_loop:
                 self._find_steady(op)
             for result in op.results:
@@ -270,11 +274,10 @@ class Facts:
 
     def _find_steady(self, loop: Op) -> None:
         steady = {result.index for result in loop.results if result in self.graph.tensors}
-        for terminator, index, argument in _handed_on(loop):
-            position = index - (terminator.kind == "scf.condition")
+        for terminator, index, position, argument in handed_on(loop):
             if argument is None or not self.are_equivalent(terminator.operands[index], argument):
                 steady.discard(position)
-        if loop.kind == "scf.while":
+        if is_uncounted_loop(loop):
             inits = loop.operands
             steady = {i for i in steady if i < len(inits) and inits[i].type is loop.results[i].type}
         self._steady.update(loop.results[i] for i in steady)
@@ -295,17 +298,3 @@ def _always_aliased(tensors: list[Tensor]) -> set[Tensor]:
 
 def _is_equivalent(use: Use, value: Value) -> bool:
     return any(alias.value is value and alias.equivalent for alias in use.role.aliases)
-
-
-def _handed_on(loop: Op) -> Iterator[tuple[Op, int, Value | None]]:
-    """Each operand of a loop's terminators, with the argument whose buffer it should be in."""
-    if loop.kind not in LOOPS or loop.kind == "scf.forall":
-        return
-    for region in loop.regions:
-        block = region.blocks[0]
-        terminator = block.terminator
-        skipped = terminator.kind == "scf.condition"
-        arguments = block.args if loop.kind == "scf.while" else block.args[1:]
-        for position in range(len(terminator.operands) - skipped):
-            argument = arguments[position] if position < len(arguments) else None
-            yield terminator, position + skipped, argument

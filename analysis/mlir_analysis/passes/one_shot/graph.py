@@ -5,19 +5,18 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from mlir_analysis.cancellation import checkpoint
+from mlir_analysis.ir.bufferization import Role, bufferization_of
+from mlir_analysis.ir.control import is_uncounted_loop, shares_tensors
 from mlir_analysis.ir.core import Block, Op, Region, Value
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.types import TensorType
 from mlir_analysis.passes.one_shot.model import (
-    CHOICES,
     Model,
-    Role,
     has_undefined_contents,
     is_repetitive,
+    only_reads,
 )
 from mlir_analysis.passes.one_shot.order import BlockFlow, Place, Scope
-
-_CALLS = frozenset(("func.call", "func.constant"))
 
 
 class Tensor:
@@ -69,8 +68,8 @@ class TensorGraph:
         self.tensors: dict[Value, Tensor] = {}
         # Ops that take or make tensors, each after those inside it, with their tensor operands.
         self.ops: list[tuple[Op, list[Use]]] = []
-        self.unknown_op: Op | None = None  # The first opaque op that touches a tensor.
-        self.calls: list[Op] = []  # Also those that pass no tensors, and `func.constant`.
+        self.unknown_op: Op | None = None  # The first op that may do anything with a tensor.
+        self.calls: list[Op] = []  # Also those that pass no tensors, and function values.
         self._position = 0
         self._outside = Scope(Block(), None, 0)
         for region in function.regions:
@@ -95,7 +94,7 @@ class TensorGraph:
             else:
                 found = dict.fromkeys(o for use in sources for o in use.tensor.origins or ())
                 place = current.place
-                written_inside = current.place.op.kind in CHOICES and any(
+                written_inside = place.op.has(Trait.CHOICE) and any(
                     not o.undefined and place.start <= o.position <= place.end for o in found
                 )
                 current.origins = (current,) if written_inside else _earliest(found)
@@ -122,29 +121,29 @@ class TensorGraph:
             op = holder.op if holder else self.function
             if holder and self._repeats(op):
                 scope.loop = entry
-                if op.kind == "scf.forall":
+                if shares_tensors(op):
                     scope.parallel = entry
-            if (flow and block not in straight) or (op.kind == "scf.while" and op.body is block):
+            if (flow and block not in straight) or (is_uncounted_loop(op) and op.body is block):
                 scope.unordered = scope.unordered or extent
             self._visit_block(scope)
         if extent is not None:
             extent.end = self._position
 
     def _repeats(self, op: Op) -> bool:
-        if self.model.upstream or op.kind == "scf.forall":
-            return op.kind != "affine.for" and is_repetitive(op)
-        return op.kind not in CHOICES
+        if self.model.upstream or shares_tensors(op):
+            return bufferization_of(op).upstream and is_repetitive(op)
+        return not op.has(Trait.CHOICE)
 
     def _visit_block(self, scope: Scope) -> None:
         checkpoint()
         for value in scope.block.args:
             if type(value.type) is TensorType:
                 self._tensor(value).scope = scope
-                if scope.holder and not scope.holder.op.kind:
+                if scope.holder and scope.holder.op.has(Trait.UNMODELLED):
                     self.unknown_op = self.unknown_op or scope.holder.op
         op = scope.block.first
         while op is not None:
-            if op.kind in _CALLS:
+            if op.definition.callee and not op.has(Trait.IMPORTED):
                 self.calls.append(op)
             touches = False
             for value in op.operands:
@@ -165,7 +164,7 @@ class TensorGraph:
 
     def _add(self, place: Place) -> None:
         op, uses = place.op, []
-        if not op.kind:
+        if self.model.is_foreign(op) and not only_reads(op):
             self.unknown_op = self.unknown_op or op
         for value in op.results:
             if type(value.type) is TensorType:

@@ -6,11 +6,12 @@ from enum import Enum
 from typing import NamedTuple
 
 from mlir_analysis.cancellation import checkpoint
+from mlir_analysis.ir.control import is_call
 from mlir_analysis.ir.core import Op, Value
+from mlir_analysis.ir.definition import Trait
 from mlir_analysis.passes.one_shot.alias_sets import AliasSet, Spans, first_conflict
 from mlir_analysis.passes.one_shot.conflicts import Conflicts
 from mlir_analysis.passes.one_shot.graph import Tensor, TensorGraph, Use
-from mlir_analysis.passes.one_shot.model import LOOPS
 
 
 class Cause(Enum):
@@ -132,4 +133,4 @@ class InPlaceAnalysis:
 
 def _keeps_state(use: Use) -> bool:
     """Whether the op reads back what it wrote there, even if the first contents don't matter."""
-    return use.role.writes and (use.op.kind in LOOPS or use.op.kind == "func.call")
+    return use.role.writes and (use.op.has(Trait.CARRIES) or is_call(use.op))

@@ -1,41 +1,33 @@
-"""What each op does with its tensors, as one-shot bufferization sees it."""
+"""What each op does with its tensors: the role that it declares, or one derived from its kind."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from mlir_analysis.ir.affine import AffineMap
-from mlir_analysis.ir.attributes import ArrayAttr, DictAttr, IntegerAttr, SymbolRefAttr
+from mlir_analysis.ir.attributes import ArrayAttr, DictAttr, IntegerAttr
 from mlir_analysis.ir.base import Attribute
+from mlir_analysis.ir.bufferization import (
+    NO_ACCESS,
+    READ,
+    Alias,
+    Role,
+    RoleRule,
+    bufferization_of,
+    ignores,
+    is_tensor,
+    reads,
+)
+from mlir_analysis.ir.control import carried_arguments, passed_on, shares_tensors, surely_runs
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import (
     as_loop,
     as_structured,
     constant_int,
-    slice_of,
+    destination_indices,
+    tied_destination,
 )
-from mlir_analysis.ir.types import DYNAMIC, TensorType, VectorType
-
-
-class Alias(NamedTuple):
-    """A value that shares an operand's buffer if that operand is in place."""
-
-    value: Value
-    equivalent: bool = True  # The whole buffer, not a part of it.
-    definite: bool = True  # On every run, not on one branch.
-    backward_only: bool = False  # Upstream traces the value to the operand, but not the reverse.
-
-
-class Role(NamedTuple):
-    """What an op does with one tensor operand."""
-
-    reads: bool
-    writes: bool
-    aliases: tuple[Alias, ...] = ()
-    must_be_in_place: bool = False
-    read_with: Value | None = None  # The operand is also read if this region argument is.
 
 
 class Source(NamedTuple):
@@ -60,28 +52,6 @@ class Summary(NamedTuple):
     equivalent: frozenset[tuple[int, int]]
 
 
-NO_ACCESS = Role(False, False)
-READ = Role(True, False)
-_HANDED_ON = Role(True, False, (), True)
-
-BUFFER_LOAD, BUFFER_STORE = "iree_codegen.load_from_buffer", "iree_codegen.store_to_buffer"
-DISPATCH_LOADS = ("flow.dispatch.tensor.load", "iree_tensor_ext.dispatch.tensor.load", BUFFER_LOAD)
-DISPATCH_STORES = (
-    "flow.dispatch.tensor.store",
-    "iree_tensor_ext.dispatch.tensor.store",
-    BUFFER_STORE,
-)
-_READ_ONLY_FLAG = 1
-MATERIALIZE = "bufferization.materialize_in_destination"
-LOOPS = ("scf.for", "scf.forall", "scf.while", "affine.for")
-# Their result is what the region that ran yields.
-CHOICES = ("scf.if", "scf.execute_region", "vector.mask", "scf.index_switch", "affine.if")
-
-
-def is_tensor(value: Value) -> bool:
-    return type(value.type) is TensorType
-
-
 class Model:
     """With `upstream`, the answers are MLIR 22's, which has no model of some ops and assumes the
     worst of them. Without, they describe our own rewrite.
@@ -94,26 +64,30 @@ class Model:
     ) -> None:
         self.summaries = summaries
         self.upstream = upstream
-        self._table = _ROLES if upstream else _ROLES | _OWN_ROLES
 
     def covers(self, op: Op) -> bool:
         """Whether the op has a model. One that has none reads, writes and aliases everything."""
         return self._rule(op) is not None
 
+    def is_foreign(self, op: Op) -> bool:
+        """Whether the op's own project may have a model of it that we can't see."""
+        return op.has(Trait.UNMODELLED) and not self.covers(op)
+
     def role(self, op: Op, index: int) -> Role:
         """For an operand of tensor type."""
-        rule = self._table.get(op.kind) or self._rule(op)
-        if rule is None:
-            arguments = [a for region in op.regions for b in region.blocks[:1] for a in b.args]
-            return Role(True, True, _may_alias(op.results + arguments))
-        return rule if isinstance(rule, Role) else rule(self, op, index)
+        if rule := self._rule(op):
+            return rule(op, index, self.upstream)
+        if only_reads(op):
+            return READ
+        arguments = [a for region in op.regions for b in region.blocks[:1] for a in b.args]
+        return Role(True, True, _may_alias(op.results + arguments))
 
     def sources(self, value: Value) -> list[Source]:
         """The operands that have this value among their aliases."""
         op, block = value.op, value.owner_block
         if op is not None:
             holders = [op]
-            if op.kind in CHOICES:
+            if op.has(Trait.CHOICE):
                 holders += [b.last for region in op.regions for b in region.blocks if b.last]
         elif block is not None and block.region is not None:
             holders = [b.last for b in block.region.blocks if b.last and block in b.last.successors]
@@ -129,78 +103,90 @@ class Model:
         ]
 
     def is_writable(self, value: Value) -> bool:
-        op, block = value.op, value.owner_block
-        if op is None:
-            owner = block.parent if block else None
-            if owner is None:
-                return True
-            if not owner.has(Trait.FUNCTION):
-                return self.covers(owner)
-            flag = argument_attr(owner, value.index, "bufferization.writable")
-            return block is not owner.body or not isinstance(flag, IntegerAttr) or flag.value != 0
-        if op.kind == "arith.constant":
-            return False
-        if op.kind == "bufferization.to_tensor":
-            return "writable" in op.attrs
-        if op.kind == BUFFER_LOAD:
-            return _is_writable_binding(viewed_buffer(op.operands[0]))
-        if op.kind in DISPATCH_LOADS:
-            return "readonly" not in op.operands[0].type.text
-        return self.covers(op)
+        op, owner = value.op, value.owner
+        if op is not None:
+            return self.covers(op) and bufferization_of(op).writable(op)
+        if owner is None or not owner.has(Trait.FUNCTION):
+            return owner is None or self.covers(owner)
+        flag = argument_attr(owner, value.index, "bufferization.writable")
+        is_parameter = value.owner_block is owner.body
+        return not is_parameter or not isinstance(flag, IntegerAttr) or flag.value != 0
 
-    def _rule(self, op: Op) -> Rule | None:
-        rule = self._table.get(op.kind)
-        if rule is not None:
-            return rule
-        if op.definition.structured:
+    def _rule(self, op: Op) -> RoleRule | None:
+        definition = op.definition
+        if (declared := definition.bufferization) is not None:
+            if self.upstream and not declared.upstream:
+                return None
+            if declared.role:
+                return declared.role
+        if definition.structured:
             return _structured
-        return READ if op.has(Trait.ELEMENTWISE) and not self.upstream else None
+        if op.has(Trait.CARRIES):
+            return (
+                _uncounted
+                if not definition.loop
+                else _shared
+                if op.has(Trait.PARALLEL)
+                else _counted
+            )
+        if definition.destinations:
+            return _destination_style
+        if op.has(Trait.CHOICE):
+            return ignores
+        if op.has(Trait.UNMODELLED):
+            return None
+        if definition.callee:
+            return self._call
+        return reads if op.has(Trait.ELEMENTWISE) and not self.upstream else None
+
+    def _call(self, op: Op, index: int, upstream: bool) -> Role:
+        summary = self.summaries(op)
+        if summary is None:
+            return Role(True, True, _may_alias(op.results) if upstream else ())
+        results = sorted(r for a, r in summary.returns if a == index and r < len(op.results))
+        same = len(results) == 1 and (index, results[0]) in summary.equivalent
+        aliases = tuple(Alias(op.results[r], same, same) for r in results)
+        return Role(index in summary.reads, index in summary.writes, aliases)
 
 
-Rule = Role | Callable[[Model, Op, int], Role]
-
-
-def viewed_buffer(buffer: Value) -> Value:
-    while buffer.op is not None and buffer.op.definition.view_of:
-        buffer = buffer.op.operand(buffer.op.definition.view_of)
-    return buffer
-
-
-def _is_writable_binding(buffer: Value) -> bool:
-    binding = buffer.defined_by("hal.interface.binding.subspan")
-    if binding is None:
-        return False
-    flags = binding.attrs.get("descriptor_flags")
-    return not (isinstance(flags, IntegerAttr) and flags.value & _READ_ONLY_FLAG)
+def only_reads(op: Op) -> bool:
+    """An imported pure op with no destination can't overwrite an operand, whatever its model."""
+    return op.has(Trait.IMPORTED) and op.has(Trait.PURE) and not (op.regions or op.successors)
 
 
 def has_undefined_contents(op: Op) -> bool:
-    return op.kind == "tensor.empty" or (
-        op.kind == "bufferization.alloc_tensor" and not op.group("copy")
-    )
+    is_new = op.has(Trait.EMPTY | Trait.ALLOCATES) and not op.has(Trait.IMPORTED)
+    return is_new and not any(map(is_tensor, op.operands))
 
 
 def is_repetitive(op: Op) -> bool:
     """Whether its regions count as running more than once."""
-    if op.kind != "scf.forall":
-        return op.kind in LOOPS
+    if not shares_tensors(op):
+        return op.has(Trait.CARRIES)
     return any(count is None or count > 1 for count in _trip_counts(op))
+
+
+def handed_on(loop: Op) -> Iterator[tuple[Op, int, int, Value | None]]:
+    """What a sequential loop's terminators pass on: the terminator, the operand's index, its
+    position among the carried values, and the block's argument in that position."""
+    if not loop.has(Trait.CARRIES) or loop.has(Trait.PARALLEL):
+        return
+    for block in (region.blocks[0] for region in loop.regions):
+        arguments = carried_arguments(block)
+        for position, index in enumerate(passed_on(block.terminator)):
+            argument = arguments[position] if position < len(arguments) else None
+            yield block.terminator, index, position, argument
 
 
 def is_elementwise(op: Op, first: int, second: int) -> bool:
     """Whether each element of these two operands is read before that element is written."""
     structured = as_structured(op)
     if structured is None:
-        return op.kind == MATERIALIZE
+        return op.has(Trait.COPIES)
     parallel = all(kind == "parallel" for kind in structured.iterators)
     return (
         parallel and structured.maps[first].is_identity() and structured.maps[second].is_identity()
     )
-
-
-def callee_name(call: Op) -> str | None:
-    callee = call.attrs.get("callee" if call.kind == "func.call" else "value")
-    return callee.path[-1] if isinstance(callee, SymbolRefAttr) else None
 
 
 def argument_attr(function: Op, position: int, name: str) -> Attribute | None:
@@ -209,20 +195,6 @@ def argument_attr(function: Op, position: int, name: str) -> Attribute | None:
         return None
     entry = attrs.items[position]
     return entry.entries.get(name) if isinstance(entry, DictAttr) else None
-
-
-def branch_target(op: Op, index: int) -> Value | None:
-    """The block argument that an operand of a branch becomes."""
-    position = index - (op.kind != "cf.br")
-    for successor in op.successors:
-        if 0 <= position < len(successor.args):
-            return successor.args[position]
-        position -= len(successor.args)
-    return None
-
-
-def _may_alias(values: list[Value]) -> tuple[Alias, ...]:
-    return tuple(Alias(value, False, False) for value in values if is_tensor(value))
 
 
 def _trip_counts(op: Op) -> list[int | None]:
@@ -239,187 +211,50 @@ def _trip_counts(op: Op) -> list[int | None]:
     return counts
 
 
-def _same_buffer(model: Model, op: Op, index: int) -> Role:
-    return Role(False, False, (Alias(op.results[0]),))
+def _may_alias(values: list[Value]) -> tuple[Alias, ...]:
+    return tuple(Alias(value, False, False) for value in values if is_tensor(value))
 
 
-def _collapse(model: Model, op: Op, index: int) -> Role:
-    # It reads, because a buffer that is not contiguous has to be copied.
-    return Role(True, False, (Alias(op.results[0]),))
-
-
-def _reshape(model: Model, op: Op, index: int) -> Role:
-    return READ if index else _same_buffer(model, op, index)
-
-
-def _extract_slice(model: Model, op: Op, index: int) -> Role:
-    return Role(False, False, (Alias(op.results[0], False),))
-
-
-def _select(model: Model, op: Op, index: int) -> Role:
-    if not model.upstream and is_tensor(op.operands[0]):
+def _destination_style(op: Op, index: int, upstream: bool) -> Role:
+    """A destination is read too, unless the op declares that it only writes it."""
+    definition, group = op.definition, op.definition.destinations
+    if index not in destination_indices(op):
         return READ
-    return Role(False, False, (Alias(op.results[0], True, False),))
+    aliases = tuple(Alias(result) for result in op.results if tied_destination(result) == index)
+    return Role(group in definition.reads or group not in definition.writes, True, aliases)
 
 
-def _update(model: Model, op: Op, index: int) -> Role:
-    return Role(True, True, _results(op))
-
-
-def _results(op: Op) -> tuple[Alias, ...]:
-    return (Alias(op.results[0]),) if op.results else ()
-
-
-def _insert_slice(model: Model, op: Op, index: int) -> Role:
-    if index == 0:
-        return READ
-    slice_, shape = slice_of(op), op.operands[1].shaped.shape
-    whole = (
-        slice_ is not None
-        and all(constant_int(offset) == 0 for offset in slice_.offsets)
-        and tuple(map(constant_int, slice_.sizes)) == shape
-        and all(constant_int(stride) == 1 for stride in slice_.strides)
-    )
-    return Role(not whole, True, _results(op))
-
-
-def _parallel_insert_slice(model: Model, op: Op, index: int) -> Role:
-    # The rest of the shared tensor is kept, which upstream overlooks.
-    return Role(not model.upstream, True, (), not model.upstream) if index else READ
-
-
-def _transfer_write(model: Model, op: Op, index: int) -> Role:
-    vector, tensor = op.operands[0].type, op.operands[index].shaped
-    parent = op.parent
-    masked = parent is not None and parent.kind == "vector.mask"
-    whole = (
-        isinstance(vector, VectorType)
-        and not masked
-        and DYNAMIC not in tensor.shape
-        and all(constant_int(offset) == 0 for offset in op.group("indices"))
-        and all(size <= lanes for size, lanes in zip(tensor.shape, vector.shape, strict=False))
-    )
-    if whole and not model.upstream:
-        # Upstream overlooks a mask operand, and a write of only some dimensions.
-        order = op.attrs.get("permutation_map")
-        whole = isinstance(order, AffineMap) and order.is_identity() and not op.group("mask")
-    return Role(not whole, True, _results(op))
-
-
-def _structured(model: Model, op: Op, index: int) -> Role:
+def _structured(op: Op, index: int, upstream: bool) -> Role:
     structured = as_structured(op)
     assert structured is not None
     position = index - len(structured.inputs)
-    reads = structured.reads(index)
+    is_read = structured.reads(index)
     if position < 0:
-        return READ if reads else NO_ACCESS
-    if not reads and not model.upstream:
-        reads = not structured.maps[index].is_projected_permutation()
-    return Role(reads, True, (Alias(op.results[position]),) if position < len(op.results) else ())
+        return READ if is_read else NO_ACCESS
+    if not is_read and not upstream:
+        is_read = not structured.maps[index].is_projected_permutation()
+    return Role(is_read, True, tuple(map(Alias, op.results[position : position + 1])))
 
 
-def _overwrites_destination(model: Model, op: Op, index: int) -> Role:
-    return Role(False, True, _results(op)) if index == 1 else READ
-
-
-def _materialize(model: Model, op: Op, index: int) -> Role:
-    return Role(False, True, _results(op), True) if index else _HANDED_ON
-
-
-def _to_buffer(model: Model, op: Op, index: int) -> Role:
-    return Role(True, "read_only" not in op.attrs)
-
-
-def _for(model: Model, op: Op, index: int) -> Role:
+def _counted(op: Op, index: int, upstream: bool) -> Role:
     """Whether the result is equivalent is only known after the analysis, unless it is plain."""
-    position = index - len(op.operands) + len(op.results)
-    argument = op.body.args[position + 1]
+    position = index - passed_on(op).start
+    argument = carried_arguments(op.body)[position]
     unchanged = op.body.terminator.operands[position] is argument
-    lower, upper = map(constant_int, op.operands[:2]) if op.kind == "scf.for" else (None, None)
-    may_not_run = lower is None or upper is None or upper <= lower
     alias = Alias(op.results[position], unchanged, unchanged)
-    return Role(may_not_run, True, (alias,), False, argument)
+    return Role(not surely_runs(op), True, (alias,), False, argument)
 
 
-def _forall(model: Model, op: Op, index: int) -> Role:
+def _shared(op: Op, index: int, upstream: bool) -> Role:
     return Role(True, True, (Alias(op.results[index - len(op.operands)]),))
 
 
-def _while(model: Model, op: Op, index: int) -> Role:
+def _uncounted(op: Op, index: int, upstream: bool) -> Role:
     if index >= len(op.results) or op.results[index].type is not op.operands[index].type:
         return Role(True, True)
-    before, after = (region.blocks[0] for region in op.regions)
-    unchanged = (
-        before.terminator.operands[index + 1] is before.args[index]
-        and after.terminator.operands[index] is after.args[index]
+    unchanged = all(
+        terminator.operands[operand] is argument
+        for terminator, operand, position, argument in handed_on(op)
+        if position == index
     )
     return Role(True, True, (Alias(op.results[index], unchanged, unchanged),))
-
-
-def _yield(model: Model, op: Op, index: int) -> Role:
-    parent = op.parent
-    if parent is None or parent.kind not in CHOICES:
-        return _HANDED_ON
-    only_path = len(parent.regions) == 1 and (model.upstream or len(parent.regions[0].blocks) == 1)
-    backward_only = model.upstream and parent.kind == "scf.index_switch"
-    return Role(True, False, (Alias(parent.results[index], True, only_path, backward_only),), True)
-
-
-def _branch(model: Model, op: Op, index: int) -> Role:
-    target = branch_target(op, index)
-    return Role(False, False, (Alias(target, True, False),) if target else ())
-
-
-def _call(model: Model, op: Op, index: int) -> Role:
-    summary = model.summaries(op)
-    if summary is None:
-        return Role(True, True, _may_alias(op.results) if model.upstream else ())
-    results = sorted(r for a, r in summary.returns if a == index and r < len(op.results))
-    same = len(results) == 1 and (index, results[0]) in summary.equivalent
-    aliases = tuple(Alias(op.results[r], same, same) for r in results)
-    return Role(index in summary.reads, index in summary.writes, aliases)
-
-
-def _each(rule: Rule, *names: str) -> dict[str, Rule]:
-    return dict.fromkeys(names, rule)
-
-
-_ROLES: dict[str, Rule] = {
-    **_each(NO_ACCESS, "arith.constant", "tensor.empty", "tensor.from_elements", "tensor.splat"),
-    **_each(NO_ACCESS, "tensor.generate", "tensor.dim", "tensor.rank", "func.func"),
-    **_each(NO_ACCESS, "bufferization.to_tensor", "bufferization.dealloc_tensor"),
-    **_each(NO_ACCESS, "scf.if", "scf.index_switch", "scf.execute_region", "vector.mask"),
-    **_each(NO_ACCESS, *DISPATCH_LOADS),
-    **_each(READ, "tensor.extract", "tensor.pad", "tensor.concat", "bufferization.alloc_tensor"),
-    **_each(READ, "vector.transfer_read", "vector.gather", "func.return", *DISPATCH_STORES),
-    **_each(_same_buffer, "tensor.cast", "tensor.expand_shape", "arith.index_cast"),
-    **_each(_update, "tensor.insert", "vector.scatter"),
-    **_each(_yield, "scf.yield", "scf.condition", "vector.yield"),
-    **_each(_branch, "cf.br", "cf.cond_br"),
-    "tensor.collapse_shape": _collapse,
-    "tensor.reshape": _reshape,
-    "tensor.extract_slice": _extract_slice,
-    "tensor.insert_slice": _insert_slice,
-    "tensor.parallel_insert_slice": _parallel_insert_slice,
-    "arith.select": _select,
-    "linalg.softmax": _overwrites_destination,
-    "vector.transfer_write": _transfer_write,
-    MATERIALIZE: _materialize,
-    "bufferization.to_buffer": _to_buffer,
-    "scf.for": _for,
-    "scf.forall": _forall,
-    "scf.while": _while,
-    "func.call": _call,
-}
-
-# Upstream needs another pass to lower these first. Elementwise ops on tensors join them.
-_OWN_ROLES: dict[str, Rule] = {
-    **_each(READ, "arith.index_cast", "tensor.bitcast", "tensor.gather"),
-    **_each(_overwrites_destination, "linalg.pack", "linalg.unpack"),
-    "tensor.scatter": lambda model, op, index: _update(model, op, index) if index == 1 else READ,
-    "affine.for": _for,
-    "affine.if": NO_ACCESS,
-    "affine.yield": _yield,
-    # A block owns its arguments' buffers, so they alias nothing.
-    **_each(READ, "cf.br", "cf.cond_br", "cf.switch"),
-}

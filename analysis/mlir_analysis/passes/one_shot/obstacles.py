@@ -1,6 +1,7 @@
 """What keeps the rewrite away from a function."""
 
 from mlir_analysis.ir.base import Attribute
+from mlir_analysis.ir.control import is_call
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.types import (
@@ -32,7 +33,7 @@ def find_obstacle(graph: TensorGraph) -> Skip | None:
             if not all(t.ranked and not getattr(t.element, "sign", "") for t in types):
                 return Skip(op, f"`{op.name}` is bufferized only on ranked, signless tensors")
     for op in graph.calls:
-        if op.kind == "func.constant" and tensors_in(op.result.type):
+        if not is_call(op) and tensors_in(op.result.type):
             return Skip(op, "a function value on tensors can't be bufferized")
     return _type_obstacle(graph)
 
@@ -45,7 +46,7 @@ def tensors_in(signature: Attribute | None) -> list[Type]:
 def _type_obstacle(graph: TensorGraph) -> Skip | None:
     function = graph.function
     declared = tensors_in(function.attrs.get("function_type"))
-    if declared and function.kind != "func.func":
+    if declared and not is_bufferizable_function(function):
         return Skip(function, f"the signature of `{function.name}` can't be bufferized")
     holders = {value.type: value.op for value in reversed(graph.tensors)}
     for type_ in (*declared, *holders):
@@ -63,3 +64,7 @@ def _has_buffer_type(type_: TensorType) -> bool:
     is_sparse = type_.encoding is not None and "sparse" in type_.encoding.text
     is_plain = isinstance(element, IntegerType | FloatType | ComplexType | VectorType)
     return (is_plain or element is INDEX) and not is_sparse
+
+
+def is_bufferizable_function(op: Op) -> bool:
+    return op.has(Trait.FUNCTION) and op.definition.bufferization is not None

@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from mlir_analysis.ir.core import Block, Op, Region
+from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.dominance import dominator_tree, successors_of
-
-_EXCLUSIVE = ("scf.if", "scf.index_switch", "affine.if")
 
 
 class Scope:
@@ -67,7 +66,7 @@ def happens_before(a: Place, b: Place) -> bool:
 def are_exclusive(a: Place, b: Place) -> bool:
     """Whether they lie in different branches of one op."""
     left, right = peers(a, b)
-    return left is right and left is not a and left is not b and left.op.kind in _EXCLUSIVE
+    return left is right and left is not a and left is not b and left.op.has(Trait.CHOICE)
 
 
 def outermost_loop(inner: Scope, outer: Scope) -> Place | None:

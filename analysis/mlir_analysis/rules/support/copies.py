@@ -4,6 +4,7 @@ from functools import cached_property
 
 from mlir_analysis.bounds.analysis import Bounds
 from mlir_analysis.findings import Fix
+from mlir_analysis.ir.bufferization import bufferization_of, is_tensor
 from mlir_analysis.ir.builder import clone_isolated
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
@@ -17,8 +18,8 @@ from mlir_analysis.ir.dominance import (
 from mlir_analysis.passes.hoisting import Plan, plan_hoist
 from mlir_analysis.passes.one_shot.facts import Facts
 from mlir_analysis.passes.one_shot.in_place import Cause, Copy
-from mlir_analysis.passes.one_shot.model import Model, is_tensor
-from mlir_analysis.passes.one_shot.subsets import insertion_of, is_inserted_part
+from mlir_analysis.passes.one_shot.model import Model
+from mlir_analysis.passes.one_shot.subsets import inserts_part, is_inserted_part
 from mlir_analysis.rules.framework import Context, show, source_value
 from mlir_analysis.rules.support.moves import move_title
 
@@ -82,7 +83,7 @@ def _why_read_only(model: Model, value: Value) -> str:
         return "is marked `bufferization.writable = false`"
     if not model.covers(op):
         return f"comes from {show(op)}, which one-shot bufferization can't see into"
-    if op.kind == "bufferization.to_tensor":
+    if bufferization_of(op).external and not op.has(Trait.LOADS_BINDING):
         return "is not marked `writable`"
     return "is a constant" if op.has(Trait.CONSTANT) else "is read-only"
 
@@ -164,7 +165,7 @@ def _late_readers(model: Model, tensor: Value, anchor: Op, write: Op) -> list[Op
             if (
                 anchor.results
                 and index == 1
-                and insertion_of(user)
+                and inserts_part(user)
                 and is_inserted_part(user, anchor.result)
             ):
                 continue

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from mlir_analysis.ir.control import is_call
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import effects
@@ -32,7 +33,7 @@ def explain_obstacle(obstacle: Obstacle) -> str:
         case Reason.DEPENDS_ON_ANCHOR:
             return f"the slice needs {value}, which the {other} itself produces"
         case Reason.SIDE_EFFECT:
-            sure = maker is not None and not maker.has(Trait.OPAQUE) and maker.kind != "func.call"
+            sure = maker is not None and not maker.has(Trait.UNMODELLED) and not is_call(maker)
             return f"the op that defines {value} {'has' if sure else 'may have'} side effects"
         case Reason.CROSSES_WRITE:
             return f"{value} is read from memory that the {other} in between may write"

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from mlir_analysis.bounds.stack import Fault, StackModel, Verdict
 from mlir_analysis.ir.core import Op
-from mlir_analysis.ir.terms import Variable, value_of
-from mlir_analysis.ir.views import DimOf
+from mlir_analysis.ir.terms import value_of
+from mlir_analysis.ir.views import DimOf, Variable
 from mlir_analysis.passes.stack_placement import Placement
 from mlir_analysis.rules.framework import Context, show
 from mlir_analysis.settings import Severity
@@ -35,10 +35,6 @@ class Stack:
 def show_size(size: Variable) -> str:
     prefix = f"dimension {size.dim} of " if isinstance(size, DimOf) else ""
     return prefix + show(value_of(size))
-
-
-def show_bytes(size: int) -> str:
-    return "1 byte" if size == 1 else f"{size:,} bytes"
 
 
 def show_toolchains(targets: Sequence[str]) -> str:

@@ -12,8 +12,8 @@ from mlir_analysis.findings import Fix, TextEdit
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import mix
-from mlir_analysis.ir.terms import Variable
 from mlir_analysis.ir.types import I8, MemRefType
+from mlir_analysis.ir.views import Variable
 from mlir_analysis.passes.lifetimes import entry_block, lifetime
 from mlir_analysis.reader.spans import op_span
 from mlir_analysis.rules.framework import Context, show
@@ -38,7 +38,7 @@ def clamp(ctx: Context, op: Op, limits: dict[Variable, int]) -> list[TextEdit]:
 def can_be_a_view(op: Op) -> bool:
     type_ = op.result.type
     is_plain = isinstance(type_, MemRefType) and type_.layout is None
-    return op.kind == "memref.alloca" and is_plain and len(op.operands) == len(dynamic_sizes(op))
+    return op.has(Trait.ON_STACK) and is_plain and len(op.operands) == len(dynamic_sizes(op))
 
 
 def can_move_to_entry(op: Op) -> bool:
@@ -165,7 +165,7 @@ def _list(items: Sequence[int | str]) -> str:
 def move_to_heap(ctx: Context, op: Op) -> list[Fix]:
     """It is unsafe because some targets have no heap, and a buffer that escapes would leak."""
     name = _OP_NAME.search(ctx.text, *op_span(op))
-    if op.kind != "memref.alloca" or name is None or not op.result.name:
+    if not op.has(Trait.ON_STACK) or name is None or not op.result.name:
         return []
     edits = [TextEdit(name.start(), name.end(), "memref.alloc")]
     life = lifetime(op)
