@@ -176,7 +176,7 @@ def test_definition(source, use, line):
             "line 1 has @f in a CHECK line",
         ),
         (
-            "my.lib @a { my.def @|f(%p) }\nmy.lib @b { my.def @f(%q) }\n%x = my.load @f : i1",
+            "my.lib @a { my.def @|f(%p) }\nmy.lib @b { my.def @f(%q) }\nmy.lib @c { %x = my.load @f }",
             "line 3 has @f in an op that we can't resolve",
         ),
     ],
