@@ -46,3 +46,19 @@ def compiled(text, pipeline="", machine=None):
         return [decode(array, t.element) for array, t in pairs]
 
     return call
+
+
+def memref(shape, element, dynamic=False):
+    sizes = "".join("?x" if dynamic else f"{n}x" for n in shape)
+    layout = f", strided<[{', '.join('?' * len(shape))}], offset: ?>" if dynamic and shape else ""
+    return f"memref<{sizes}{element}{layout}>"
+
+
+def named(op, shapes, element="f32", dynamic=False, suffix=""):
+    types = [memref(shape, element, dynamic) for shape in shapes]
+    names = [f"%a{i}" for i in range(len(types))]
+    return f"""
+    func.func @f({", ".join(f"{n}: {t}" for n, t in zip(names, types, strict=True))}) {{
+      {op} ins({", ".join(names[:-1])} : {", ".join(types[:-1])}) outs({names[-1]} : {types[-1]}) {suffix}
+      return
+    }}"""

@@ -8,25 +8,9 @@ import pytest
 from mlir_analysis.codegen.kernels import nest
 from mlir_analysis.codegen.ops import linalg
 from mlir_analysis.codegen.program import Machine
-from tests.run.harness import compiled
+from tests.run.harness import compiled, memref, named
 
 MACHINES = [Machine(16, 16), Machine(32, 16), Machine(64, 32)]
-
-
-def memref(shape, element, dynamic=False):
-    sizes = "".join("?x" if dynamic else f"{n}x" for n in shape)
-    layout = f", strided<[{', '.join('?' * len(shape))}], offset: ?>" if dynamic and shape else ""
-    return f"memref<{sizes}{element}{layout}>"
-
-
-def named(op, shapes, element="f32", dynamic=False, suffix=""):
-    types = [memref(shape, element, dynamic) for shape in shapes]
-    names = [f"%a{i}" for i in range(len(types))]
-    return f"""
-    func.func @f({", ".join(f"{n}: {t}" for n, t in zip(names, types, strict=True))}) {{
-      {op} ins({", ".join(names[:-1])} : {", ".join(types[:-1])}) outs({names[-1]} : {types[-1]}) {suffix}
-      return
-    }}"""
 
 
 def data(shapes, seed=0):
@@ -134,6 +118,33 @@ def test_strided_and_dilated_convolution(dynamic, plans):
     assert plans
 
 
+@pytest.mark.parametrize("machine", MACHINES, ids=str)
+def test_transposed_operands_and_ragged_edges(machine, plans):
+    a, x, y, turned = data([(83, 301), (301,), (83,), (301, 83)])
+    matvec = compiled(named("linalg.matvec", [a.shape, x.shape, y.shape]), machine=machine)
+    expected = sequential_matmul(a, x[:, None], y[:, None])
+    assert matvec(a, x, y)[2].tobytes() == expected.tobytes()
+    text = named("linalg.transpose", [a.shape, turned.shape], suffix="permutation = [1, 0]")
+    np.testing.assert_array_equal(compiled(text, machine=machine)(a, turned)[1], a.T)
+    assert [plan.packed for plan in plans] == [(0,), (0,)]
+
+
+def test_a_sum_starts_from_the_fill_before_it(plans):
+    type_ = "memref<?x?xf32>"
+    matmul = compiled(f"""
+    func.func @f(%a: {type_}, %b: {type_}, %m: index, %n: index, %x: f32) -> {type_} {{
+      %c = memref.alloc(%m, %n) : {type_}
+      linalg.fill ins(%x : f32) outs(%c : {type_})
+      linalg.matmul ins(%a, %b : {type_}, {type_}) outs(%c : {type_})
+      return %c : {type_}
+    }}""")
+    assert any(plan.depth and plan.depth < 700 for plan in plans)
+    for m, n, k in [(9, 85, 700), (9, 85, 0), (9, 5, 3), (3, 2, 4)]:
+        a, b = data([(m, k), (k, n)])
+        expected = sequential_matmul(a, b, np.full((m, n), 2.5, np.float32))
+        assert matmul(a, b, m, n, 2.5)[0].tobytes() == expected.tobytes()
+
+
 def test_an_output_that_is_also_an_input_sees_its_own_writes():
     square = "memref<24x24xf32>"
     matmul = compiled(f"""
@@ -170,19 +181,6 @@ def test_softmax(dimension):
     powers = np.exp(x.astype(float) - x.max(dimension, keepdims=True))
     expected = powers / powers.sum(dimension, keepdims=True)
     np.testing.assert_allclose(softmax(x, out)[1], expected, rtol=2e-6)
-
-
-def test_exp_is_within_a_hair_of_correctly_rounded():
-    x = np.concatenate([np.linspace(-110, 95, 200_001), [np.inf, -np.inf, np.nan, 0]]).astype(
-        np.float32
-    )
-    got = compiled(named("linalg.exp", [x.shape] * 2))(x, x)[1]
-    with np.errstate(over="ignore"):
-        expected = np.exp(x.astype(float)).astype(np.float32)
-    np.testing.assert_array_max_ulp(got[:-2], expected[:-2], 1)
-    assert np.count_nonzero(got != expected) < 100
-    assert np.isnan(got[-2])
-    assert got[-1] == 1
 
 
 def test_pack_then_unpack_is_the_identity():

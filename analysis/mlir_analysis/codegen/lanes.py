@@ -61,6 +61,24 @@ def concatenate(code: Code, parts: Sequence[Val]) -> Val:
     return shuffle(code, left, range(count), right)
 
 
+def transposed(code: Code, rows: Sequence[Val]) -> list[Val]:
+    """Of a square block whose side is a power of two.
+
+    Each round exchanges one bit of the row's number with that bit of the lane's.
+    """
+    block, side, bit = list(rows), len(rows), 1
+    while bit < side:
+        for row in (n for n in range(side) if not n & bit):
+            upper, lower = block[row], block[row + bit]
+            for half in (0, bit):
+                picked = (
+                    (side if lane & bit else 0) + (lane & ~bit) + half for lane in range(side)
+                )
+                block[row + half] = shuffle(code, upper, picked, lower)
+        bit *= 2
+    return block
+
+
 def lane_by_lane(
     code: Code, compute: Callable[..., Val | Sequence[Val]], *operands: Val
 ) -> list[Val]:

@@ -36,8 +36,8 @@ def _target_machine() -> llvm.TargetMachine:
     )
 
 
-def optimize(program: Program) -> llvm.ModuleRef:
-    target = _target_machine()
+def optimize(program: Program, target: llvm.TargetMachine | None = None) -> llvm.ModuleRef:
+    target = target or _target_machine()
     module = llvm.parse_assembly(
         f'target datalayout = "{target.target_data}"\n'
         f'target triple = "{target.triple}"\n{program.llvm}',

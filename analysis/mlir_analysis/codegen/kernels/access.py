@@ -21,7 +21,7 @@ class Access:
     element: Type
     strides: tuple[Int, ...]  # In elements; 0 for a loop that it doesn't depend on.
     is_read: bool
-    is_panel: bool = False  # It holds one strip of lanes, wherever that strip starts.
+    is_panel: bool = False  # Its lanes are contiguous, whatever the strides say.
 
     @property
     def item_bytes(self) -> int:
@@ -39,6 +39,7 @@ class Nest:
     inputs: tuple[Access, ...]
     outputs: tuple[Access, ...]
     body: Body
+    start: Val | None = None  # What the output is to be filled with first.
 
     @property
     def accesses(self) -> tuple[Access, ...]:

@@ -38,10 +38,12 @@ def run_nest(
     body: Body,
     widens: bool = True,
     uses_indices: bool = False,
+    start: Val | None = None,
 ) -> None:
     """The result is always that of the plain loops in their given order. Maps must be linear.
 
     `widens` says that the body has no effects, can't trap, and takes vectors as well as scalars.
+    With `start`, the only output is filled with it first. The loops must then reach all of it.
     """
 
     def nest_of(assume_unit_strides: bool) -> Nest:
@@ -49,16 +51,28 @@ def run_nest(
             tuple(_access(code, operand, assume_unit_strides) for operand in operands)
             for operands in (inputs, outputs)
         )
-        nest = Nest(tuple(extents), reads, writes, body)
+        nest = Nest(tuple(extents), reads, writes, body, start)
         return nest if uses_indices else nest.merged(code)
 
-    operands = [*inputs, *outputs]
-    with code.when(code.negate(is_empty(code, extents))):
+    def fill_output() -> None:
+        if start is not None:
+            fill(code, outputs[0].buffer, start)
+
+    def run_plain(nest: Nest) -> None:
+        fill_output()
+        _run_plain(code, nest)
+
+    def run_as_given(nest: Nest) -> None:
+        with code.final_loops():
+            run_plain(nest)
+
+    def run() -> None:
+        operands = [*inputs, *outputs]
         for operand in operands:
             _check_reach(code, operand, extents)
         general = nest_of(assume_unit_strides=False)
         if not widens or is_small(general):
-            _run_plain(code, general)
+            run_plain(general)
             return
         fast = nest_of(assume_unit_strides=True)
         guessed = [o.buffer.strides[-1] for o in operands if _has_open_stride(o.buffer)]
@@ -71,25 +85,26 @@ def run_nest(
                 fits = code.all([is_safe, tiling.fits(code, fast)])
                 choices.append((fits, partial(run_tiled, code, fast, tiling)))
         else:
-            choices.append((is_safe, partial(_run_plain, code, fast)))
-        _run_first(code, choices, general)
+            choices.append((is_safe, partial(run_plain, fast)))
+        _run_first(code, [*choices, (True, partial(run_as_given, general))])
+
+    code.either(is_empty(code, extents), fill_output, run)
 
 
-def _run_first(
-    code: Code, choices: Sequence[tuple[Int, Callable[[], None]]], general: Nest
-) -> None:
-    """The first choice whose condition holds, or else the loops as they were given."""
-    if not choices:
-        with code.outlined(), code.final_loops():
-            _run_plain(code, general)
-        return
+def fill(code: Code, buffer: Buffer, value: Val) -> None:
+    everywhere = Operand(buffer, AffineMap.identity(buffer.rank), is_read=False)
+    run_nest(code, buffer.sizes, [], [everywhere], lambda *_: [value])
+
+
+def _run_first(code: Code, choices: Sequence[tuple[Int, Callable[[], None]]]) -> None:
+    """The first choice whose condition holds."""
     (condition, run), *others = choices
 
     def outlined() -> None:
         with code.outlined():
             run()
 
-    code.either(condition, outlined, partial(_run_first, code, others, general))
+    code.either(condition, outlined, partial(_run_first, code, others))
 
 
 def _has_open_stride(buffer: Buffer) -> bool:

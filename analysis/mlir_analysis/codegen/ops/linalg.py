@@ -13,12 +13,12 @@ from mlir_analysis.codegen.buffers import (
     store_item,
 )
 from mlir_analysis.codegen.index_math import evaluate
-from mlir_analysis.codegen.kernels.nest import Operand, run_nest
+from mlir_analysis.codegen.kernels.nest import Operand, fill, run_nest
 from mlir_analysis.codegen.lowering import STRUCTURED, Lowering, Results, lowers
 from mlir_analysis.codegen.ops.control import stack_scope
-from mlir_analysis.codegen.ops.linalg_payloads import can_widen, fusable_run
+from mlir_analysis.codegen.ops.linalg_payloads import can_widen, fusable_run, run_into_reduction
 from mlir_analysis.codegen.program import CannotLower
-from mlir_analysis.codegen.values import Int
+from mlir_analysis.codegen.values import Int, Val, constant, element_of
 from mlir_analysis.ir.affine import Dim
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.interfaces import as_structured
@@ -88,7 +88,8 @@ class _Stage:
 
 @lowers(STRUCTURED)
 def _structured(code: Lowering, op: Op) -> Results:
-    run, stages = fusable_run(op), []
+    filled = run_into_reduction(op)
+    run, stages = filled or fusable_run(op), []
     for each in run:
         if each.definition.structured:
             code.op = each
@@ -97,20 +98,28 @@ def _structured(code: Lowering, op: Op) -> Results:
             code.lower(each)
     code.op = op
     code.lowered_early.update(run[1:])
-    if len(stages) == 1:
+    if filled:
+        code.op = run[-1]
+        [start] = stages[0].compute((), [constant(0, element_of(op.operands[-1].type.element))])
+        assert isinstance(start, Val)
+        _run_alone(code, stages[1], start)
+    elif len(stages) == 1:
         _run_alone(code, stages[0])
     else:
         _run_fused(code, stages)
     return None
 
 
-def _run_alone(code: Lowering, stage: _Stage) -> None:
+def _run_alone(code: Lowering, stage: _Stage, start: Val | None = None) -> None:
     operands = list(stage.operands.values())
     split = len(operands) - len(stage.written)
     if all(operand.is_linear for operand in operands):
         inputs, outputs, widens = operands[:split], operands[split:], can_widen(stage.payload)
-        run_nest(code, stage.extents, inputs, outputs, stage.compute, widens, stage.uses_indices())
+        uses_indices = stage.uses_indices()
+        run_nest(code, stage.extents, inputs, outputs, stage.compute, widens, uses_indices, start)
         return
+    if start is not None:
+        fill(code, operands[-1].buffer, start)
     with code.loops(stage.extents) as indices:
         pointers = [
             checked_address(code, o.buffer, [evaluate(code, e, indices) for e in o.map.results])

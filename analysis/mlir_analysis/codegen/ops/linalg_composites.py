@@ -16,7 +16,7 @@ from mlir_analysis.codegen.buffers import (
 from mlir_analysis.codegen.index_math import divided
 from mlir_analysis.codegen.kernels.nest import Operand, run_nest
 from mlir_analysis.codegen.lowering import Lowering, Results, lowers
-from mlir_analysis.codegen.ops.math import exponential
+from mlir_analysis.codegen.ops.math import apply_function
 from mlir_analysis.codegen.values import Int, Val, constant, element_of
 from mlir_analysis.dialects.linalg.packing import packing_of
 from mlir_analysis.ir.affine import AffineMap
@@ -41,20 +41,25 @@ def _softmax(code: Lowering, op: Op) -> Results:
     given, result = Operand(source, everywhere), Operand(target, everywhere)
     total = Operand(totals, AffineMap.of_dims(source.rank, kept))
 
-    def sweep(inputs: list[Operand], output: Operand, compute: Callable[..., Val]) -> None:
-        run_nest(code, source.sizes, inputs, [output], lambda _, values: [compute(*values)])
+    def sweep(
+        inputs: list[Operand],
+        output: Operand,
+        compute: Callable[..., Val],
+        start: Val | None = None,
+    ) -> None:
+        run_nest(
+            code, source.sizes, inputs, [output], lambda _, values: [compute(*values)], start=start
+        )
 
     def reduce(kind: str, operand: Operand, start: float) -> None:
         first = constant(start, element_of(source.element))
-        each = Operand(totals, AffineMap.identity(len(kept)), is_read=False)
-        run_nest(code, sizes, [], [each], lambda *_: [first])
-        sweep([operand], total, lambda x, so_far: numeric.combine(code, kind, x, so_far))
+        sweep([operand], total, lambda x, so_far: numeric.combine(code, kind, x, so_far), first)
 
     reduce("maxnumf", given, float("-inf"))
     sweep(
         [given, total],
         result,
-        lambda x, top, _: exponential(code, numeric.float_binary(code, "fsub", x, top)),
+        lambda x, top, _: apply_function(code, "exp", numeric.float_binary(code, "fsub", x, top)),
     )
     reduce("add", result, 0.0)
     sweep([total], result, lambda whole, x: numeric.float_binary(code, "fdiv", x, whole))

@@ -61,6 +61,27 @@ def fusable_run(first: Op) -> list[Op]:
     return run
 
 
+def run_into_reduction(first: Op) -> list[Op]:
+    """A fill, the reduction that can start from its value in registers, and the ops between."""
+    filling = as_structured(first)
+    if filling is None or first.kind != "linalg.fill" or not can_widen(filling.payload()):
+        return []
+    run, [filled] = [first], filling.outputs
+    while (op := run[-1].next) is not None and len(run) < _MOST_FUSED:
+        run.append(op)
+        if op.kind not in _PASSED_OVER:
+            break
+    summing = as_structured(run[-1])
+    if summing is None or summing.outputs != [filled] or "reduction" not in summing.iterators:
+        return []
+    buffers = [v for v in summing.inputs if isinstance(v.type, MemRefType)]
+    is_apart = not isinstance(filling.inputs[0].type, MemRefType) and not any(
+        may_alias(buffer, filled) for buffer in buffers
+    )
+    is_simple = summing.maps[-1].is_projected_permutation() and can_widen(summing.payload())
+    return run if is_apart and is_simple else []
+
+
 def _share_loops(
     earlier: list[tuple[Value, AffineMap, bool]], later: list[tuple[Value, AffineMap, bool]]
 ) -> bool:

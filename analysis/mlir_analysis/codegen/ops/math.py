@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from functools import partial
 
-from mlir_analysis.codegen import numeric
+from mlir_analysis.codegen import elementary, numeric
 from mlir_analysis.codegen.builder import Code, Variable
 from mlir_analysis.codegen.host_calls import call_libm
 from mlir_analysis.codegen.lowering import LANE_RULES
@@ -17,21 +17,40 @@ _EXACT = {
     "absf": "fabs", "ceil": "ceil", "copysign": "copysign", "floor": "floor",
     "round": "round", "roundeven": "roundeven", "sqrt": "sqrt", "trunc": "trunc",
 }  # fmt: skip
-_LIBM = (
-    "acos", "acosh", "asin", "asinh", "atan", "atan2", "atanh", "cbrt", "cos", "cosh", "erf",
-    "erfc", "exp2", "expm1", "log", "log10", "log1p", "log2", "sin", "sinh", "tan", "tanh",
+_FUNCTIONS = (
+    "acos", "acosh", "asin", "asinh", "atan", "atan2", "atanh", "cbrt", "cosh", "erf", "erfc",
+    "exp", "exp2", "expm1", "log", "log10", "log1p", "log2", "sinh", "tan", "tanh",
 )  # fmt: skip
 _LEAST_NORMAL: dict[Type, float] = {F16: 2.0**-14, BF16: 2.0**-126, F32: 2.0**-126, F64: 2.0**-1022}
 _MOST_UNROLLED_CALLS = 16
-_ROUNDING_SHIFT = 1.5 * 2.0**52  # Adding this leaves the nearest integer in a double's low bits.
-# The Chebyshev interpolant of degree 7 to 2^r on [-1/2, 1/2], from the constant term up.
-_POWER_OF_TWO = (
-    0.9999999999595622, 0.6931471805568341, 0.24022651213495422, 0.055504109063177154,
-    0.009618025613598036, 0.0013333478480888061, 0.00015469729140704658, 1.5303699001378845e-05,
-)  # fmt: skip
 
 
-def _libm(name: str, code: Code, _: Op, *operands: Val) -> Val:
+def apply_function(code: Code, name: str, *operands: Val) -> Val:
+    """The function with this name in libm."""
+    if operands[0].element is F64 or name not in elementary.FUNCTIONS:
+        return _libm(code, name, *operands)
+    return elementary.FUNCTIONS[name](code, *operands)
+
+
+def _function(name: str, code: Code, _: Op, *operands: Val) -> Val:
+    return apply_function(code, name, *operands)
+
+
+def _periodic(name: str, code: Code, _: Op, x: Val) -> Val:
+    """libm takes the angles that are too large for the inline form."""
+    inline = apply_function(code, name, x)
+    if x.element is F64:
+        return inline
+    size = code.intrinsic("fabs", numeric.widen(code, x))
+    is_large, result = code.test("ogt", size, elementary.LARGEST_ANGLE), Variable(code, x)
+    result.set(inline)
+    with code.when(code.reduce("or", is_large) if x.lanes else is_large):
+        exact = _libm(code, name, numeric.convert_float(code, x, F64))
+        result.set(code.select(is_large, numeric.convert_float(code, exact, x.element), inline))
+    return result.get()
+
+
+def _libm(code: Code, name: str, *operands: Val) -> Val:
     return numeric.on_floats(code, partial(_call_on_lanes, code, name), *operands)
 
 
@@ -49,37 +68,6 @@ def _call_on_lanes(code: Code, name: str, *operands: Val) -> Val:
         scalars = [code.load(code.advance(source, lane, size), element) for source in sources]
         code.store(code.advance(target, lane, size), call_libm(code, name, *scalars))
     return code.load_at_home(target, element, lanes)
-
-
-def exponential(code: Code, x: Val) -> Val:
-    """Softmax lives on this, so below `f64` it is inline, and vectorises.
-
-    It computes `2^k * 2^r` in doubles, with an error of under 0.001 ulp before the final rounding.
-    """
-    if x.element is F64:
-        return _call_on_lanes(code, "exp", x)
-    narrow = numeric.widen(code, x)
-    narrow = code.select(code.test("ogt", narrow, 128.0), 128.0, narrow)
-    narrow = code.select(code.test("olt", narrow, -128.0), -128.0, narrow)
-    wide = code.cast("fpext", narrow, F64)
-    factor, shift = (constant_like(n, wide) for n in (1 / math.log(2), _ROUNDING_SHIFT))
-    shifted = _multiply_add(code, wide, factor, shift)
-    rest = _multiply_add(code, wide, factor, code.binary("fsub", shift, shifted))
-    # Pairing terms keeps the chain of dependent operations short.
-    terms = [constant_like(coefficient, rest) for coefficient in _POWER_OF_TWO]
-    while len(terms) > 1:
-        pairs = zip(terms[::2], terms[1::2], strict=True)
-        terms = [_multiply_add(code, high, rest, low) for low, high in pairs]
-        rest = code.binary("fmul", rest, rest)
-    exponent = code.binary("shl", code.binary("add", numeric.bits_of(code, shifted), 1023), 52)
-    result = code.binary("fmul", terms[0], numeric.reinterpret(code, exponent, F64))
-    return numeric.convert_float(code, code.cast("fptrunc", result, F32), x.element)
-
-
-def _multiply_add(code: Code, a: Val, b: Val, c: Val) -> Val:
-    if code.module.machine.has_fma:
-        return code.intrinsic("fma", a, b, c)
-    return code.binary("fadd", code.binary("fmul", a, b), c)
 
 
 def _exact(name: str, code: Code, _: Op, *operands: Val) -> Val:
@@ -155,7 +143,7 @@ def _integer_power(code: Code, _: Op, base: Val, exponent: Val) -> Val:
 
 
 LANE_RULES.update({f"math.{name}": partial(_exact, llvm) for name, llvm in _EXACT.items()})
-LANE_RULES.update({f"math.{name}": partial(_libm, name) for name in _LIBM})
+LANE_RULES.update({f"math.{name}": partial(_function, name) for name in _FUNCTIONS})
 LANE_RULES.update(
     {
         "math.absi": partial(_with_defined_edge, "abs"),
@@ -163,7 +151,7 @@ LANE_RULES.update(
         "math.cttz": partial(_with_defined_edge, "cttz"),
         "math.ctpop": lambda code, _, x: code.intrinsic("ctpop", x),
         "math.clampf": _clamp,
-        "math.exp": lambda code, _, x: exponential(code, x),
+        "math.cos": partial(_periodic, "cos"),
         "math.fma": lambda code, _, a, b, c: numeric.fused_multiply_add(code, a, b, c),
         "math.fpowi": _float_power,
         "math.ipowi": _integer_power,
@@ -171,9 +159,12 @@ LANE_RULES.update(
         "math.isinf": partial(_classify, "oeq"),
         "math.isnan": _is_nan,
         "math.isnormal": _is_normal,
-        "math.powf": partial(_libm, "pow"),
+        "math.powf": partial(_function, "pow"),
         "math.rsqrt": _reciprocal_root,
-        "math.sincos": lambda code, op, x: [_libm(name, code, op, x) for name in ("sin", "cos")],
+        "math.sin": partial(_periodic, "sin"),
+        "math.sincos": lambda code, op, x: [
+            _periodic(name, code, op, x) for name in ("sin", "cos")
+        ],
         "vector.fma": lambda code, _, a, b, c: numeric.vector_fma(code, a, b, c),
     }
 )
