@@ -72,7 +72,7 @@ TABLE = """
     }
 """
 CHECKED = """
-    // RUN: tool %s --check-prefixes=CHECK,fast
+    // RUN: tool %s --split-input-file --check-prefixes=CHECK,fast
     // CHECK-LABEL: func @|scale(
     // fast: call @|scale{{.*}} @scale_all [[scale]]
     // Prose about @scale stays.
