@@ -6,44 +6,12 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+from mlir_analyzer.cli.ignoring import Filter, Ignores, pattern_filter
+from mlir_analyzer.cli.terminal import complain
 from mlir_analyzer.configuration import Configurations
 
 SUFFIXES = (".mlir", ".ttir", ".ttgir")
 _NEVER_ENTERED = {".git", ".hg", ".svn", ".venv", "node_modules"}
-
-# Whether a path is ignored; None if its patterns don't speak of it.
-Filter = Callable[[Path, bool], bool | None]
-
-
-def _filter(folder: Path, patterns: Iterable[str]) -> Filter:
-    from pathspec import GitIgnoreSpec  # Slow to import, and single files don't need it.
-
-    def is_valid(pattern: str) -> bool:
-        try:
-            GitIgnoreSpec.from_lines([pattern])
-        except ValueError:
-            return False  # Git passes over such a line too.
-        return True
-
-    spec = GitIgnoreSpec.from_lines(filter(is_valid, patterns))
-    return lambda path, is_folder: (
-        spec.check_file(path.relative_to(folder).as_posix() + "/" * is_folder).include
-    )
-
-
-def _gitignore(folder: Path) -> list[Filter]:
-    try:
-        text = (folder / ".gitignore").read_text(encoding="utf-8-sig", errors="surrogateescape")
-    except OSError:
-        return []
-    return [_filter(folder, text.splitlines())]
-
-
-def _inherited(folder: Path) -> list[Filter]:
-    """The ignore files above a folder, up to the top of its repository."""
-    chain = [folder, *folder.parents]
-    top = next((i for i, each in enumerate(chain) if (each / ".git").exists()), 0)
-    return [found for parent in reversed(chain[1 : top + 1]) for found in _gitignore(parent)]
 
 
 class Discovery:
@@ -58,16 +26,17 @@ class Discovery:
         for path in paths:
             if path != "-" and os.path.isdir(path):
                 folder = Path(path).resolve()
-                names: Iterable[str] = self._walk(path, folder, _inherited(folder))
+                names = list(self._walk(path, folder, Ignores.above(folder)))
+                if not names:
+                    complain(f"{path}: has no MLIR files, or they are ignored or excluded", "note")
             else:
-                is_excluded = force_exclude and self._is_excluded(Path(path).resolve(), False)
-                names = [] if is_excluded else [path]
+                names = [] if force_exclude and self._is_excluded(Path(path).resolve()) else [path]
             for name in names:
                 found.setdefault(os.path.realpath(name), name)
         return list(found.values())
 
-    def _walk(self, shown: str, folder: Path, filters: list[Filter]) -> Iterator[str]:
-        filters = filters + _gitignore(folder)
+    def _walk(self, shown: str, folder: Path, ignores: Ignores) -> Iterator[str]:
+        ignores = ignores.inside(folder)
         try:
             entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
         except OSError as error:
@@ -79,17 +48,15 @@ class Discovery:
             if entry.name in _NEVER_ENTERED or not (is_folder or is_wanted):
                 continue
             path, name = folder / entry.name, os.path.normpath(os.path.join(shown, entry.name))
-            verdicts = (check(path, is_folder) for check in reversed(filters))
-            if next((v for v in verdicts if v is not None), False) or self._is_excluded(
-                path, is_folder
-            ):
-                continue
-            yield from self._walk(name, path, filters) if is_folder else [name]
+            if not (ignores.hide(path, is_folder) or self._is_excluded(path, is_folder)):
+                yield from self._walk(name, path, ignores) if is_folder else [name]
 
-    def _is_excluded(self, path: Path, is_folder: bool) -> bool:
+    def _is_excluded(self, path: Path, is_folder: bool = False) -> bool:
         found = self._configurations.for_folder(path.parent)
         if not found.exclude or found.folder is None:
             return False
         if found.folder not in self._excludes:
-            self._excludes[found.folder] = _filter(found.folder, found.exclude)
-        return bool(self._excludes[found.folder](path, is_folder))
+            self._excludes[found.folder] = pattern_filter(found.folder, found.exclude)
+        judge = self._excludes[found.folder]
+        folders = (each for each in path.parents if found.folder in each.parents)
+        return bool(judge(path, is_folder)) or any(judge(each, True) for each in folders)
