@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import io
 import os
+import signal
 import stat
 import sys
 from collections.abc import Iterator
@@ -16,6 +17,11 @@ from mlir_analysis.errors import UserError
 STDIN = "-"
 MAX_BYTES = 256 << 20
 _BYTECODE = b"ML\xefR"
+_ARCHIVES = {
+    b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"\xfd7zXZ": "xz", b"PK\x03\x04": "zip",
+    b"BZh91AY": "bzip2",
+}  # fmt: skip
+_ENDING_SIGNALS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32-le", codecs.BOM_UTF32_BE: "utf-32-be", codecs.BOM_UTF8: "utf-8",
     codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be",
@@ -41,36 +47,67 @@ class TextFile:
         return self.mark + text.encode(self.encoding, "surrogateescape")
 
     def write(self, text: str) -> None:
-        """Replace the file in one step, keeping its mode, its owner and any link to it."""
-        import tempfile  # Slow to import, and only fixes need it.
+        """Replace the file, unless someone has saved it since it was read."""
+        replace_file(self.name, self.encode(text), expected=self.encode(self.text))
 
-        target = Path(self.name).resolve()
-        try:
-            if target.read_bytes() != self.encode(self.text):
-                raise UserError(f"{self.name}: changed while it was being checked; not written")
-            status = target.stat()
-            if not os.access(target, os.W_OK):
-                raise UserError(f"{self.name}: is read-only; not written")
-            handle, scratch = tempfile.mkstemp(dir=target.parent, prefix=".mlir-analyzer-")
-            try:
-                with os.fdopen(handle, "wb") as stream:
-                    stream.write(self.encode(text))
-                    stream.flush()
-                    os.fsync(handle)
-                    if os.geteuid() == 0:
-                        os.fchown(handle, status.st_uid, status.st_gid)
-                    os.fchmod(handle, stat.S_IMODE(status.st_mode))
-                os.replace(scratch, target)
-            finally:
-                Path(scratch).unlink(missing_ok=True)
-        except OSError as error:
-            raise UserError(f"{self.name}: can't write: {error.strerror}") from None
+
+def replace_file(name: str, content: bytes, expected: bytes | None = None) -> None:
+    """Write a file in one step, keeping its mode, its owner and any symbolic link to it.
+
+    With `expected`, a file that holds anything else is left as it is. Signals wait until the end.
+    """
+    target = Path(name).resolve()
+    earlier = signal.pthread_sigmask(signal.SIG_BLOCK, _ENDING_SIGNALS)
+    try:
+        if target.exists() and not os.access(target, os.W_OK):
+            raise UserError(f"{name}: is read-only; not written")
+        if not _swap(target, content, expected):
+            raise UserError(f"{name}: changed while it was being checked; not written")
+    except OSError as error:
+        raise UserError(f"{name}: can't write: {error.strerror}") from None
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, earlier)
+
+
+def _swap(target: Path, content: bytes, expected: bytes | None) -> bool:
+    scratch = target.with_name(f".mlir-analyzer-{os.urandom(6).hex()}")
+    try:
+        with open(scratch, "xb") as stream:
+            if target.exists():
+                status = target.stat()
+                if os.geteuid() == 0:
+                    os.fchown(stream.fileno(), status.st_uid, status.st_gid)
+                os.fchmod(stream.fileno(), stat.S_IMODE(status.st_mode))
+            stream.write(content)
+            stream.flush()
+            os.fsync(stream.fileno())
+        if expected is None:
+            os.replace(scratch, target)
+            return True
+        # The comparison comes after the slow part, and the old file stays open through the swap:
+        # a save into it between the two is then seen, and put back.
+        with open(target, "rb", buffering=0) as old:
+            if old.readall() != expected or not os.path.samestat(
+                os.fstat(old.fileno()), target.stat()
+            ):
+                return False
+            os.replace(scratch, target)
+            old.seek(0)
+            saved = old.readall()
+        if saved != expected:
+            _swap(target, saved, None)
+        return saved == expected
+    finally:
+        scratch.unlink(missing_ok=True)
 
 
 def detect_encoding(name: str, head: bytes) -> tuple[bytes, str]:
     """The byte order mark and encoding of a file that starts with these bytes."""
     if head.startswith(_BYTECODE):
         raise UserError(f"{name}: is MLIR bytecode; convert it with: mlir-opt {name} -o text.mlir")
+    for magic, archive in _ARCHIVES.items():
+        if head.startswith(magic):
+            raise UserError(f"{name}: is compressed with {archive}; unpack it first")
     mark = next((mark for mark in _MARKS if head.startswith(mark)), b"")
     if not mark and head.count(b"\0", 0, 1024) > 8:
         raise UserError(

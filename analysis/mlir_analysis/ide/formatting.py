@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from mlir_analysis.errors import ParseError
 from mlir_analysis.syntax.masking import COLOUR_CODE, METADATA, STRING, VALUE, clean
-from mlir_analysis.syntax.scanner import Statement, scan
+from mlir_analysis.syntax.scanner import RESULTS, Statement, scan
 from mlir_analysis.syntax.sections import split_sections
 from mlir_analysis.syntax.tokens import NAME, NUMBER, SUFFIX_NAME, body_end
 
@@ -22,6 +22,19 @@ _TOKEN = re.compile(
 )
 _TYPE_START = re.compile(r"[!(]|(?:[su]?i|b?f)\d|index$|(?:tensor|memref|vector|complex|tuple)<")
 _TAB_WIDTH = 8
+_OP_NAME = r"[a-z_][\w$]*+\.[\w$.]++"
+_TOP_LEVEL = re.compile(
+    rf"""{RESULTS}\s*+[\w"] | "{_OP_NAME}"\s*+\( | {_OP_NAME}(?![ \t]*+[=:,(]\s*+[^%\s])
+       | (?:module|func|return)\b | [\#!]{SUFFIX_NAME}\s*+= | \^{SUFFIX_NAME} | \.\.\.""",
+    re.VERBOSE,
+)
+_DUMP_HEADER = re.compile(rf"(?:{COLOUR_CODE})*+(?:// -----|(?:// )?\*\*\* IR Dump)")
+# No other language has a line that starts like this.
+_SURELY_MLIR = re.compile(
+    rf"""^[ \t]*+(?:{RESULTS}\s*+(?:"?{_OP_NAME}) | "{_OP_NAME}"\( | {_OP_NAME}(?:\ [a-z]++)*+\ [@%]
+       | (?:builtin\.)?module(?:\ @\S++)?(?:\ attributes)?\ ?\{{ | [\#!]{SUFFIX_NAME}\ =\ \S)""",
+    re.VERBOSE | re.MULTILINE,
+)
 
 
 class _Token(NamedTuple):
@@ -60,6 +73,34 @@ def format_text(text: str, indent: str = "  ") -> str:
     if formatted and not formatted.endswith("\n"):
         formatted += "\r\n" if "\r\n" in formatted else "\n"
     return formatted
+
+
+def foreign_text(text: str, may_be_broken: bool) -> int | None:
+    """The offset of what shows that a text is not MLIR, or None if it is MLIR or a log of it.
+
+    MLIR must have a line that no other language has, and only ops and aliases at its top level
+    unless it `may_be_broken`.
+    """
+    sections = split_sections(text)
+    for each in sections:
+        if each.dump and not _DUMP_HEADER.match(text, each.marker):
+            return each.marker  # A program that prints or checks a log.
+    parts = [(each.start, clean(text[each.start : each.end])) for each in sections]
+    code = [(start, part) for start, part in parts if part.strip()]
+    if not code:
+        return None if may_be_broken or not text.strip() else 0
+    if not any(_SURELY_MLIR.search(part) for _, part in code):
+        start, part = code[0]
+        return start + len(part) - len(part.lstrip())
+    for start, part in () if may_be_broken else code:
+        try:
+            statements = scan(part).statements
+        except ParseError:
+            continue
+        for statement in statements:
+            if not _TOP_LEVEL.match(part, statement.start):
+                return start + statement.start
+    return None
 
 
 def _format_section(text: str, indent: str) -> str:

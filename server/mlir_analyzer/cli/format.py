@@ -9,12 +9,12 @@ import argparse
 import sys
 
 from mlir_analysis.errors import UserError
-from mlir_analysis.ide.formatting import format_text
+from mlir_analysis.ide.formatting import foreign_text, format_text
 from mlir_analyzer.cli.diffs import unified_diff
-from mlir_analyzer.cli.discovery import Discovery
-from mlir_analyzer.cli.terminal import complain, plural, printable
+from mlir_analyzer.cli.discovery import SUFFIXES, Discovery
+from mlir_analyzer.cli.terminal import complain, plural, print_diff, print_file, printable
 from mlir_analyzer.configuration import Configurations
-from mlir_analyzer.files import STDIN, read_file
+from mlir_analyzer.files import STDIN, TextFile, read_file
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -23,6 +23,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--check", action="store_true", help="write nothing; exit 1 if a file would change")
     add("--diff", action="store_true", help="like --check, and print the changes")
     add("--force-exclude", action="store_true", help="apply `exclude` to named files too")
+
+
+def _require_mlir(file: TextFile) -> None:
+    """A file with one of MLIR's suffixes is formatted however broken it is."""
+    at = None if file.name.endswith(SUFFIXES) else foreign_text(file.text, file.name == STDIN)
+    if at is not None:
+        line = file.text.count("\n", 0, at) + 1
+        raise UserError(f"{file.name}:{line}: this is not MLIR, so the file is not formatted")
 
 
 def execute(args: argparse.Namespace) -> int:
@@ -37,13 +45,14 @@ def execute(args: argparse.Namespace) -> int:
     for name in names:
         try:
             file = read_file(name)
+            _require_mlir(file)
             formatted = format_text(file.text)
             if args.diff:
-                sys.stdout.buffer.write(unified_diff(name, file.text, formatted))
+                print_diff(unified_diff(name, file.text, formatted))
             elif args.check:
                 print(f"Would reformat {printable(name)}\n" * (formatted != file.text), end="")
             elif name == STDIN:
-                sys.stdout.buffer.write(file.encode(formatted))
+                print_file(file.encode(formatted))
             elif formatted != file.text:
                 file.write(formatted)
             changed += formatted != file.text

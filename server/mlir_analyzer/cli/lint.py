@@ -23,13 +23,13 @@ from mlir_analysis.settings import Settings, Severity
 from mlir_analyzer.cli import common
 from mlir_analyzer.cli.diffs import unified_diff
 from mlir_analyzer.cli.discovery import Discovery
-from mlir_analyzer.cli.terminal import Palette, complain, plural
+from mlir_analyzer.cli.terminal import Palette, complain, plural, print_diff, print_file, unguarded
 from mlir_analyzer.cli.workers import Progress, available_cores, findings_in_parallel, map_in_order
 from mlir_analyzer.files import STDIN, read_file
 from mlir_analyzer.report import machine, text
 from mlir_analyzer.report.located import Located, locate, preferred_fix
 
-_FORMATS = {"json": machine.as_json, "sarif": machine.as_sarif, "github": machine.as_github}
+_FORMATS = {"json": machine.as_json, "sarif": machine.as_sarif}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -40,7 +40,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--fix", action="store_true", help="apply safe fixes; for -, print the fixed text")
     add("--unsafe-fixes", action="store_true", help="include fixes that may change results")
     add("--diff", action="store_true", help="print what --fix would change, and write nothing")
-    add("--format", choices=["text", *_FORMATS], default="text")
+    add("--format", choices=["text", *_FORMATS, "github"], default="text")
     add("--statistics", action="store_true", help="count the findings of each rule")
     add("--jobs", "-j", type=_positive, metavar="N", help="files to check at once (all cores)")
     add("--force-exclude", action="store_true", help="apply `exclude` to named files too")
@@ -120,7 +120,7 @@ def execute(args: argparse.Namespace) -> int:
             shown = outcome.findings if args.format == "text" and not args.statistics else []
             if shown or outcome.error or outcome.output:
                 progress.clear()
-                sys.stdout.buffer.write(outcome.output)
+                (print_diff if args.diff else print_file)(outcome.output)
                 stream.write("".join(text.render(finding, paint) + "\n" for finding in shown))
                 sys.stdout.flush()
             if outcome.error:
@@ -136,7 +136,9 @@ def execute(args: argparse.Namespace) -> int:
         return 2 if errors else int(fixed > 0)
     if args.statistics:
         print(_statistics(findings), end="", file=stream if args.format == "text" else sys.stderr)
-    if args.format != "text":
+    if args.format == "github":
+        unguarded(stream).write(machine.as_github(findings))
+    elif args.format != "text":
         stream.write(_FORMATS[args.format](findings))
     elif findings or not errors:
         print(_summary(findings, fixed, len(jobs), args.fix), file=stream)

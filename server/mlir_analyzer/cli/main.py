@@ -13,7 +13,7 @@ from collections.abc import Collection, Sequence
 
 from mlir_analysis.errors import UserError, describe_fault
 from mlir_analyzer import __version__
-from mlir_analyzer.cli.terminal import complain
+from mlir_analyzer.cli.terminal import complain, escape_brackets_as, guarded_output
 
 COMMANDS = {
     "lint": "check files, and fix what can be fixed",
@@ -80,8 +80,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Start-up makes no garbage, and at exit there is no point in looking for any.
     gc.disable()
     atexit.register(gc.freeze)
+    with guarded_output():
+        return _execute(words)
+
+
+def _execute(words: list[str]) -> int:
     try:
         args = _parse(words)
+        if getattr(args, "format", None) in ("json", "sarif"):
+            escape_brackets_as("\\u005b")
         gc.freeze()
         gc.enable()
         status: int = args.execute(args)

@@ -11,7 +11,7 @@ import sys
 from mlir_analysis.engine.optimize import optimize
 from mlir_analysis.passes.framework import parse_pipeline
 from mlir_analyzer.cli.common import add_analysis_flags, open_document, place, require_valid
-from mlir_analyzer.cli.terminal import complain
+from mlir_analyzer.cli.terminal import complain, escape_brackets_as
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -34,5 +34,6 @@ def execute(args: argparse.Namespace) -> int:
     for note in result.notes:
         message = f"{place(file, document, note.span)}: {note.pass_name}: {note.message}"
         complain(message, "error" if note.is_fault else "note")
+    escape_brackets_as("\\5B")
     sys.stdout.write(result.text)
     return 2 if any(note.is_fault for note in result.notes) else 0

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from mlir_analysis.engine.document import Document
 from mlir_analysis.errors import UserError
 from mlir_analysis.findings import Finding, in_text_order
+from mlir_analyzer.cli.terminal import unguarded
 
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection
@@ -32,6 +33,7 @@ def available_cores() -> int:
 
 def _serve(work: Callable[[Job], Result], jobs: Sequence[Job], pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent ends us.
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
     parent = os.getppid()
     with suppress(EOFError, OSError):
@@ -76,7 +78,7 @@ def map_in_order(
             yield done.pop(wanted)
     finally:
         for process in processes:
-            process.kill()
+            process.terminate()  # One that is writing a file finishes that first.
             process.join()
 
 
@@ -123,11 +125,13 @@ class Progress:
         if time.monotonic() >= self._due:
             self._due, self._shown = time.monotonic() + 0.1, True
             bar = "#" * (_BAR_WIDTH * self._done // self._total)
-            sys.stderr.write(f"\r[{bar:{_BAR_WIDTH}}] {self._done:,}/{self._total:,} files")
+            unguarded(sys.stderr).write(
+                f"\r[{bar:{_BAR_WIDTH}}] {self._done:,}/{self._total:,} files"
+            )
             sys.stderr.flush()
 
     def clear(self) -> None:
         if self._shown:
             self._shown = False
-            sys.stderr.write("\r\x1b[K")
+            unguarded(sys.stderr).write("\r\x1b[K")
             sys.stderr.flush()
