@@ -5,19 +5,19 @@ Renames and refactorings are applied, and must add no error.
 """
 
 import argparse
-import io
-import json
+import logging
 import random
 import re
 import sys
 from collections import Counter
 from pathlib import Path
 
+from in_process import InProcess
+
 from mlir_analysis.engine.document import Document
 from mlir_analysis.findings import TextEdit, apply_edits
 from mlir_analyzer.files import read_file
-from mlir_analyzer.lsp.connection import Connection
-from mlir_analyzer.lsp.server import Server
+from mlir_analyzer.lsp.protocol import converter
 
 URI = "untitled:random.mlir"
 DOCUMENT = {"textDocument": {"uri": URI}}
@@ -27,6 +27,7 @@ WHOLE = ("documentSymbol", "foldingRange", "codeLens", "semanticTokens/full")
 INTERESTING = re.compile(r"[%@#!^]|scf\.for |tensor\.pad|linalg\.")
 CAPABILITIES = {
     "textDocument": {
+        "codeAction": {"codeActionLiteralSupport": {"codeActionKind": {"valueSet": []}}},
         "completion": {"completionItem": {"snippetSupport": True}},
         "documentSymbol": {"hierarchicalDocumentSymbolSupport": True},
     }
@@ -35,8 +36,7 @@ CAPABILITIES = {
 
 class Prober:
     def __init__(self) -> None:
-        self.output = io.BytesIO()
-        self.server = Server(Connection.writing_to(self.output))
+        self.process = InProcess()
         self.counts = Counter()
         self.faults = []
         self.file = ""
@@ -45,22 +45,15 @@ class Prober:
 
     @property
     def document(self):
-        return self.server.session.documents[URI]
+        return self.process.server.documents[URI]
 
     def send(self, message):
-        """All that the server says before it has nothing left to do."""
-        self.server.connection.handle_message(message)
-        while not self.server.step():
-            pass
-        bodies = re.split(rb"Content-Length: \d+\r\n\r\n", self.output.getvalue())[1:]
-        self.output.seek(0)
-        self.output.truncate()
-        return [json.loads(body) for body in bodies]
+        self.process.queue(message)
+        self.process.finish()
 
     def ask(self, method, params):
         self.counts[method] += 1
-        said = self.send({"id": 1, "method": method, "params": params})
-        reply = next(m for m in said if m.get("id") == 1 and "method" not in m)
+        reply = self.process.ask(method, converter().unstructure(params))
         if "error" in reply and reply["error"]["code"] != REQUEST_FAILED:
             self.fault(f"{method} {params}: {reply['error']['message']}")
         return reply.get("result")
@@ -83,14 +76,15 @@ class Prober:
                 offset = rng.choice(places) if places and rng.random() < 0.7 else anywhere
                 self.ask_at(offset, rng, checks_edits=not version)
         self.send({"method": "textDocument/didClose", "params": DOCUMENT})
-        self.server.session.heap.collect_young()
+        self.process.server.scheduler.heap.collect_young()
 
     def edit(self, rng, version):
         text = self.document.text
         start = rng.randint(0, len(text))
         span = start, min(len(text), start + rng.choice([0, 1, 5, 40]))
         typed = rng.choice(["", "%", "@", "^", "#", "{", "}", "\n", '"', "é😀", " = "])
-        change = {"range": self.document.positions.range(span), "text": typed}
+        range_ = converter().unstructure(self.document.positions.range(span))
+        change = {"range": range_, "text": typed}
         params = {"textDocument": {"uri": URI, "version": version}, "contentChanges": [change]}
         self.send({"method": "textDocument/didChange", "params": params})
         if self.document.text != text[:start] + typed + text[span[1] :] and "\r" not in text:
@@ -105,7 +99,9 @@ class Prober:
         options = {"tabSize": 2, "insertSpaces": True}
         self.ask("textDocument/formatting", DOCUMENT | {"options": options})
         self.ask("workspace/symbol", {"query": rng.choice(["", "a"])})
-        for name in "showPipeline", "showIR", "fixAll":
+        context = {"diagnostics": [], "only": ["source.fixAll"]}
+        self.ask("textDocument/codeAction", DOCUMENT | everything | {"context": context})
+        for name in "showPipeline", "showIR":
             argument = {"uri": URI, "line": rng.randint(0, self.document.text.count("\n"))}
             params = {"command": f"mlir-analyzer.{name}", "arguments": [argument]}
             self.ask("workspace/executeCommand", params)
@@ -151,6 +147,7 @@ def main():
     paths = sorted(args.folder.rglob("*.mlir")) if args.folder.is_dir() else [args.folder]
     if args.sample:
         paths = random.Random(args.seed).sample(paths, min(args.sample, len(paths)))
+    logging.getLogger("pygls").setLevel(logging.CRITICAL)  # It logs every refusal.
     prober = Prober()
     for path in paths:
         prober.probe(path, random.Random(f"{args.seed} {path.name}"), args.positions, args.edits)

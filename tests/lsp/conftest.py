@@ -5,6 +5,7 @@ import pytest_lsp
 from pytest_lsp import ClientServerConfig, LanguageClient
 
 from tests.lsp.editing import SERVER, Buffer, initialize, make_client
+from tests.lsp.stepping import Stepped
 
 CONFIG = ClientServerConfig(server_command=SERVER, client_factory=make_client)
 BROKEN_FUNCTION = """\
@@ -61,3 +62,18 @@ def open_either(open_text, is_broken):
         return buffer
 
     return open_
+
+
+@pytest.fixture
+def start():
+    """Starts a server in this process, and opens a text in it."""
+    started = []
+
+    def start_(text=None, **hello):
+        started.append(Stepped(text, **hello))
+        return started[-1]
+
+    yield start_
+    for stepped in started:
+        stepped.close()
+        stepped.server.scratch.remove()

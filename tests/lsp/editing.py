@@ -37,8 +37,7 @@ def make_client():
 
     @client.feature(types.WORKSPACE_APPLY_EDIT)
     def apply_edit(params):
-        (change,) = params.edit.document_changes
-        client.buffers[change.text_document.uri].apply(change.edits)
+        client.buffers[params.edit.document_changes[0].text_document.uri].apply(params.edit)
         return types.ApplyWorkspaceEditResult(applied=True)
 
     for method in (
@@ -117,8 +116,14 @@ class Buffer:
         start = self.text.index(old)
         self.change((start, start + len(old), new))
 
+    def edits_in(self, workspace_edit):
+        """Like VS Code, this client takes only edits that are for its current version."""
+        (change,) = workspace_edit.document_changes
+        assert (change.text_document.uri, change.text_document.version) == (self.uri, self.version)
+        return change.edits
+
     def apply(self, edits):
-        edits = edits.changes[self.uri] if isinstance(edits, types.WorkspaceEdit) else edits
+        edits = self.edits_in(edits) if isinstance(edits, types.WorkspaceEdit) else edits
         spans = [(self.offset(e.range.start), self.offset(e.range.end), e.new_text) for e in edits]
         self.change(*sorted(spans, key=lambda span: span[:2])[::-1])
 

@@ -120,7 +120,7 @@ async def test_rename(open_either, text, at, new, old_and_new, count):
     buffer = open_either(text)
     before, codes = buffer.text, [d.code for d in await buffer.diagnostics()]
     edit = await buffer.ask("rename", at, new_name=new)
-    changes = [(buffer.slice(e.range), e.new_text) for e in edit.changes[buffer.uri]]
+    changes = [(buffer.slice(e.range), e.new_text) for e in buffer.edits_in(edit)]
     assert [old.replace(*old_and_new) == made for old, made in changes] == [True] * count
     buffer.apply(edit)
     assert buffer.text != before

@@ -5,6 +5,11 @@ import re
 _MAX_SHOWN = 2000  # Characters.
 _CODE_SPAN = re.compile(r"(`[^`\n]+`)")
 _PUNCTUATION = re.compile(r"[\\`*_\[\]<>&!|~$#]")
+_MARKUP = re.compile(
+    r"^(?P<fence>`{3,})mlir\n(?P<block>(?s:.*?))\n(?P=fence)$"
+    r"|\\(?P<escaped>.)|(?P<ticks>`+)(?P<span>.+?)(?P=ticks)|\*\*",
+    re.MULTILINE,
+)
 
 
 def shorten(text: str, limit: int = _MAX_SHOWN) -> str:
@@ -34,3 +39,14 @@ def prose(message: str) -> str:
     # Two spans in a row would read as one longer fence.
     parts[2:-1:2] = [part or " " for part in parts[2:-1:2]]
     return "".join(parts)
+
+
+def as_plain_text(markdown: str) -> str:
+    """Remove the markup that we write, for a client that shows none. Code keeps its text."""
+
+    def unwrap(found: re.Match[str]) -> str:
+        if found["span"] is not None:
+            return f"`{found['span'].strip()}`"
+        return found["block"] or found["escaped"] or ""
+
+    return _MARKUP.sub(unwrap, markdown)

@@ -16,14 +16,17 @@ from mlir_analysis.ide.fixes import edits_between
 from mlir_analysis.ide.formatting import format_text
 from mlir_analysis.ide.functions import find_function, functions_with_bodies, memory_of, show_totals
 from mlir_analysis.ide.hints import hints_in
+from mlir_analysis.ide.markdown import as_plain_text
 from mlir_analysis.ide.verdicts import unless_broken
 from mlir_analysis.ir.interfaces import symbol_name
+from mlir_analyzer.lsp.arguments import Fields
 from mlir_analyzer.lsp.command_names import SHOW_PIPELINE, command, function_commands
-from mlir_analyzer.lsp.connection import Json
 from mlir_analyzer.lsp.documents import OpenDocument
-from mlir_analyzer.lsp.registry import NeedsPipeline, Pace, request
-from mlir_analyzer.lsp.session import Session, dig
+from mlir_analyzer.lsp.features import Features
+from mlir_analyzer.lsp.scheduler import NeedsPipeline, Pace
+from mlir_analyzer.lsp.server import Server
 
+features = Features()
 _QUICK_FUNCTION = 40_000  # Characters for which a hover can wait for the pipeline.
 _MAX_INDENT = 16
 _ITEM_KINDS = {
@@ -36,100 +39,107 @@ _ITEM_KINDS = {
 }
 
 
-@request(types.TEXT_DOCUMENT_HOVER, hoverProvider=True)
-def hover_at(session: Session, params: types.HoverParams) -> Json | None:
+@features.request(types.TEXT_DOCUMENT_HOVER)
+def hover_at(server: Server, params: types.HoverParams) -> types.Hover | None:
     def facts_of(unit: Unit) -> Any:
         known = unit.known_facts()
         if known is not None or unit.function.length > _QUICK_FUNCTION:
             return known
-        if session.is_mid_work:
+        if server.scheduler.is_mid_work:
             raise NeedsPipeline
         return hover.bufferization_facts(unit)
 
-    document, offset = session.at(params)
+    document, offset = server.at(params)
     found = hover.hover(document.analysis, offset, facts_of)
     if found is None:
         return None
-    contents = {"kind": types.MarkupKind.Markdown, "value": found.markdown}
-    return {"contents": contents, "range": document.positions.range(found.span)}
+    if types.MarkupKind.Markdown in (server.supports("text_document.hover.content_format") or ()):
+        contents = types.MarkupContent(types.MarkupKind.Markdown, found.markdown)
+    else:
+        contents = types.MarkupContent(types.MarkupKind.PlainText, as_plain_text(found.markdown))
+    return types.Hover(contents, document.positions.range(found.span))
 
 
-@request(types.TEXT_DOCUMENT_COMPLETION, completionProvider={"triggerCharacters": list("%@#!^.")})
-def complete(session: Session, params: types.CompletionParams) -> Json:
-    document, offset = session.at(params)
+@features.request(
+    types.TEXT_DOCUMENT_COMPLETION,
+    options=types.CompletionOptions(trigger_characters=list("%@#!^.")),
+)
+def complete(server: Server, params: types.CompletionParams) -> types.CompletionList:
+    document, offset = server.at(params)
     found = completion.complete(document.analysis, offset)
     replaced = document.positions.range(found.replaced)
-    has_snippets = session.supports("textDocument.completion.completionItem.snippetSupport")
+    has_snippets = server.supports("text_document.completion.completion_item.snippet_support")
+    # A client that lists no kinds knows only those of the first version of LSP.
+    has_all_kinds = server.supports("text_document.completion.completion_item_kind.value_set")
     items = []
     for rank, item in enumerate(found.items):
-        snippet = item.snippet if has_snippets else None
+        snippet, kind = item.snippet if has_snippets else None, _ITEM_KINDS[item.kind]
         items.append(
-            {
-                "label": item.label,
-                "kind": _ITEM_KINDS[item.kind],
-                "detail": item.detail,
-                "sortText": f"{rank:04}",
-                "textEdit": {"range": replaced, "newText": snippet or item.label},
-            }
-            | ({"insertTextFormat": types.InsertTextFormat.Snippet} if snippet else {})
+            types.CompletionItem(
+                item.label,
+                kind=kind if has_all_kinds or kind <= ItemKind.Reference else ItemKind.Value,
+                detail=item.detail,
+                sort_text=f"{rank:04}",
+                text_edit=types.TextEdit(replaced, snippet or item.label),
+                insert_text_format=types.InsertTextFormat.Snippet if snippet else None,
+            )
         )
-    return {"isIncomplete": not found.is_complete, "items": items}
+    return types.CompletionList(is_incomplete=not found.is_complete, items=items)
 
 
-@request(types.TEXT_DOCUMENT_INLAY_HINT, Pace.SLOW, inlayHintProvider=True)
-def inlay_hints(session: Session, params: types.InlayHintParams) -> list[Json]:
-    document, kinds = session.document(params.text_document.uri), session.options.hints
-    span = document.positions.span_of(params.range)
+@features.request(types.TEXT_DOCUMENT_INLAY_HINT, Pace.SLOW)
+def inlay_hints(server: Server, params: types.InlayHintParams) -> list[types.InlayHint]:
+    document = server.document(params.text_document.uri)
+    span, kinds = document.positions.span_of(params.range), document.setup.hints
     hints = hints_in(document.analysis, span, kinds) if kinds else []
     ranges = document.positions.ranges((hint.offset, hint.offset) for hint in hints)
     return [
-        {"position": at["start"], "label": hint.label, "tooltip": hint.tooltip, "paddingLeft": True}
+        types.InlayHint(at.start, hint.label, tooltip=hint.tooltip, padding_left=True)
         for hint, at in zip(hints, ranges, strict=True)
     ]
 
 
-@request(types.TEXT_DOCUMENT_CODE_LENS, Pace.SLOW, codeLensProvider={"resolveProvider": True})
-def code_lenses(session: Session, params: types.CodeLensParams) -> list[Json]:
+@features.request(types.TEXT_DOCUMENT_CODE_LENS, Pace.SLOW)
+def code_lenses(server: Server, params: types.CodeLensParams) -> list[types.CodeLens]:
     """In a large document, figures are worked out only for the lenses that are shown."""
-    document = session.document(params.text_document.uri)
-    units = functions_with_bodies(document.analysis) if session.options.code_lens else []
+    document = server.document(params.text_document.uri)
+    units = functions_with_bodies(document.analysis) if document.setup.code_lens else []
     ranges = document.positions.ranges(Span(u.function.start, u.function.start) for u in units)
-    lenses: list[Json] = []
+    lenses = []
     for unit, range_ in zip(units, ranges, strict=True):
         checkpoint()
-        line = range_["start"]["line"]
-        commands = function_commands(session, document, unit, line)
-        lenses += [{"range": range_, "command": each} for each in commands]
+        line = range_.start.line
+        commands = function_commands(server, document, unit, line)
+        lenses += [types.CodeLens(range_, each) for each in commands]
         if document.is_small:
-            lenses.append({"range": range_, "command": _figures(document, unit, line)})
+            lenses.append(types.CodeLens(range_, _figures(document, unit, line)))
         else:
             data = {"uri": document.uri, "function": symbol_name(unit.function)}
-            lenses.append({"range": range_, "data": data})
+            lenses.append(types.CodeLens(range_, data=data))
     return lenses
 
 
-@request(types.CODE_LENS_RESOLVE, Pace.PERSISTENT)
-def resolve_code_lens(session: Session, lens: types.CodeLens) -> Json:
-    document, line = session.document(dig(lens.data, "uri")), lens.range.start.line
-    name = dig(lens.data, "function")
-    unit = find_function(document.analysis, name if isinstance(name, str) else None, line)
+@features.request(types.CODE_LENS_RESOLVE, Pace.PERSISTENT)
+def resolve_code_lens(server: Server, lens: types.CodeLens) -> types.CodeLens:
+    data, line = Fields(lens.data), lens.range.start.line
+    document = server.document(data.get("uri", None, str))
+    unit = find_function(document.analysis, data.get("function", None, str), line)
     if unit is None:
         raise JsonRpcContentModified("the function has gone")
-    at = {"line": line, "character": lens.range.start.character}
-    return {"range": {"start": at, "end": at}, "command": _figures(document, unit, line)}
+    return types.CodeLens(lens.range, _figures(document, unit, line))
 
 
-def _figures(document: OpenDocument, unit: Unit, line: int) -> Json:
+def _figures(document: OpenDocument, unit: Unit, line: int) -> types.Command:
     title = "Not analysed: it has errors"
     with unless_broken(unit):
         if report := memory_of(unit):
-            title = show_totals(report.totals) + " (not bufferized)" * bool(report.incomplete)
+            title = show_totals(report.totals) + (" (not bufferized)" if report.incomplete else "")
     name = symbol_name(unit.function)
     return command(title, SHOW_PIPELINE, uri=document.uri, function=name, line=line)
 
 
-@request(types.TEXT_DOCUMENT_FORMATTING, Pace.SLOW, documentFormattingProvider=True)
-def format_document(session: Session, params: types.DocumentFormattingParams) -> list[Json]:
-    document, options = session.document(params.text_document.uri), params.options
+@features.request(types.TEXT_DOCUMENT_FORMATTING, Pace.SLOW)
+def format_document(server: Server, params: types.DocumentFormattingParams) -> list[types.TextEdit]:
+    document, options = server.document(params.text_document.uri), params.options
     indent = " " * min(options.tab_size or 2, _MAX_INDENT) if options.insert_spaces else "\t"
     return document.text_edits(edits_between(document.text, format_text(document.text, indent)))

@@ -1,25 +1,30 @@
-"""Findings as LSP diagnostics. Their JSON is kept through edits that leave them alone."""
+"""Findings as LSP diagnostics.
+
+LSP sends a document's whole list after every keystroke, and converting 1,000 diagnostics takes
+far longer than reading the edit. So each one's JSON is kept through edits that leave it alone.
+"""
 
 from __future__ import annotations
 
-import json
+import re
 from typing import NamedTuple
 
-from lsprotocol.types import DiagnosticSeverity
+from lsprotocol import types
 
 from mlir_analysis.findings import Finding
 from mlir_analysis.settings import Severity
-from mlir_analyzer.lsp.connection import encode
 from mlir_analyzer.lsp.positions import Positions
+from mlir_analyzer.lsp.protocol import to_json
 
 SOURCE = "mlir-analyzer"
 _LEVELS = {
-    Severity.ERROR: DiagnosticSeverity.Error,
-    Severity.WARNING: DiagnosticSeverity.Warning,
-    Severity.INFO: DiagnosticSeverity.Information,
-    Severity.HINT: DiagnosticSeverity.Hint,
+    Severity.ERROR: types.DiagnosticSeverity.Error,
+    Severity.WARNING: types.DiagnosticSeverity.Warning,
+    Severity.INFO: types.DiagnosticSeverity.Information,
+    Severity.HINT: types.DiagnosticSeverity.Hint,
 }
-_RANGE = '{"start":{"line":%%d,"character":%d},"end":{"line":%%d,"character":%d}}'
+# This can't match inside a JSON string, where every quote has a backslash before it.
+_LINE_NUMBER = re.compile(r'(?<=\{"line":)(\d+)(?=,"character":)')
 
 
 class _Entry(NamedTuple):
@@ -32,8 +37,9 @@ class _Entry(NamedTuple):
 
 
 class DiagnosticCache:
-    def __init__(self, uri: str) -> None:
-        self._uri = _literal(uri)
+    def __init__(self, uri: str, with_related_information: bool) -> None:
+        self._uri = uri
+        self._with_related = with_related_information
         self._entries: dict[tuple[int, str], _Entry] = {}
 
     def follow_edit(self, start: int, line_end: int, delta: int, added_lines: int) -> None:
@@ -61,36 +67,35 @@ class DiagnosticCache:
             parts.append(entry.json)
         return f"[{','.join(parts)}]"
 
-    def diagnostic(self, finding: Finding, positions: Positions) -> object:
-        return json.loads(self._encode(finding, positions).json)
+    def diagnostic(self, finding: Finding, positions: Positions) -> types.Diagnostic:
+        related = [
+            types.DiagnosticRelatedInformation(
+                types.Location(self._uri, positions.range(span)), message
+            )
+            for span, message in (finding.related if self._with_related else ())
+        ]
+        return types.Diagnostic(
+            positions.range(finding.span),
+            finding.message,
+            severity=_LEVELS[finding.severity],
+            code=finding.code,
+            source=SOURCE,
+            related_information=related or None,
+            data=dict(finding.data) or None,
+        )
 
     def _encode(self, finding: Finding, positions: Positions) -> _Entry:
+        encoded = to_json(self.diagnostic(finding, positions))
+        parts = _LINE_NUMBER.split(encoded.replace("%", "%%"))
+        template, lines = "%d".join(parts[::2]), tuple(map(int, parts[1::2]))
         spans = [finding.span, *(related.span for related in finding.related)]
-        places = [(positions.place(start), positions.place(end)) for start, end in spans]
-        own, *others = [_RANGE % (start[1], end[1]) for start, end in places]
-        related = ",".join(
-            f'{{"location":{{"uri":{self._uri},"range":{where}}},"message":{_literal(r.message)}}}'
-            for where, r in zip(others, finding.related, strict=True)
-        )
-        template = (
-            f'{{"range":{own},"severity":{_LEVELS[finding.severity].value},'
-            f'"code":"{finding.code}","source":"{SOURCE}","message":{_literal(finding.message)}'
-            + (f',"relatedInformation":[{related}]' if related else "")
-            + (f',"data":{_literal(dict(finding.data))}' if finding.data else "")
-            + "}"
-        )
-        lines = tuple(line for pair in places for line, _ in pair)
         start = finding.span.start
         before, after = start - min(s.start for s in spans), max(s.end for s in spans) - start
-        return _Entry(finding, before, after, template, lines, template % lines)
-
-
-def _literal(value: object) -> str:
-    return encode(value).replace("%", "%%")
+        return _Entry(finding, before, after, template, lines, encoded)
 
 
 def _look_alike(old: Finding, new: Finding) -> bool:
-    """Whether one is the other, moved as a whole."""
+    """Whether two findings are the same but for where they start."""
     if old is new:
         return True
     moved = new.span.start - old.span.start

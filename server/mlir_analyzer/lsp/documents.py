@@ -7,15 +7,19 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+import attrs
+from lsprotocol import types
+
 from mlir_analysis.engine.document import Document
 from mlir_analysis.errors import UserError, describe_fault
 from mlir_analysis.findings import Finding, Span, TextEdit
 from mlir_analysis.reader.source import difference
-from mlir_analysis.settings import Settings, Severity
+from mlir_analysis.settings import Severity
 from mlir_analysis.syntax.lines import LineIndex
-from mlir_analyzer.lsp.connection import Json
 from mlir_analyzer.lsp.diagnostics import DiagnosticCache
+from mlir_analyzer.lsp.options import Setup
 from mlir_analyzer.lsp.positions import Positions
+from mlir_analyzer.lsp.token_cache import TokenCache
 
 logger = logging.getLogger(__name__)
 _LONE_CR = re.compile(r"\r(?!\n)")
@@ -24,30 +28,46 @@ _NEARBY = 200  # Edits this close together are read as one.
 _MAX_SEPARATE_EDITS = 40
 
 
-class Change(NamedTuple):
-    range: tuple[int, int, int, int] | None  # Lines and columns; None replaces everything.
-    text: str
+Change = types.TextDocumentContentChangeEvent
+
+
+class ClientTraits(NamedTuple):
+    """What the client announced about the form of positions, edits and diagnostics."""
+
+    encoding: str
+    takes_versioned_edits: bool
+    takes_related_information: bool
+
+
+@attrs.frozen
+class Status:
+    """The params of the notification `mlir-analyzer/status`."""
+
+    uri: str
+    target: str
+    pipeline: str
 
 
 def _with_plain_line_ends(text: str) -> str:
-    """LSP also ends a line at a lone CR. An LF in its place keeps every position."""
+    """Replace each lone CR, which ends a line in LSP, with an LF. No position changes."""
     return _LONE_CR.sub("\n", text) if "\r" in text else text
 
 
 class OpenDocument:
     def __init__(
-        self, uri: str, version: int, text: str, settings: Settings, encoding: str
+        self, uri: str, version: int, text: str, setup: Setup, client: ClientTraits
     ) -> None:
         self.uri = uri
         self.version = version
-        self.settings = settings
-        self.encoding = encoding
+        self.setup = setup
+        self.client = client
         self.pending: list[Change] = []
-        self.diagnostics = DiagnosticCache(uri)
+        self.diagnostics = DiagnosticCache(uri, client.takes_related_information)
         self.published: tuple[int, str] | None = None  # A version and its diagnostics.
         self.is_final = False  # What is published is what a cold run gives.
         self.has_begun_settling = False  # Since the last edit.
-        self.token_cache: dict[str, str] = {}
+        self.sent_status: Status | None = None
+        self.tokens = TokenCache(client.encoding)
         self._analysis: Document | None = None
         self._fault = ""
         self._read(_with_plain_line_ends(text))
@@ -59,11 +79,6 @@ class OpenDocument:
         return self._analysis
 
     @property
-    def settings_in_force(self) -> Settings:
-        """With those of its own comments."""
-        return self._analysis.settings if self._analysis else self.settings
-
-    @property
     def text(self) -> str:
         return self.positions.lines.text
 
@@ -71,18 +86,36 @@ class OpenDocument:
     def is_small(self) -> bool:
         return len(self.text) < _SMALL
 
-    def text_edits(self, edits: Iterable[TextEdit]) -> list[Json]:
+    @property
+    def is_stale(self) -> bool:
+        """Whether the client has no diagnostics yet for its latest version."""
+        return bool(self.pending) or not self.published or self.published[0] != self.version
+
+    def status(self) -> Status:
+        settings = self._analysis.settings if self._analysis else self.setup.settings
+        return Status(self.uri, settings.target, settings.pipeline)
+
+    def text_edits(self, edits: Iterable[TextEdit]) -> list[types.TextEdit]:
         ordered = sorted(edits, key=lambda edit: edit[:2])
         ranges = self.positions.ranges(edit[:2] for edit in ordered)
-        return [{"range": r, "newText": e.text} for r, e in zip(ranges, ordered, strict=True)]
+        return [types.TextEdit(r, e.text) for r, e in zip(ranges, ordered, strict=True)]
 
-    def workspace_edit(self, edits: Iterable[TextEdit]) -> Json:
-        return {"changes": {self.uri: self.text_edits(edits)}}
+    def workspace_edit(self, edits: Iterable[TextEdit]) -> types.WorkspaceEdit:
+        """With the version where the client takes one, so that it refuses a stale edit."""
+        changes = self.text_edits(edits)
+        if not self.client.takes_versioned_edits:
+            return types.WorkspaceEdit(changes={self.uri: changes})
+        target = types.OptionalVersionedTextDocumentIdentifier(self.uri, self.version)
+        return types.WorkspaceEdit(document_changes=[types.TextDocumentEdit(target, changes)])
 
-    def configure(self, settings: Settings) -> None:
-        self.settings, self.is_final = settings, False
+    def configure(self, setup: Setup) -> bool:
+        """Adopt new settings, and say whether they differ from the old."""
+        if setup == self.setup:
+            return False
+        self.setup, self.is_final = setup, False
         if self._analysis is not None:
-            self._analysis.configure(settings)
+            self._analysis.configure(setup.settings)
+        return True
 
     def findings(self, settled: bool) -> list[Finding]:
         try:
@@ -101,7 +134,7 @@ class OpenDocument:
         if len(changes) == 1:
             self._apply(_as_edit(changes[0], self.positions))
         else:
-            for edit in _coalesce(changes, Positions(LineIndex(self.text), self.encoding)):
+            for edit in _coalesce(changes, Positions(LineIndex(self.text), self.client.encoding)):
                 self._apply(edit)
 
     def _apply(self, edit: TextEdit) -> None:
@@ -118,22 +151,22 @@ class OpenDocument:
         self._read(old[:start] + text + old[end:])
 
     def _read(self, text: str) -> None:
-        """Even if the analysis fails, the text must stay equal to the editor's."""
+        """Read the text afresh. Even if the analysis fails, it stays equal to the editor's."""
         self._analysis = None
         try:
-            self._analysis = Document(text, self.settings)
+            self._analysis = Document(text, self.setup.settings)
         except Exception as fault:
             logger.exception("could not read %s", self.uri)
             self._fault = describe_fault(fault)
         lines = self._analysis.lines if self._analysis else LineIndex(text)
-        self.positions = Positions(lines, self.encoding)
+        self.positions = Positions(lines, self.client.encoding)
 
 
 def _as_edit(change: Change, positions: Positions) -> TextEdit:
     text = _with_plain_line_ends(change.text)
-    if change.range is None:
+    if isinstance(change, types.TextDocumentContentChangeWholeDocument):
         return TextEdit(*difference(positions.lines.text, text))
-    start, end = sorted((positions.offset(*change.range[:2]), positions.offset(*change.range[2:])))
+    start, end = positions.span_of(change.range)
     if min(end - start, len(text)) < _NEARBY:
         return TextEdit(start, end, text)
     # Some editors send whole paragraphs for a small change.
@@ -142,7 +175,7 @@ def _as_edit(change: Change, positions: Positions) -> TextEdit:
 
 
 def _coalesce(changes: list[Change], scratch: Positions) -> list[TextEdit]:
-    """Fewer edits with the same effect, each in terms of the text that the one before leaves."""
+    """Merge nearby changes. Each edit is in terms of the text that the one before leaves."""
     lines, original = scratch.lines, scratch.lines.text
     edits: list[TextEdit] = []
     for change in changes:

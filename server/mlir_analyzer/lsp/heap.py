@@ -31,7 +31,7 @@ class Heap:
         self._has_garbage = True
 
     def accept_growth(self, blocks: int) -> None:
-        """So much was added that is known to be in use."""
+        """Raise the baseline by `blocks` of live data, which no collection would free."""
         self._baseline += max(0, blocks)
 
     def collect_young(self) -> None:
@@ -42,7 +42,7 @@ class Heap:
             self._recent += young - gc.collect(0)
 
     def collect_recent(self) -> None:
-        """Between an edit and the next pipeline, when what the last one made has just died."""
+        """Collect the middle generation. Call this after an edit has discarded a pipeline."""
         if self._recent > _TOO_MANY_RECENT:
             self._promote_unseen()
         elif self._recent > _YOUNG_BATCH:
@@ -50,7 +50,7 @@ class Heap:
             self._recent = 0
 
     def _promote_unseen(self) -> None:
-        """Move every object to the oldest generation, without a look at any."""
+        """Move every object to the oldest generation without scanning any."""
         gc.freeze()
         gc.unfreeze()
         self._recent = 0
@@ -59,7 +59,7 @@ class Heap:
         return self._has_garbage or sys.getallocatedblocks() > self._baseline * 1.1 + _SLACK
 
     def collect_if_overgrown(self) -> None:
-        """For when there never is a pause. Counting blocks takes a while too, so it is rationed."""
+        """Collect everything if memory has doubled. Counting blocks is slow, so it is rationed."""
         if time.monotonic() > self._next_count:
             self._next_count = time.monotonic() + _COUNT_INTERVAL
             if sys.getallocatedblocks() > self._baseline * 2 + _SLACK:

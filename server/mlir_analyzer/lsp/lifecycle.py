@@ -1,131 +1,100 @@
-"""Starting and stopping, settings, and following the editor's text."""
+"""Starting and stopping, and following the editor's text."""
 
 from __future__ import annotations
 
+import asyncio
+import os
 import sys
-from typing import Any
 
 from lsprotocol import types
-from pygls.exceptions import JsonRpcInvalidParams, JsonRpcInvalidRequest
 
-from mlir_analyzer import __version__
-from mlir_analyzer.configuration import FILE_NAMES
-from mlir_analyzer.lsp.connection import Json
-from mlir_analyzer.lsp.documents import Change, OpenDocument
-from mlir_analyzer.lsp.options import SECTION, Options, has_settings, own_section, path_of
-from mlir_analyzer.lsp.positions import choose_encoding
-from mlir_analyzer.lsp.registry import CAPABILITIES, notification, request
-from mlir_analyzer.lsp.session import Session, dig
+from mlir_analyzer.lsp import configuring
+from mlir_analyzer.lsp.documents import ClientTraits, OpenDocument
+from mlir_analyzer.lsp.features import Features
+from mlir_analyzer.lsp.options import own_section
+from mlir_analyzer.lsp.scheduler import Pace
+from mlir_analyzer.lsp.server import Server
 
-_SYNC = {"openClose": True, "change": types.TextDocumentSyncKind.Incremental, "save": True}
-_CORNERS = ("start.line", "start.character", "end.line", "end.character")
+features = Features()
+_CLIENT_CHECK_INTERVAL = 1.0  # Seconds.
 
 
-@request(types.INITIALIZE, plain=True, textDocumentSync=_SYNC)
-def initialize(session: Session, params: object) -> Json:
-    if session.is_initialized:
-        raise JsonRpcInvalidRequest("the server is already initialized")
-    session.capabilities = _field(params, "capabilities", dict)
-    session.encoding = choose_encoding(session.supports("general.positionEncodings"))
-    folders = dig(params, "workspaceFolders")
-    first = folders[0] if isinstance(folders, list) and folders else None
-    session.root = path_of(dig(first, "uri") or dig(params, "rootUri"))
-    given = dig(params, "initializationOptions")
-    section = own_section(given)
-    session.allow_run = all(dig(place, "allowRun") is not False for place in (given, section))
-    session.client_shows_results = any(dig(p, "clientShowsResults") for p in (given, section))
-    session.adopt(Options(section))
-    session.is_initialized = True
-    capabilities = {**CAPABILITIES, "positionEncoding": session.encoding}
-    if session.client_shows_results:
-        capabilities.pop("executeCommandProvider", None)
-    return {"capabilities": capabilities, "serverInfo": {"name": SECTION, "version": __version__}}
+@features.on_loop(types.INITIALIZE)
+def initialize(server: Server, params: types.InitializeParams) -> None:
+    given = params.initialization_options
+    places = [place for place in (given, own_section(given)) if isinstance(place, dict)]
+    server.allow_run = all(place.get("allowRun") is not False for place in places)
+    server.client_shows_results = any(place.get("clientShowsResults") for place in places)
+    if not server.client_shows_results:
+        commands = list(server.commands)
+        server.protocol.commands = types.ExecuteCommandOptions(commands, work_done_progress=True)
+    configuring.start_with(server, own_section(given))
+    exit_with(server, params.process_id)
 
 
-@notification(types.INITIALIZED)
-def initialized(session: Session, params: object) -> None:
-    wanted = {
-        "didChangeWatchedFiles": {"watchers": [{"globPattern": f"**/{n}"} for n in FILE_NAMES]},
-        "didChangeConfiguration": {"section": SECTION},
-    }
-    registrations = [
-        {"id": name, "method": f"workspace/{name}", "registerOptions": options}
-        for name, options in wanted.items()
-        if session.supports(f"workspace.{name}.dynamicRegistration")
-    ]
-    if registrations:
-        session.ask(types.CLIENT_REGISTER_CAPABILITY, {"registrations": registrations})
-    _pull_settings(session)
+def exit_with(server: Server, process: int | None) -> None:
+    """Make the server exit once that process has gone."""
+
+    async def watch(process: int) -> None:
+        while _is_alive(process):
+            await asyncio.sleep(_CLIENT_CHECK_INTERVAL)
+        print(f"mlir-analyzer: the editor's process, {process}, has gone", file=sys.stderr)
+        server.must_exit.set()
+
+    if process is not None and process > 0:
+        server.spawn(watch(process))
 
 
-@request(types.SHUTDOWN, plain=True)
-def shutdown(session: Session, params: object) -> None:
-    session.is_shut_down = True
-    session.release()
+def _is_alive(process: int) -> bool:
+    try:
+        os.kill(process, 0)
+    except OSError as error:
+        return isinstance(error, PermissionError)
+    return True
 
 
-@notification(types.WORKSPACE_DID_CHANGE_CONFIGURATION)
-def did_change_configuration(session: Session, params: object) -> None:
-    given = dig(params, "settings")
-    if has_settings(own_section(given)) or dig(given, SECTION) == {}:
-        session.adopt(Options(own_section(given)))
-    else:
-        _pull_settings(session)
+@features.request(types.SHUTDOWN, Pace.CHANGE)
+def shutdown(server: Server, params: None) -> None:
+    """pygls then cancels the requests that remain, which ends their child processes."""
+    server.documents.clear()
+    server.scratch.remove()
 
 
-def _pull_settings(session: Session) -> None:
-    def take(answer: object) -> None:
-        section = own_section(answer[0]) if isinstance(answer, list) and answer else {}
-        if has_settings(section):
-            session.adopt(Options(section))
-
-    if session.supports("workspace.configuration"):
-        session.ask(types.WORKSPACE_CONFIGURATION, {"items": [{"section": SECTION}]}, take)
+@features.on_loop(types.EXIT)
+def exit_now(server: Server, params: None) -> None:
+    server.must_exit.set()
 
 
-@notification(types.WORKSPACE_DID_CHANGE_WATCHED_FILES)
-@notification(types.TEXT_DOCUMENT_DID_SAVE)
-def files_changed(session: Session, params: object) -> None:
-    session.reload_settings()
-
-
-@notification(types.TEXT_DOCUMENT_DID_OPEN)
-def did_open(session: Session, params: object) -> None:
-    uri, text = _field(params, "textDocument.uri", str), _field(params, "textDocument.text", str)
-    version = _field(params, "textDocument.version", int)
-    if session.documents.pop(uri, None):
-        session.heap.note_garbage()
-    session.reload_settings()
+@features.notification(types.TEXT_DOCUMENT_DID_OPEN)
+def did_open(server: Server, params: types.DidOpenTextDocumentParams) -> None:
+    item, heap = params.text_document, server.scheduler.heap
+    if server.documents.pop(item.uri, None):
+        heap.note_garbage()
+    traits = ClientTraits(
+        encoding=server.encoding,
+        takes_versioned_edits=bool(server.supports("workspace.workspace_edit.document_changes")),
+        takes_related_information=bool(
+            server.supports("text_document.publish_diagnostics.related_information")
+        ),
+    )
     before = sys.getallocatedblocks()
-    settings = session.settings_for(uri)
-    session.documents[uri] = OpenDocument(uri, version, text, settings, session.encoding)
-    session.heap.accept_growth(sys.getallocatedblocks() - before)
+    setup = server.options.setup_for(item.uri)
+    server.documents[item.uri] = OpenDocument(item.uri, item.version, item.text, setup, traits)
+    heap.accept_growth(sys.getallocatedblocks() - before)
+    configuring.reload_settings(server)
 
 
-@notification(types.TEXT_DOCUMENT_DID_CHANGE)
-def did_change(session: Session, params: object) -> None:
+@features.notification(types.TEXT_DOCUMENT_DID_CHANGE)
+def did_change(server: Server, params: types.DidChangeTextDocumentParams) -> None:
     """Edits are only noted here, so that those which queue up are applied together."""
-    document = session.document(_field(params, "textDocument.uri", str))
-    changes = [_change(given) for given in _field(params, "contentChanges", list)]
-    document.version = _field(params, "textDocument.version", int)
-    document.pending += changes
+    document = server.document(params.text_document.uri)
+    document.version = params.text_document.version
+    document.pending += params.content_changes
 
 
-@notification(types.TEXT_DOCUMENT_DID_CLOSE)
-def did_close(session: Session, params: object) -> None:
-    session.close(_field(params, "textDocument.uri", str))
-
-
-def _change(given: object) -> Change:
-    text, range_ = _field(given, "text", str), dig(given, "range")
-    if range_ is None:
-        return Change(None, text)
-    line, column, end_line, end_column = (max(0, _field(range_, key, int)) for key in _CORNERS)
-    return Change((line, column, end_line, end_column), text)
-
-
-def _field(params: object, path: str, type_: type[Any]) -> Any:
-    found = dig(params, path)
-    if type(found) is not type_:
-        raise JsonRpcInvalidParams(f"'{path}' is missing, or has the wrong type")
-    return found
+@features.notification(types.TEXT_DOCUMENT_DID_CLOSE)
+def did_close(server: Server, params: types.DidCloseTextDocumentParams) -> None:
+    uri = params.text_document.uri
+    if server.documents.pop(uri, None) is not None:
+        server.scheduler.heap.note_garbage()
+        server.text_document_publish_diagnostics(types.PublishDiagnosticsParams(uri, []))

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
-
-from pygls.uris import to_fs_path
+from typing import Any, NamedTuple
 
 from mlir_analysis.errors import UserError
 from mlir_analysis.ide.hints import KINDS as HINT_KINDS
 from mlir_analysis.settings import Settings
 from mlir_analyzer.configuration import Configurations, apply_options
+from mlir_analyzer.lsp.uris import is_inside, path_of
 
 SECTION = "mlir-analyzer"
 _FILE_KEYS = {
@@ -21,7 +21,7 @@ _UNSET: tuple[object, ...] = (None, "", [], {})
 
 
 def own_section(given: object) -> dict[str, Any]:
-    """Clients differ in whether they wrap our settings in the section's name."""
+    """Our settings, whether or not the client wraps them in the section's name."""
     inner = given.get(SECTION, given) if isinstance(given, dict) else None
     return inner if isinstance(inner, dict) else {}
 
@@ -30,23 +30,24 @@ def has_settings(section: dict[str, Any]) -> bool:
     return any(key in section for key in (*_FILE_KEYS, "inlayHints", "codeLens"))
 
 
-def path_of(uri: object) -> Path | None:
-    try:
-        path = to_fs_path(uri) if isinstance(uri, str) and uri.startswith("file:") else None
-    except ValueError:
-        return None
-    return Path(path) if path and "\0" not in path else None
+class Setup(NamedTuple):
+    """All the settings of one document, except for those in its own comments."""
+
+    settings: Settings
+    hints: frozenset[str]  # The kinds of inlay hint to show.
+    code_lens: bool
+    problem: str | None = None  # Why the settings file was passed over.
 
 
 class Options:
-    """Keys that aren't ours are left alone: a client keeps its own in the same section."""
+    """One set of editor settings. Unknown keys are ignored: a client keeps its own among ours."""
 
     def __init__(self, section: dict[str, Any]) -> None:
         self.problems: list[str] = []
-        self.code_lens = section.get("codeLens") is not False
+        self._code_lens = section.get("codeLens") is not False
         hints = section.get("inlayHints")
         switches = hints if isinstance(hints, dict) else dict.fromkeys(HINT_KINDS, hints)
-        self.hints = frozenset(kind for kind in HINT_KINDS if switches.get(kind) is not False)
+        self._hints = frozenset(kind for kind in HINT_KINDS if switches.get(kind) is not False)
         self._overrides: dict[str, Any] = {}
         for key, file_key in _FILE_KEYS.items():
             if (value := section.get(key)) not in _UNSET:
@@ -56,12 +57,46 @@ class Options:
                 except UserError as error:
                     self.problems.append(f"the setting {SECTION}.{key} is ignored: {error}")
 
-    def settings_for(self, folder: Path | None) -> tuple[Settings, str | None]:
-        """With what is wrong with the settings file, if it had to be passed over."""
+    def setup_in(self, folder: Path | None) -> Setup:
         problem = None
         try:
             if folder is not None:
-                return Configurations(self._overrides).for_folder(folder).settings, None
+                found = Configurations(self._overrides).for_folder(folder)
+                return Setup(found.settings, self._hints, self._code_lens)
         except (UserError, OSError) as error:
             problem = f"the settings file is ignored: {error}"
-        return apply_options(Settings(), self._overrides), problem
+        settings = apply_options(Settings(), self._overrides)
+        return Setup(settings, self._hints, self._code_lens, problem)
+
+
+class WorkspaceOptions:
+    """The editor's settings for each workspace folder, and for documents outside them."""
+
+    def __init__(self) -> None:
+        self.default = Options({})
+        self.folders: dict[str, Options | None] = {}  # By URI. None stands for the default.
+        self._reported: set[str] = set()
+
+    def set_folders(self, uris: Iterable[str]) -> None:
+        self.folders = {uri: self.folders.get(uri) for uri in uris}
+
+    def root_of(self, uri: str) -> str | None:
+        """The innermost workspace folder around a document. One with no path gets the first."""
+        around = max((each for each in self.folders if is_inside(uri, each)), key=len, default=None)
+        return around or (None if path_of(uri) else next(iter(self.folders), None))
+
+    def folder_of(self, uri: str) -> Path | None:
+        """The folder that holds a document, or that stands in for it if it has no path."""
+        path = path_of(uri)
+        return path.parent if path else path_of(self.root_of(uri) or "")
+
+    def setup_for(self, uri: str) -> Setup:
+        options = self.folders.get(self.root_of(uri) or "") or self.default
+        return options.setup_in(self.folder_of(uri))
+
+    def new_problems(self, setups: Iterable[Setup]) -> list[str]:
+        """The mistakes that have appeared since the last call, or that have come back."""
+        in_editor = (p for o in (self.default, *self.folders.values()) if o for p in o.problems)
+        standing = dict.fromkeys([*in_editor, *filter(None, (each.problem for each in setups))])
+        reported, self._reported = self._reported, set(standing)
+        return [problem for problem in standing if problem not in reported]

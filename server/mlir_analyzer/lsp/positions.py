@@ -9,15 +9,12 @@ from lsprotocol import types
 from mlir_analysis.cancellation import checkpoint
 from mlir_analysis.findings import Span
 from mlir_analysis.syntax.lines import LineIndex
-from mlir_analyzer.lsp.connection import Json
 
-UTF8, UTF16, UTF32 = "utf-8", "utf-16", "utf-32"
-_CODECS = {UTF8: ("utf-8", 1), UTF16: ("utf-16-le", 2), UTF32: ("utf-32-le", 4)}
-
-
-def choose_encoding(offered: object) -> str:
-    known = (e for e in offered if e in tuple(_CODECS)) if isinstance(offered, list) else iter(())
-    return next(known, UTF16)
+_CODECS: dict[str, tuple[str, int]] = {  # Python's codec, and the bytes in one unit.
+    types.PositionEncodingKind.Utf8: ("utf-8", 1),
+    types.PositionEncodingKind.Utf16: ("utf-16-le", 2),
+    types.PositionEncodingKind.Utf32: ("utf-32-le", 4),
+}
 
 
 def width(text: str, encoding: str) -> int:
@@ -41,7 +38,7 @@ class Positions:
         self.encoding = encoding
 
     def offset(self, line: int, column: int) -> int:
-        """A column past the end of its line means that end, and likewise for a line."""
+        """A position past the end of its line, or of the text, stands for that end."""
         start, text = self.lines.line_start(line), self.lines.text
         # A character is at least one unit, so a huge line is read no further than the column.
         head, newline, _ = text[start : start + column + 1].partition("\n")
@@ -63,15 +60,14 @@ class Positions:
             column = width(text[offset - column : offset], self.encoding)
         return line, column
 
-    def position(self, offset: int) -> Json:
-        line, column = self.place(offset)
-        return {"line": line, "character": column}
+    def position(self, offset: int) -> types.Position:
+        return types.Position(*self.place(offset))
 
-    def range(self, span: tuple[int, int]) -> Json:
-        return {"start": self.position(span[0]), "end": self.position(span[1])}
+    def range(self, span: tuple[int, int]) -> types.Range:
+        return types.Range(self.position(span[0]), self.position(span[1]))
 
     def places(self, offsets: Iterable[int]) -> dict[int, tuple[int, int]]:
-        """Many at once, in one sweep of the text."""
+        """The line and column of each offset, found in one sweep of the text."""
         text, found = self.lines.text, {}
         ordered = sorted(set(offsets))
         previous = ordered[0] if ordered else 0
@@ -86,8 +82,8 @@ class Positions:
             found[offset], previous = (line, column), offset
         return found
 
-    def ranges(self, spans: Iterable[tuple[int, int]]) -> list[Json]:
+    def ranges(self, spans: Iterable[tuple[int, int]]) -> list[types.Range]:
         spans = list(spans)
         places = self.places(offset for span in spans for offset in span)
-        at = {offset: {"line": line, "character": n} for offset, (line, n) in places.items()}
-        return [{"start": at[start], "end": at[end]} for start, end in spans]
+        at = {offset: types.Position(*place) for offset, place in places.items()}
+        return [types.Range(at[start], at[end]) for start, end in spans]

@@ -1,267 +1,147 @@
-"""The one thread that owns the documents: messages first, then slow requests, then the pipeline.
+"""The pygls server, with the documents and settings that its handlers share.
 
-Slow work runs under `cancel_when`. At each of its checkpoints, requests that only read the text's
-IR are answered on the spot; any other message stops it, and it resumes from what it has cached.
+pygls reads and dispatches messages on its event loop. Documents and settings belong to the analysis
+thread: code on the loop reaches them through `analyse` and `change`.
 """
 
 from __future__ import annotations
 
+import asyncio
+import json
 import logging
-import sys
-import threading
-import time
-from typing import Any, BinaryIO, NamedTuple
+from collections.abc import Awaitable, Callable, Coroutine
+from concurrent.futures import Future
+from typing import Any, Protocol, TypeVar
 
-from cattrs import transform_error
 from lsprotocol import types
 from pygls import exceptions as rpc
+from pygls.capabilities import get_capability  # type: ignore[attr-defined]
+from pygls.lsp.server import LanguageServer
 
-from mlir_analysis.cancellation import Cancelled, cancel_when
 from mlir_analysis.errors import UserError, describe_fault
-from mlir_analyzer.lsp.connection import Connection, Json, RequestId
+from mlir_analysis.findings import Finding
+from mlir_analyzer import __version__
+from mlir_analyzer.lsp import protocol
 from mlir_analyzer.lsp.documents import OpenDocument
-from mlir_analyzer.lsp.registry import (
-    ANSWERED_LATER,
-    NOTIFICATIONS,
-    REQUESTS,
-    Handler,
-    NeedsPipeline,
-    Pace,
-)
-from mlir_analyzer.lsp.session import Session, dig
-from mlir_analyzer.lsp.warm_up import load_handlers, warm_up
+from mlir_analyzer.lsp.options import SECTION, WorkspaceOptions
+from mlir_analyzer.lsp.scheduler import Job, Pace, Scheduler
+from mlir_analyzer.lsp.scratch import Scratch
+from mlir_analyzer.lsp.symbol_index import SymbolIndex
 
 logger = logging.getLogger(__name__)
-
-# In seconds.
-_SHORT_PAUSE, _LONG_PAUSE = 0.01, 0.15  # Before the pipeline, if it was quick or slow last time.
-_COLLECTION_PAUSE = 2.0
-_SMALL_OPEN_BUDGET, _SMALL_EDIT_BUDGET = 1.0, 0.05
-_SWITCH_INTERVAL = 0.0005  # How long the reading thread may wait for the interpreter.
+T = TypeVar("T")
+STATUS = f"{SECTION}/status"
 
 
-class _Request(NamedTuple):
-    id: RequestId
-    handler: Handler
-    params: Any
-    cancelled: threading.Event
-    document: OpenDocument | None
-    version: int | None
+class AtPosition(Protocol):
+    text_document: types.TextDocumentIdentifier
+    position: types.Position
 
 
-class Server:
-    def __init__(self, connection: Connection) -> None:
-        load_handlers()
-        self.connection = connection
-        self.session = Session(connection)
-        self._waiting: list[_Request] = []
-        self._has_exited = False
-        self._last_work = self._last_edit = 0.0
-        self._pause = _SHORT_PAUSE
+class Server(LanguageServer):
+    protocol: protocol.Protocol
 
-    def run(self) -> int:
-        """The exit status."""
-        try:
-            while not self._has_exited:
-                if delay := self.step():
-                    self.connection.wait(None if delay == float("inf") else delay)
-                else:
-                    self._last_work = time.monotonic()
-        finally:
-            self.session.release()
-        return 0 if self.session.is_shut_down else 1
+    def __init__(self) -> None:
+        super().__init__(
+            SECTION,
+            __version__,
+            protocol_cls=protocol.Protocol,
+            converter_factory=protocol.converter,
+        )
+        self.documents: dict[str, OpenDocument] = {}
+        self.options = WorkspaceOptions()
+        self.symbols = SymbolIndex()
+        self.scratch = Scratch()
+        self.scheduler = Scheduler(self.documents, self.publish)
+        self.commands: dict[str, Callable[[types.ExecuteCommandParams], Awaitable[object]]] = {}
+        self.allow_run = True
+        self.client_shows_results = False
+        self.must_exit = asyncio.Event()
+        self._tasks: set[asyncio.Task[None]] = set()
 
-    def step(self) -> float:
-        """Do the most urgent thing, or else say how long there is nothing to do."""
-        inbox, heap = self.connection.inbox, self.session.heap
-        if inbox:
-            self._dispatch(inbox.popleft())
-            return 0
-        if self._catch_up():
-            return 0
-        if self._waiting:
-            # The newest is the one that the user is likeliest to be waiting for.
-            if self._answer(self._waiting[-1], gives_way=True):
-                self._waiting.pop()
-            return 0
-        unsettled = [d for d in self.session.documents.values() if not d.is_final]
-        if unsettled:
-            delay = self._last_edit + self._pause - time.monotonic()
-            if delay <= 0:
-                self._settle(min(unsettled, key=lambda document: len(document.text)))
-            return max(0, delay)
-        if not heap.is_worth_collecting():
-            return float("inf")
-        delay = self._last_work + _COLLECTION_PAUSE - time.monotonic()
-        if delay <= 0:
-            heap.collect_all()
-        return max(0, delay)
+    # From the event loop to the analysis thread
 
-    # Messages
+    async def analyse(
+        self, work: Callable[[], T], pace: Pace = Pace.PERSISTENT, uri: str | None = None
+    ) -> T:
+        """Run `work` on the analysis thread. Cancelling the caller stops it at a checkpoint."""
+        job = Job(work, pace, uri)
+        self.scheduler.submit(job)
+        result: T = await asyncio.wrap_future(job.future)
+        return result
 
-    def _dispatch(self, message: Json) -> None:
-        method = message.get("method")
-        if method is None:
-            self.connection.take_reply(message)
-        elif "id" in message:
-            self._take_request(message)
-        elif method == types.EXIT:
-            self._has_exited = True
-        elif method in NOTIFICATIONS and self.session.is_initialized:
-            try:
-                if not self.session.is_shut_down:
-                    NOTIFICATIONS[method](self.session, message.get("params"))
-            except Exception as fault:
-                text = f"{method}: {_as_error(fault).message}"
-                self.connection.notify(types.WINDOW_LOG_MESSAGE, {"type": 1, "message": text})
+    def change(self, work: Callable[[], object]) -> None:
+        """Queue a change to documents or settings, without waiting for it."""
+        job = Job(work, Pace.CHANGE)
+        job.future.add_done_callback(self._log_failure)
+        # pygls starts a request's handler one turn of the loop later. This keeps their order.
+        asyncio.get_running_loop().call_soon(self.scheduler.submit, job)
 
-    def _take_request(self, message: Json) -> None:
-        try:
-            request = self._read_request(message)
-        except rpc.JsonRpcException as error:
-            self.connection.fail(message["id"], error)
-            return
-        if not request.cancelled.is_set():
-            self._catch_up()
-        is_small = request.document is not None and request.document.is_small
-        if request.handler.pace is Pace.PROMPT or is_small or request.cancelled.is_set():
-            self._answer(request, gives_way=False)
-        else:
-            self._waiting.append(request)
+    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        """Start a task that no request waits for."""
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        task.add_done_callback(self._log_failure)
+        return task
 
-    def _read_request(self, message: Json) -> _Request:
-        method, params, session = message["method"], message.get("params"), self.session
-        if not session.is_initialized and method != types.INITIALIZE:
-            raise rpc.JsonRpcServerNotInitialized("the first request must be `initialize`")
-        if session.is_shut_down:
-            raise rpc.JsonRpcInvalidRequest("the server has been shut down")
-        if method not in REQUESTS:
-            raise rpc.JsonRpcMethodNotFound(f"unknown method '{method}'")
-        handler = REQUESTS[method]
-        uri = dig(params, "textDocument.uri") or dig(params, "data.uri")
-        document = session.documents.get(uri) if isinstance(uri, str) else None
-        if handler.params_type is not None:
-            try:
-                params = self.connection.structure(params, handler.params_type)
-            except Exception as error:
-                raise rpc.JsonRpcInvalidParams("; ".join(transform_error(error))) from None
-        cancelled = self.connection.unanswered.get(message["id"]) or threading.Event()
-        version = document.version if document else None
-        return _Request(message["id"], handler, params, cancelled, document, version)
+    # Documents
 
-    def _answer(self, request: _Request, gives_way: bool) -> bool:
-        """False if it gave way to a message, and must be tried again."""
-        document = request.document
+    def document(self, uri: object) -> OpenDocument:
+        found = self.documents.get(uri) if isinstance(uri, str) else None
+        if found is None:
+            raise rpc.JsonRpcInvalidParams(f"the document {uri} is not open")
+        return found
 
-        def should_stop() -> bool:
-            return request.cancelled.is_set() or (gives_way and self._must_give_way())
+    def at(self, params: AtPosition) -> tuple[OpenDocument, int]:
+        """The document and offset that a request's position stands for."""
+        document = self.document(params.text_document.uri)
+        return document, document.positions.offset_of(params.position)
 
-        try:
-            if request.cancelled.is_set():
-                raise Cancelled
-            is_overtaken = document is not None and document.version != request.version
-            if is_overtaken and request.handler.pace is Pace.SLOW:
-                raise rpc.JsonRpcContentModified("the document has changed")
-            self.session.request_id = request.id
-            with cancel_when(should_stop):
-                result = request.handler.handle(self.session, request.params)
-            if result is not ANSWERED_LATER:
-                self.connection.reply(request.id, result)
-        except Cancelled:
-            if not request.cancelled.is_set():
-                return False
-            self.connection.fail(request.id, rpc.JsonRpcRequestCancelled("cancelled"))
-        except Exception as fault:
-            self.connection.fail(request.id, _as_error(fault))
-        return True
+    def publish(self, document: OpenDocument, findings: list[Finding]) -> None:
+        """Send a document's diagnostics and status, unless the client has just these."""
+        listed = document.diagnostics.encode_all(findings, document.positions)
+        if document.published != (document.version, listed):
+            document.published = document.version, listed
+            head = f'"uri":{json.dumps(document.uri)},"version":{document.version}'
+            self.protocol.notify_with_json(
+                types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS, f'{{{head},"diagnostics":{listed}}}'
+            )
+        if self.client_shows_results and document.sent_status != (status := document.status()):
+            document.sent_status = status
+            self.protocol.notify(STATUS, status)
 
-    def _must_give_way(self) -> bool:
-        """Called at each checkpoint of slow work."""
-        inbox, session = self.connection.inbox, self.session
-        session.heap.collect_young()
-        while inbox:
-            message = inbox[0]
-            method = message.get("method", "")
-            handler = REQUESTS.get(method) if "id" in message else None
-            if handler is None or handler.pace is not Pace.PROMPT or method == types.SHUTDOWN:
-                return True
-            session.is_mid_work, outer = True, session.request_id
-            try:
-                self._take_request(message)
-            except NeedsPipeline:
-                return True
-            finally:
-                session.is_mid_work, session.request_id = False, outer
-            inbox.popleft()
-        return False
+    # The client
 
-    # Diagnostics
+    @property
+    def encoding(self) -> str:
+        """The unit that the client counts columns in."""
+        return self.workspace.position_encoding or types.PositionEncodingKind.Utf16
 
-    def _catch_up(self) -> bool:
-        """Apply the queued edits, and publish what is known at once. False if there were none."""
-        stale = [
-            document
-            for document in self.session.documents.values()
-            if document.pending
-            or not document.published
-            or document.published[0] != document.version
-        ]
-        for document in stale:
-            document.catch_up()
-            if not (document.is_small and self._settle_briefly(document)):
-                self.session.publish(document, document.findings(settled=False))
-            self.session.send_status(document)
-        if stale:
-            self._last_edit = time.monotonic()
-            self.session.heap.collect_young()
-            self.session.heap.collect_if_overgrown()
-        return bool(stale)
+    def supports(self, capability: str) -> Any:
+        """The value of a client capability, such as `workspace.apply_edit`, or None."""
+        return get_capability(self.client_capabilities, capability)
 
-    def _settle_briefly(self, document: OpenDocument) -> bool:
-        """A small document's first diagnostics can be its last."""
-        budget = _SMALL_EDIT_BUDGET if document.published else _SMALL_OPEN_BUDGET
-        deadline = time.monotonic() + budget
-        try:
-            with cancel_when(lambda: time.monotonic() > deadline):
-                self._publish_final(document)
-        except Cancelled:
-            return False
-        return True
+    def tell(self, message: str, level: types.MessageType = types.MessageType.Info) -> None:
+        self.window_show_message(types.ShowMessageParams(level, message))
 
-    def _settle(self, document: OpenDocument) -> None:
-        if not document.has_begun_settling:
-            document.has_begun_settling = True
-            self.session.heap.collect_recent()
-        started = time.monotonic()
-        try:
-            with cancel_when(self._must_give_way):
-                self._publish_final(document)
-        except Cancelled:
-            if time.monotonic() - started > _LONG_PAUSE:
-                self._pause = _LONG_PAUSE
-        else:
-            self._pause = _LONG_PAUSE if time.monotonic() - started > _LONG_PAUSE else _SHORT_PAUSE
+    def report_server_error(self, error: Exception, source: object) -> None:
+        """Log what pygls would show in a pop-up. A request's error is in its reply already."""
+        if isinstance(error, json.JSONDecodeError | UnicodeDecodeError | RecursionError):
+            self.protocol.refuse(None, rpc.JsonRpcParseError(f"the message is not JSON: {error}"))
+        elif source is not rpc.FeatureRequestError:
+            message = as_rpc_error(error).message
+            self.window_log_message(types.LogMessageParams(types.MessageType.Error, message))
 
-    def _publish_final(self, document: OpenDocument) -> None:
-        self.session.publish(document, document.findings(settled=True))
-        self.session.send_status(document)
-        document.is_final = True
+    def _log_failure(self, done: Future[Any] | asyncio.Task[Any]) -> None:
+        if not done.cancelled() and isinstance(fault := done.exception(), Exception):
+            self.report_server_error(as_rpc_error(fault), rpc.FeatureNotificationError)
 
 
-def _as_error(fault: Exception) -> rpc.JsonRpcException:
+def as_rpc_error(fault: Exception) -> rpc.JsonRpcException:
     if isinstance(fault, rpc.JsonRpcException):
         return fault
     if isinstance(fault, UserError):
-        return rpc.JsonRpcException(str(fault), types.LSPErrorCodes.RequestFailed)
+        return rpc.JsonRpcException(str(fault), types.LSPErrorCodes.RequestFailed.value)
     logger.error("a handler failed", exc_info=fault)
     return rpc.JsonRpcInternalError(describe_fault(fault))
-
-
-def serve(incoming: BinaryIO, outgoing: BinaryIO) -> int:
-    connection = Connection.writing_to(outgoing)
-    server = Server(connection)
-    warm_up(connection)
-    server.session.heap.take_over()
-    sys.setswitchinterval(_SWITCH_INTERVAL)
-    connection.listen(incoming)
-    return server.run()

@@ -1,13 +1,16 @@
 """Pays for imports and first uses before the client is answered, so that no keystroke does."""
 
 import importlib
+from collections.abc import Iterable
+
+from lsprotocol import types
 
 from mlir_analysis.engine.document import Document
 from mlir_analysis.ir.registry import all_definitions
-from mlir_analyzer.lsp.connection import Connection
-from mlir_analyzer.lsp.registry import REQUESTS
+from mlir_analyzer.lsp.diagnostics import DiagnosticCache
+from mlir_analyzer.lsp.positions import Positions
+from mlir_analyzer.lsp.protocol import converter
 
-_HANDLER_MODULES = ("lifecycle", "actions", "navigation", "assistance", "structure", "commands")
 _SAMPLE = """\
 #tail = affine_map<(d0)[s0] -> (s0 - d0, 4)>
 func.func @sample(%n: index, %t: tensor<?xf32>, %x: f32) -> tensor<?xf32> {
@@ -28,18 +31,16 @@ func.func @sample(%n: index, %t: tensor<?xf32>, %x: f32) -> tensor<?xf32> {
 """
 
 
-def load_handlers() -> None:
-    for name in _HANDLER_MODULES:
-        importlib.import_module(f"{__package__}.{name}")
-
-
-def warm_up(connection: Connection) -> None:
+def warm_up(methods: Iterable[str]) -> None:
     all_definitions()
     importlib.import_module("mlir_analysis.bounds.solver")
-    for handler in REQUESTS.values():
-        if handler.params_type is not None:
-            connection.prepare_for(handler.params_type)
+    for type_ in (
+        *(types.METHOD_TO_TYPES[method][0] for method in methods),
+        types.TextDocumentContentChangePartial,
+    ):
+        converter().get_structure_hook(type_)
     document = Document(_SAMPLE)
-    document.findings()
+    positions = Positions(document.lines, types.PositionEncodingKind.Utf16)
+    DiagnosticCache("", with_related_information=True).encode_all(document.findings(), positions)
     document.replace_text(_SAMPLE.replace("affine.min", "affine.max"))
     document.quick_findings()

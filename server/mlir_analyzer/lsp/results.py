@@ -1,0 +1,86 @@
+"""The results of our commands. They go to the client with their fields' names in camel case."""
+
+from __future__ import annotations
+
+import attrs
+from lsprotocol import types
+
+
+@attrs.frozen
+class Figures:
+    allocations: int
+    copies: int
+    stack_bytes: int | None  # None if there is no bound.
+
+
+@attrs.frozen
+class Stop:
+    range: types.Range
+    message: str
+
+
+@attrs.frozen
+class StepFinding:
+    range: types.Range
+    code: str
+    severity: str
+    message: str
+
+
+@attrs.frozen
+class Step(Figures):
+    name: str
+    changed: bool
+    failed: bool
+    culprit: str | None
+    range: types.Range | None
+    stops: list[Stop]
+    findings: list[StepFinding]
+
+
+@attrs.frozen
+class Pipeline:
+    kind: str
+    version: int
+    target: str
+    function: str | None
+    input: Figures | None
+    steps: list[Step]
+
+
+@attrs.frozen
+class Sides:
+    version: int
+    name: str
+    before: str
+    after: str
+
+
+@attrs.frozen
+class RunStats:
+    compile_seconds: float
+    run_seconds: float
+    allocations: int
+    allocated_bytes: int
+    peak_bytes: int
+    copies: int
+    copied_bytes: int
+
+
+@attrs.frozen
+class RunFailure:
+    kind: str
+    message: str
+    line: int | None
+
+
+@attrs.frozen
+class Run:
+    function: str | None
+    text: str
+    output: str
+    results: list[str]
+    notes: list[str]
+    stats: RunStats | None
+    stats_after_fixes: RunStats | None
+    failure: RunFailure | None
