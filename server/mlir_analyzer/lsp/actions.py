@@ -14,10 +14,10 @@ from mlir_analysis.engine.fixing import applicable_fix, fix_document
 from mlir_analysis.errors import UserError
 from mlir_analysis.findings import Finding, Span
 from mlir_analysis.ide.fixes import edits_between, findings_at, statement_near, suppression
-from mlir_analysis.ide.functions import count
 from mlir_analysis.ide.refactorings import edits_of, refactorings_at
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import symbol_name
+from mlir_analysis.wording import counted
 from mlir_analyzer.lsp.arguments import Arguments, Fields
 from mlir_analyzer.lsp.command_names import APPLY_EDIT, FIX_ALL, command, function_commands
 from mlir_analyzer.lsp.documents import OpenDocument
@@ -175,7 +175,7 @@ async def fix_all(server: Server, params: types.ExecuteCommandParams) -> dict[st
 
     applied, edit = await server.analyse(fix)
     if edit:
-        await _apply(server, f"Apply {count(applied.total(), 'fix', 'fixes')}", edit)
+        await _apply(server, f"Apply {counted(applied.total(), 'fix', 'fixes')}", edit)
     elif not server.client_shows_results:
         server.tell("There is nothing to fix.")
     return {"fixed": dict(applied)}
