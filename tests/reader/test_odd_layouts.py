@@ -26,6 +26,10 @@ VALID = [
     function("%x = arith.addi %a, %a {overflowFlags = #arith<overflow<nsw>>} : i32"),
     function('%x = "arith.addi"(%a, %a) {operandSegmentSizes = array<i32: 1, 0, 1>} : (i32, i32) -> i32'),
     function("%x =", '"bare"() : () -> i32'),
+    function("%x = arith.addi %a, %a : i32 loc(callsite(", '"leaf"("a.py":3:1) at', '"root"(unknown)))'),
+    function("%x:2 = arith.mului_extended %a, %a : i32", "%y = arith.addi %x #0, %x\t#1 : i32"),
+    function('"toy.get"() {at = #toy.url<file://a/b>, s = "%z"} : () -> () // > %q {'),
+    function("%x = arith.constant dense<((1, 2), (3, (4, (5, 6))))> : tensor<3x2xi8>"),
     """module attributes {gpu.container_module} {
       gpu.module @m { gpu.func @k() kernel { gpu.return } }
       func.func @f(%n: index) {
@@ -118,6 +122,17 @@ def test_locations_that_share_aliases_stay_small():
     text = '#l0 = loc("a":1:1)\n' + "".join(fusions) + '"toy.op"() : () -> () loc(#l80)\n'
     assert errors(text) == []
     assert len(opt(text)) < 200 * len(text)
+
+
+@pytest.mark.parametrize("pair", ["#a{} = [#a{}, #a{}]", "!a{} = tuple<!a{}, !a{}>"])
+@pytest.mark.parametrize("is_defined", [True, False])
+def test_aliases_that_double_stay_small(pair, is_defined):
+    lines = [pair.format(i + 1, i, i) for i in range(80)]
+    use = f'"toy.op"() {{tag = {pair[0]}a80}} : () -> ()'
+    text = "\n".join([f"{pair[0]}a0 = i8" * is_defined, *lines, use])
+    assert bool(errors(text)) != is_defined
+    if is_defined:
+        assert len(opt(text)) < 2 * len(text)
 
 
 def test_every_error_of_thousands_is_reported():

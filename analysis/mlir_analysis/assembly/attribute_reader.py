@@ -22,6 +22,8 @@ MAX_CACHED_TEXT = 8192
 MAX_CACHE_ENTRIES = 20_000
 # Call sites and fusions nest, so spelling every alias out would grow without bound.
 _MAX_INLINED_LOCATION = 1000
+# So do aliases of aliases. One that grows by more than this stands for itself, as an opaque value.
+_MAX_EXPANSION = 50_000
 _PLAIN_LOCATION = re.compile(r'loc\("[ !#-\[\]-~]*+":[0-9]{1,9}:[0-9]{1,9}\)')
 _DESCRIPTIONS = {
     "NAME": "a name", "NUMBER": "a number", "STRING": "a string", "QUESTION": "'?'",
@@ -115,6 +117,10 @@ class Aliases:
         found = self._resolve(name, missing)
         return None if name in missing else found
 
+    def _has_outgrown_its_text(self, name: str, value: Attribute) -> bool:
+        written = self.texts[name]
+        return len(value.text) > _MAX_EXPANSION + 8 * len(written) and written not in self.texts
+
     def _resolve(self, name: str, missing: list[str]) -> Attribute:
         if name in self.texts and name not in self._resolving:
             self._resolving.add(name)
@@ -122,9 +128,11 @@ class Aliases:
                 if name not in self._readings:
                     self._readings[name] = self.read(self.texts[name])
                 found, inner = self._readings[name]
-                missing += inner
+                missing += (each for each in inner if each not in missing)
                 if isinstance(found, LocationAttr) and len(found.text) > _MAX_INLINED_LOCATION:
                     return LocationAttr(f"loc({name})")
+                if self._has_outgrown_its_text(name, found):
+                    return DialectType(name) if name[0] == "!" else DialectAttr(name)
                 return as_type(found) if name[0] == "!" else found
             except ParseError:
                 pass  # Its own definition reports it.

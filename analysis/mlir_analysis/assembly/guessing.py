@@ -2,20 +2,26 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import replace
 from typing import TypeVar
 
 from mlir_analysis.assembly.parser import Parser
+from mlir_analysis.assembly.region_arguments import unsure_names
 from mlir_analysis.errors import ParseError
 from mlir_analysis.ir.attributes import StringAttr
 from mlir_analysis.ir.definition import Trait
-from mlir_analysis.ir.template import Argument, RegionShape, Slot, Template, opaque_definition
+from mlir_analysis.ir.template import RegionShape, Template, opaque_definition
 from mlir_analysis.ir.types import UNKNOWN, Type
 from mlir_analysis.syntax.masking import REGION
+from mlir_analysis.syntax.tokens import SUFFIX_NAME
 
 T = TypeVar("T")
 _RESULTS = r"%(?:\s*:\s*\d+)?(?:\s*,\s*%(?:\s*:\s*\d+)?)*\s*="
-NEXT_OP = re.compile(rf'{_RESULTS}\s*(?:"|[A-Za-z_]\w*\.|(?:call|call_indirect|constant)\b)')
+_BARE_NAMES = "call|call_indirect|constant|unrealized_conversion_cast"
+NEXT_OP = re.compile(rf'{_RESULTS}\s*(?:"|[A-Za-z_]\w*\.|(?:{_BARE_NAMES})\b)')
+# A successor may be followed by a colon too, but then a type comes next, and no statement.
+_LABEL = re.compile(
+    rf'\^{SUFFIX_NAME}\s*+(?:\(\s*+%\s*+:[^^]*?\)\s*+)?:\s*+(?:[%"]|[A-Za-z_]\w*+\.|return\b|\Z)'
+)
 _CLAUSES = (
     "args",
     "as",
@@ -57,6 +63,7 @@ def guess(parser: Parser, template: Template, name: str, first: int) -> Template
     template.operand_slots = tuple(range(len(template.result_counts), text.count("%")))
     template.operand_types = (UNKNOWN,) * len(template.operand_slots)
     template.regions = tuple(RegionShape(i, None) for i in range(text.count(REGION)))
+    template.unsure = tuple(unsure_names(parser, template, first, stop)) if first < stop else ()
     template.successors = tuple(w for w in words[first:stop] if w[0] == "^" and len(w) > 1)
     count = sum(template.result_counts)
     types = _try(parser, types_at, _trailing_types) if count and types_at else None
@@ -75,9 +82,16 @@ def _starts_statement(parser: Parser, position: int) -> bool:
         return not is_listed and NEXT_OP.match(parser.text, parser.starts[position]) is not None
     if parser.words[position - 1] in ("=", ",", "<", ":"):
         return False
+    if word[0] == "^":
+        return _LABEL.match(parser.text, parser.starts[position]) is not None
     if "." not in word or not word[0].isalpha():
         return word == "return"
-    return parser.words[position + 1][:1] in ("%", "^") or parser.registry.lookup(word) is not None
+    if parser.words[position + 1][:1] in ("%", "^"):
+        return True
+    # After a keyword, as in `applies arith.addf`, an op's name is an argument.
+    parser.position = position - 1
+    after_keyword = parser.word.isidentifier() and not parser.at_type()
+    return not after_keyword and parser.registry.lookup(word) is not None
 
 
 def _starts_bare_op(parser: Parser, position: int) -> bool:
@@ -102,36 +116,3 @@ def _try(parser: Parser, position: int, read: Callable[[Parser], T]) -> T | None
         return read(parser)
     except ParseError:
         return None
-
-
-def bind_arguments(
-    template: Template, parser: Parser, is_visible: Callable[[Slot], bool]
-) -> Template:
-    """Decide which names in an opaque op's text are the arguments of the region after them:
-    those being assigned to, a function's parameters, and those that nothing else defines."""
-    is_function = bool(template.definition.traits & Trait.FUNCTION)
-    arguments: list[list[Argument]] = [[] for _ in template.regions]
-    used = set(template.operand_slots)
-    slot = region = 0
-    for position, word in enumerate(parser.words):
-        if word == "%" and slot in used and (region < len(arguments) or is_function):
-            following = parser.words[position + 1]
-            is_assigned = parser.words[position - 1] == "="
-            if not is_assigned and (following == "=" or is_function or not is_visible(slot)):
-                alone = following == ":" and parser.words[position - 2] != "%"
-                type_ = _try(parser, position + 2, Parser.type) if alone else None
-                used.discard(slot)
-                # In `-> %arg`, a result is tied to a parameter that is already named.
-                is_tied = is_function and following != ":" and "->" in parser.words[:position]
-                if region < len(arguments) and not is_tied:
-                    # A `while` may carry its `%i = %x` through the condition and the body.
-                    for each in arguments[region : None if following == "=" else region + 1]:
-                        each.append(Argument(slot, type_ or UNKNOWN))
-        slot += word.count("%")
-        region += word == REGION
-    return replace(
-        template,
-        operand_slots=tuple(sorted(used)),
-        operand_types=(UNKNOWN,) * len(used),
-        regions=tuple(RegionShape(i, tuple(args) or None) for i, args in enumerate(arguments)),
-    )

@@ -151,6 +151,8 @@ def dense_attribute(literal: str, type_: Type) -> DenseElementsAttr:
         if count:
             raise ParseError(f"the literal is empty, but {shaped} has {count:,} elements")
     elif len(literal) <= MAX_CHECKED_LITERAL:
+        if literal[0] == "(" and not isinstance(shaped.element, ComplexType):
+            literal = _pairs_as_lists(literal, shaped)
         words = literal_words(literal)
         shape, end = literal_shape(words, 0, shaped.element)
         if words[end]:
@@ -159,6 +161,21 @@ def dense_attribute(literal: str, type_: Type) -> DenseElementsAttr:
             raise ParseError(f"the literal has shape {shape}, but its type is {shaped}")
         literal = literal if '"' in literal else " ".join(literal.split())
     return DenseElementsAttr(reveal(literal), shaped)
+
+
+def _pairs_as_lists(literal: str, shaped: ShapedType) -> str:
+    """MLIR reads nested pairs of plain numbers, `((1, 2), (3, 4))`, as a flat run of elements."""
+    pending: list[str] = []
+    for word in literal_words(literal)[:-1]:
+        pending.append(word if word in "(,)" else "element")
+        if pending[-5:] == ["(", "element", ",", "element", ")"]:
+            pending[-5:] = ["element"]
+    rows = [word for word in literal_words(literal) if word not in "(,)"]
+    if pending != ["element"] or len(rows) != prod(shaped.shape):
+        return literal
+    for size in reversed(shaped.shape):
+        rows = [f"[{', '.join(rows[i : i + size])}]" for i in range(0, len(rows), size)]
+    return rows[0]
 
 
 def check_sparse(body: str, type_: Type) -> None:

@@ -127,6 +127,8 @@ class Semantics:
         return attrs.DictAttr(dict(parts))
 
     def dense(self, parts: Parts) -> Attribute:
+        if isinstance(parts[1], ty.DialectType):  # A project may have shaped types of its own.
+            return attrs.VerbatimAttr(f"dense<{squeeze(parts[0].value)}> : {parts[1]}", parts[1])
         return literals.dense_attribute(parts[0].value, as_type(parts[1]))
 
     def dense_resource(self, parts: Parts) -> Attribute:

@@ -35,10 +35,14 @@ from mlir_analysis.ir.template import (
     Template,
     opaque_definition,
 )
-from mlir_analysis.ir.types import FunctionType, Type
+from mlir_analysis.ir.types import DialectType, FunctionType, Type
 
-_BARE_OP = re.compile(r'[A-Za-z_]\w*\.\w|(?:return|module|call|func)\b|"[^"]*"\s*\(|\^|[#!]\S+\s*=')
+_BARE_OP = re.compile(
+    r'[A-Za-z_]\w*\.\w|(?:return|module|call(?:_indirect)?|func)\b|"[^"]*"\s*\(|\^|[#!]\S+\s*='
+)
 _GARBLED_RESULTS = re.compile(r'[^=\n]*+=\s*+"?[\w.]*+')
+_OPEN_DIALECTS = ("arith.", "math.", "linalg.", "bufferization.")
+_CLOSED = ("!async.", "!emitc.", "!gpu.", "!llvm.", "!pdl.", "!quant.", "!shape.", "!transform.")
 _MAX_RESULTS = 1 << 16
 
 
@@ -89,7 +93,7 @@ def parse_statement(
     broken = Template(
         template.definition, text, template.name_offset, template.name_end, template.result_counts
     )
-    broken.broken, broken.problems = True, problems
+    broken.broken, broken.problems, broken.undotted = True, problems, template.undotted
     if not name and not first and (assigned := _GARBLED_RESULTS.match(text)):
         first = bisect_left(parser.starts, assigned.end())  # The op after them is no new statement.
     return guess(parser, broken, name, first)
@@ -157,7 +161,11 @@ def _op(parser: Parser, template: Template, name: str, first: int, may_be_known:
     spellings += OLD_SPELLINGS.get(name, ()) if may_be_known else ()
     if template.generic:
         renames = [old for old in spellings if old is None or old.parse is None]
-        return _generic(parser, template, name, renames[0] if renames else None)
+        try:
+            return _generic(parser, template, name, renames[0] if renames else None)
+        except Invalid as error:
+            _refuse_foreign_types(parser, name, error)
+            raise
     if not spellings:
         return guess(parser, template, name, first)
     # A reading that leaves a line over is the last resort, then the error that got furthest.
@@ -170,6 +178,7 @@ def _op(parser: Parser, template: Template, name: str, first: int, may_be_known:
                 parser, replace(template) if old or len(spellings) > 1 else template, name, old
             )
         except (ParseError, Invalid) as error:
+            _refuse_foreign_types(parser, name, error)
             errors.append((parser.position, error, parser.missing_aliases))
             continue
         if found.split is None:
@@ -179,6 +188,14 @@ def _op(parser: Parser, template: Template, name: str, first: int, may_be_known:
         return leftovers[0]
     _, furthest, parser.missing_aliases = max(errors, key=lambda entry: entry[0])
     raise furthest
+
+
+def _refuse_foreign_types(parser: Parser, name: str, error: Exception) -> None:
+    """A project's own type may be a float or a shaped type, which is all that these ops ask."""
+    if isinstance(error, Invalid) and name.startswith(_OPEN_DIALECTS):
+        elements = (type_.element for types in parser.types.values() for type_ in types)
+        if any(isinstance(t, DialectType) and not t.name.startswith(_CLOSED) for t in elements):
+            raise Unmodelled
 
 
 def _declaration(parser: Parser, name: str, old: OldSpelling | None) -> Declaration | None:

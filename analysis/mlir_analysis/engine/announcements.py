@@ -40,6 +40,9 @@ class Announced:
         self._stop = min(stops, default=None)
         self._lines = {line for line in lines.values() if self._stop is None or line <= self._stop}
         self._ops = {op for n in self._lines for op in source.ops_on_line(n)}
+        # The real tool gives up before it has read the ops around to their ends.
+        stopped_at = [] if self._stop is None else source.ops_on_line(self._stop)
+        self._unfinished = {holder for op in stopped_at for holder in op.ancestors()}
 
     def covers(self, finding: Finding) -> bool:
         line = self._source.lines.line_of(finding.span.start)
@@ -50,6 +53,9 @@ class Announced:
         op, announced = self._source.statement_at(finding.span.start), self._ops
         return (
             op in announced
+            or (op in self._unfinished and finding.code in ("syntax-error", "invalid-op"))
+            # A parser blames the token after the op that it can't finish.
+            or (op.template.broken and op.next in announced)
             or (op.next is None and op.parent in announced)
             or any(block.last in announced for region in op.regions for block in region.blocks)
         )

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from enum import Enum, auto
 from functools import lru_cache
+from operator import attrgetter
 from typing import NamedTuple
 
 from mlir_analysis.ir.base import Attribute
@@ -30,6 +32,25 @@ class RegionShape(NamedTuple):
     text: int | None  # Which of the statement's regions it is; None for `{}` or an absent one.
     args: tuple[Argument, ...] | None  # None if a label in the region declares them.
     present: bool = True
+
+
+class Look(Enum):
+    """What the words around a name suggest."""
+
+    ASSIGNED = auto()  # `%i = ...`, which a loop may carry through several regions.
+    DEFINED = auto()  # `%a as %b : type`, or a function's parameter.
+    PARAMETER = auto()  # `(%a : type)`, which some ops use for their operands.
+    TIED = auto()  # `-> %a` in a function's signature, which names a parameter again.
+    PLAIN = auto()
+
+
+class UnsureName(NamedTuple):
+    """A name in an unknown op's text that may define a value, or use one, or do neither."""
+
+    slot: Slot
+    look: Look
+    region: int  # How many regions come before it.
+    type: Type
 
 
 class Rewrite(NamedTuple):
@@ -72,6 +93,7 @@ class Template:
     generic: bool = False
     # Read without knowing the syntax: slots may be uses or definitions, and types are guesses.
     guessed: bool = False
+    unsure: tuple[UnsureName, ...] = ()  # Its other slots are surely results or uses.
     quoted_slots: tuple[Slot, ...] = ()  # Those in a dialect's `<...>`, where a name is only text.
     names: tuple[str, ...] = ()  # Each slot as written, where some stand for no value.
     broken: bool = False  # An error, not ignorance, made it opaque.
@@ -79,6 +101,13 @@ class Template:
     split: int | None = None  # Where another statement starts in the same text.
     problems: tuple[Problem, ...] = ()
     outdated: Outdated | None = None
+
+    def copy(self) -> Template:
+        """Several times as fast as `dataclasses.replace`."""
+        return Template(*_FIELDS(self))
+
+
+_FIELDS = attrgetter(*(each.name for each in fields(Template)))
 
 
 @lru_cache(maxsize=4096)

@@ -8,16 +8,24 @@ from itertools import islice
 from typing import Any
 
 from mlir_analysis.assembly.declaration import Declaration
+from mlir_analysis.assembly.region_arguments import bind_arguments
 from mlir_analysis.findings import Span
 from mlir_analysis.ir.core import Block, Op, Region, Value
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.registry import Registry
 from mlir_analysis.ir.template import ALIAS, ELIDED, LABEL, Problem, RegionShape, Template
 from mlir_analysis.ir.types import UNKNOWN, Type
+from mlir_analysis.reader.guesses import is_guessed_argument
 from mlir_analysis.reader.spans import unmask
 from mlir_analysis.reader.templates import Templates
 from mlir_analysis.syntax.masking import REGION, VALUE
-from mlir_analysis.syntax.scanner import RegionText, Statement, cut_statement, other_readings
+from mlir_analysis.syntax.scanner import (
+    RegionText,
+    Statement,
+    cut_statement,
+    other_readings,
+    unwrap_lists,
+)
 
 _MAX_READINGS = 4
 
@@ -58,11 +66,12 @@ class Linker:
             spelt, masked = parts[1::2], "%".join(parts[::2])
             template = known.get(masked) or self.templates.get(masked)
             if is_foreign and template.undotted:
-                template = self.templates.parse(masked, default_dialects=False)
-            elif template.broken and self._reads_otherwise(statement):
-                remaining.append(statement)
-                continue
-            elif template.quoted_slots and not template.guessed and template.split is None:
+                template = self.templates.foreign(masked)
+            if template.guessed:
+                if self._reads_otherwise(statement, template):
+                    remaining.append(statement)
+                    continue
+            elif template.quoted_slots and template.split is None:
                 template = self.templates.with_quoted_names(template, parts)
             if template.split is not None:
                 at = unmask(text, _pieces(statement), template.split)
@@ -95,8 +104,12 @@ class Linker:
             elif template.result_counts:
                 self._define_groups(op, spelt, names)
 
-    def _reads_otherwise(self, statement: Statement) -> bool:
-        """Take the reading of a broken statement's braces that mends it, if there is one."""
+    def _reads_otherwise(self, statement: Statement, template: Template) -> bool:
+        """Take a better reading of an unknown or broken statement's braces, if there is one."""
+        if statement.regions and unwrap_lists(self.text, statement):
+            return True
+        if not template.broken:
+            return False
         scanned = statement.regions
         for regions in list(islice(other_readings(self.text, statement), _MAX_READINGS)):
             statement.regions = regions or None
@@ -112,8 +125,7 @@ class Linker:
                 self.templates.aliases.texts[name.strip()] = value.strip()
             return replace(template, names=tuple(spelt)) if spelt else template
         if template.guessed and (template.regions or template.definition.traits & Trait.FUNCTION):
-            bound = self.templates.bind(template, lambda i: bool(find(self.visible, spelt[i])))
-            return replace(bound, names=tuple(spelt))
+            return bind_arguments(template, spelt, lambda name: find(self.visible, name))
         return template
 
     def _op_with_unbound_uses(self, template: Template, spelt: list[str]) -> Op:
@@ -147,7 +159,7 @@ class Linker:
         if not in_same_region:
             self._shadowed.append((name, earlier))
         holder = block.parent
-        if any(each.op is None and is_untyped(each) for each in (earlier, value)):
+        if is_guessed_argument(earlier) or is_guessed_argument(value):
             return  # That the name is an argument was only our guess.
         while holder is not None and holder is not earlier_block.parent:
             if not holder.kind:
@@ -182,8 +194,9 @@ class Linker:
                 self.untyped.add(block.add_arg(UNKNOWN))
                 self._define(label, block.args[-1], name, names)
         else:
-            for slot, type_ in template.regions[0].args or ():
-                self._define(label, block.add_arg(type_), spelt[slot], names)
+            args = {slot: block.add_arg(type_) for slot, type_ in template.regions[0].args or ()}
+            for slot, value in args.items():
+                self._define(label, value, spelt[slot], names)
         return block
 
     def _regions(self, op: Op, spelt: list[str], statement: Statement) -> None:
@@ -308,15 +321,6 @@ def _link_successors(region: Region) -> None:
     for op in (op for block in region.blocks for op in block.ops):
         wanted = op.template.successors
         op.successors = tuple(blocks[name] for name in wanted if name in blocks)
-
-
-def is_untyped(value: Value) -> bool:
-    """Whether the text that defines it gave no type that we can trust."""
-    block, statement = value.owner_block, value.statement
-    if block is not None and block.label is not None and not block.label.template.broken:
-        # The op's own text may have named the first arguments, before the label's.
-        return value.index < len(block.args) - len(block.label.template.regions[0].args or ())
-    return statement is None or bool(statement.template.guessed)
 
 
 def adopt_type(value: Value) -> None:

@@ -30,7 +30,7 @@ class Section:
 
     def __init__(self, text: str, place: SectionText, registry: Registry) -> None:
         self.registry = registry
-        self.dump, self.in_log = place.dump, place.in_log
+        self.dump, self.in_log, self.is_whole = place.dump, place.in_log, place.is_whole
         self.marker_offset = place.marker - place.start  # Relative to `root`.
         self.refusal: ParseError | None = None  # Why it was not read; its offset is relative too.
         self._symbols: dict[Op, dict[str, Op]] = {}

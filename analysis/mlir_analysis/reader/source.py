@@ -18,9 +18,6 @@ from mlir_analysis.syntax.masking import clean
 from mlir_analysis.syntax.scanner import MAX_NESTING
 from mlir_analysis.syntax.sections import may_move_sections, split_sections, starts_with_message
 
-# Every walk of the IR recurses by a few frames for each level of nesting.
-sys.setrecursionlimit(max(sys.getrecursionlimit(), 25 * MAX_NESTING))
-
 
 class Change(NamedTuple):
     """Either some statements of one section were replaced, or whole sections were."""
@@ -32,6 +29,8 @@ class Change(NamedTuple):
 
 class SourceFile:
     def __init__(self, text: str, registry: Registry = BUILT_IN) -> None:
+        # Every walk of the IR recurses by a few frames for each level of nesting.
+        sys.setrecursionlimit(max(sys.getrecursionlimit(), 25 * MAX_NESTING))
         self.text = text
         self.registry = registry
         self.lines = LineIndex(text)
@@ -78,10 +77,13 @@ class SourceFile:
             start, end = op_span(section.root)
             if section is not touched and (end < edit.start or start > edit.end):
                 moved = edit.delta if start > edit.end else 0
-                kept[start + moved, end + moved, section.dump, section.in_log] = section
+                kind = section.dump, section.in_log, section.is_whole
+                kept[start + moved, end + moved, *kind] = section
         old, self.sections, added = self.sections, [], []
         for place in split_sections(edit.new):
-            found = kept.pop((place.start, place.end, place.dump, place.in_log), None)
+            found = kept.pop(
+                (place.start, place.end, place.dump, place.in_log, place.is_whole), None
+            )
             if found is None or place.refusal:
                 added.append(found := Section(edit.new, place, self.registry))
             found.root.offset, found.marker_offset = place.start, place.marker - place.start

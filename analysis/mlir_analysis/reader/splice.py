@@ -15,12 +15,20 @@ from mlir_analysis.errors import ParseError
 from mlir_analysis.ir.core import Block, Op, Region, Value
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.template import ALIAS
-from mlir_analysis.reader.linker import Linker, adopt_type, imply_terminator, is_untyped
+from mlir_analysis.reader.guesses import has_guessed_type
+from mlir_analysis.reader.linker import Linker, adopt_type, imply_terminator
 from mlir_analysis.reader.section import Section, alias_texts
 from mlir_analysis.reader.spans import child_at, op_span, start_of_search, statement_at
 from mlir_analysis.reader.templates import Templates
 from mlir_analysis.syntax.masking import VALUE, clean
-from mlir_analysis.syntax.scanner import LONE_NAME, STATEMENT_START, opens_region, scan
+from mlir_analysis.syntax.scanner import (
+    LONE_NAME,
+    STATEMENT_START,
+    Statement,
+    holds_op,
+    opens_region,
+    scan,
+)
 
 _NAME_END = r"(?![\w$.-])"
 _MAX_SEARCHED_NAMES = 200
@@ -152,7 +160,7 @@ def _ends_cleanly(op: Op) -> bool:
     """Whether the next line is scanned the same whatever this statement holds."""
     template = op.template
     text = template.text[: template.split].rstrip()
-    return text.count("{") == text.count("}") and not text.endswith(("=", ",", ":"))
+    return text.count("{") == text.count("}") and not text.endswith(("=", ",", ":", "(", "[", "<"))
 
 
 def _replace(section: Section, run: _Run, edit: Edit) -> Splice | None:
@@ -173,7 +181,7 @@ def _replace(section: Section, run: _Run, edit: Edit) -> Splice | None:
 
     for op in removed:
         for inner in op.walk():
-            linker.untyped.update(filter(is_untyped, inner.operands))
+            linker.untyped.update(filter(has_guessed_type, inner.operands))
             section.functions.pop(inner, None)
         op.erase()
     for name in dropped:
@@ -192,7 +200,7 @@ def _replace(section: Section, run: _Run, edit: Edit) -> Splice | None:
         section.forget_symbols()
     for op in added:
         for inner in op.walk():
-            linker.untyped.update(filter(is_untyped, inner.operands))
+            linker.untyped.update(filter(has_guessed_type, inner.operands))
     for value in linker.untyped:
         if value.block is None and not value.users:
             outside = _scope_of(region).outside or {}
@@ -236,11 +244,7 @@ def _link(
         return None
     if not found.balanced:
         return None
-    if run.before is None and run.block.label is None:
-        following = edit.new[run.end + edit.delta : run.end + edit.delta + 1000]
-        if holder is not section.root and not opens_region("{" + cleaned + clean(following), 0):
-            return None
-    elif found.statements and not STATEMENT_START.match(cleaned, found.statements[0].start):
+    if not _starts_alike(section, run, edit, cleaned, found.statements):
         return None
 
     linker = Linker(cleaned, section.templates)
@@ -278,6 +282,31 @@ def _may_be_dictionary(region: Region, run: _Run, edit: Edit) -> bool:
     start = region.op.start + region.offset
     end = start + min(region.length + edit.delta, _MAX_LOOKAHEAD)
     return LONE_NAME.match(clean(edit.new[start:end])) is not None
+
+
+def _starts_alike(
+    section: Section, run: _Run, edit: Edit, cleaned: str, statements: list[Statement]
+) -> bool:
+    """Whether in place the run would start a statement, and its braces would be a region."""
+    holder, region = run.block.parent, run.block.region
+    assert holder is not None and region is not None
+    starts_surely = not statements or STATEMENT_START.match(cleaned, statements[0].start)
+    if run.before is not None or run.block.label is not None:
+        # An unknown op's braces are a list if all that they hold is one odd statement.
+        first = region.blocks[0].label or region.blocks[0].first
+        may_be_list = holder.template.guessed and first is not None and not _is_op_like(first)
+        return bool(starts_surely) and not may_be_list
+    if holder is section.root:
+        return True
+    if holder.template.guessed:
+        # They may lie inside a dictionary too, where only a sure op makes them a region.
+        return bool(statements) and opens_region("{" + cleaned, 0) and holds_op("{" + cleaned, 0)
+    following = edit.new[run.end + edit.delta : run.end + edit.delta + 1000]
+    return opens_region("{" + cleaned + clean(following), 0)
+
+
+def _is_op_like(op: Op) -> bool:
+    return op.template.text[:1].isalpha() or not op.template.broken
 
 
 def _regions_in_scope(region: Region) -> list[Region]:

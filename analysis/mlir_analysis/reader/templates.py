@@ -1,12 +1,9 @@
 """Parses each shape of statement once."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 from mlir_analysis.assembly.attribute_reader import Aliases, remember
-from mlir_analysis.assembly.guessing import bind_arguments
-from mlir_analysis.assembly.parser import Parser
 from mlir_analysis.assembly.statement import parse_statement
 from mlir_analysis.errors import describe_fault
 from mlir_analysis.ir.registry import BUILT_IN, Registry
@@ -26,6 +23,7 @@ class Templates:
         self.registry = registry
         self._shared = _alias_free.setdefault(registry, {})
         self.known: dict[str, Template] = {}
+        self._foreign: dict[str, Template] = {}
         self._families: dict[str, Template] = {}
 
     def get(self, masked: str) -> Template:
@@ -35,6 +33,13 @@ class Templates:
             if "#" not in masked and "!" not in masked:
                 remember(self._shared, masked, found)
         remember(self.known, masked, found)
+        return found
+
+    def foreign(self, masked: str) -> Template:
+        """A statement inside an op whose dialect, unknown to us, needs no prefix there."""
+        found = self._foreign.get(masked)
+        if found is None:
+            remember(self._foreign, masked, found := self.parse(masked, default_dialects=False))
         return found
 
     def _parse_or_vary(self, masked: str) -> Template:
@@ -60,11 +65,6 @@ class Templates:
         kept = {2 * slot + 1 for slot in template.quoted_slots}
         text = "".join("%" if i % 2 and i not in kept else part for i, part in enumerate(parts))
         return replace(self.get(text), text=template.text)
-
-    def bind(self, template: Template, is_visible: Callable[[int], bool]) -> Template:
-        return bind_arguments(
-            template, Parser(template.text, self.aliases, self.registry), is_visible
-        )
 
     def _contain(self, masked: str, fault: Exception) -> Template:
         """A fault of ours costs one statement, whose results and regions are still read."""

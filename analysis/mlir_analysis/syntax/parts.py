@@ -18,6 +18,7 @@ class Part(NamedTuple):
     end: int  # For a part that is not MLIR, the same as `start`.
     marker: str | None = DEFAULT_MARKER  # None if it is parsed in one piece.
     is_stated: bool = False  # A RUN line gave the marker.
+    is_whole: bool = False  # A RUN line has it parsed, so it is no fragment.
 
 
 def input_parts(text: str) -> list[Part]:
@@ -44,11 +45,12 @@ def _readers(commands: list[Command], ending: str) -> list[Command]:
     ]
 
 
-def _splitting(commands: list[Command], readers: list[Command]) -> tuple[str | None, bool]:
-    """The marker at which a file is cut, and whether a RUN line gave it."""
+def _splitting(commands: list[Command], readers: list[Command]) -> tuple[str | None, bool, bool]:
+    """The last three fields of a part that these readers are given."""
+    is_whole = any(_MLIR_TOOL.search(command.program) for command in readers)
     for command in readers or commands:
         if (marker := command.flag("split-input-file")) is not None:
-            return marker if "---" in marker else DEFAULT_MARKER, True
+            return marker if "---" in marker else DEFAULT_MARKER, True, is_whole
     # A script, or a substitution of the test suite's, may hold the flag.
     is_plain = readers and not any(
         word.startswith("%") and not word.startswith(("%s", "%t", "%S", "%p"))
@@ -56,4 +58,4 @@ def _splitting(commands: list[Command], readers: list[Command]) -> tuple[str | N
         for word in command.words
     )
     is_script = any(c.program.endswith((".sh", ".py", "sh", "python", "python3")) for c in readers)
-    return None if is_plain and not is_script else DEFAULT_MARKER, False
+    return None if is_plain and not is_script else DEFAULT_MARKER, False, is_whole

@@ -15,6 +15,7 @@ from mlir_analysis.errors import ParseError
 from mlir_analysis.syntax.tokens import NAME, SUFFIX_NAME
 
 MAX_NESTING = 1000
+_MAX_LOOKBACK = 10_000  # Characters searched for an open bracket, which keeps long lists linear.
 
 _RESULT = rf"%{SUFFIX_NAME}(?:\s*+:\s*+\d++)?"
 _RESULT_LINE = rf"{_RESULT}(?:[ \t]*+,[ \t]*+{_RESULT})*+"
@@ -27,10 +28,11 @@ _PARENTHESES = r"\((?:[^(){}]++|\((?:[^()]++|\([^()]*+\))*+\))*+\)"
 _ASSIGNED = rf"[ \t]*+%|\s*+(?:[\d(\[\#-]|(?:max|min|affine_map)(?![\w$.])|(?!{RESULTS}\s*+[^%])%)"
 # `x = arith.addi %a`, with its `%` missing or mistyped.
 _MISTYPED_RESULT = rf"[^\s%\#!{{}}]?\w++(?::\d++)?[ ]=[ ]{_DOTTED}[ ]++(?:[%\d]|ins\()"
+_LOCATION = r'(?:["\#]|unknown\b|callsite\b|fused\b)'  # After `"name"(`, it names no op.
 _START = rf"""(?:
       (?P<results>{RESULTS})(?!{_ASSIGNED})(?:\s*+(?:"|{_DOTTED}|{_UNDOTTED}))?
     | (?:{_DOTTED}|{_UNDOTTED})(?![ \t]*+[=,])
-    | "[^"\n]*+"[ \t]*+\(
+    | "[^"\n]*+"[ \t]*+\((?!\s*+{_LOCATION})
     | \^{SUFFIX_NAME}\s*+(?:{_PARENTHESES}\s*+)?:
     | [\#!]{SUFFIX_NAME}\s*+=
     | {_MISTYPED_RESULT}
@@ -40,12 +42,15 @@ _FLAGS = re.VERBOSE | re.MULTILINE
 STATEMENT_START = re.compile(_START, _FLAGS)
 _EVENT = re.compile(rf"[\n{{}}](?:(?<=[{{}}])|[ \t\r]*+(?P<start>){_START})", _FLAGS)
 _SURE_START = re.compile(rf'{RESULTS}\s*+"?{_DOTTED}|(?<=\s)(?:{_DOTTED}\s++%|"{_DOTTED}"\()')
+_SURE_LINE = re.compile(
+    rf'{RESULTS}\s*+(?:"|{_DOTTED})|{_DOTTED}[ ]++%|{_UNDOTTED}(?![ ]++[A-Za-z_])|["^.]'
+)
 _SPACE = re.compile(r"\s*+")
 # Either a dictionary with one flag or a region with one op.
 LONE_NAME = re.compile(rf"\{{\s*+({NAME})\s*+\}}")
 _BEFORE_DICTIONARY = re.compile(r"(?:\battributes|[=<\[])\s*+\Z")
 _IN_ARGUMENT_LIST = re.compile(r"[\w>]\s*+\{[^}]*+\}\s*+[,)]")
-_ENTRY = re.compile(rf"(?!{_MISTYPED_RESULT}){NAME}\s*+[=,]")
+_ENTRY = re.compile(rf"(?!{_MISTYPED_RESULT}){NAME}(?:\s*+[=,]|:)")
 _DICTIONARY = r"\{(?:[^{}]++|\{[^{}]*+\})*+\}"
 _OP_AS_PAYLOAD = re.compile(rf"{_DOTTED}\s*+(?:{_DICTIONARY}\s*+)?\}}\s*+(?:ins|outs)\s*+\(")
 _TERMINATOR = re.compile(r"(?:^|[._])(?:return|yield|terminator|reduce|end)$")
@@ -85,6 +90,8 @@ def opens_region(text: str, brace: int) -> bool:
     """Whether this `{` starts a region with statements, and not a dictionary or a list."""
     first = _skip_space(text, brace + 1)
     on_next_line = text.find("\n", brace, first) >= 0
+    if text[brace - 1 : brace] == "<":
+        return False
     if _ENTRY.match(text, first) or _OP_AS_PAYLOAD.match(text, first):
         return False
     if lone := LONE_NAME.match(text, brace):
@@ -119,6 +126,25 @@ def other_readings(text: str, statement: Statement) -> Iterator[list[RegionText]
             region.statements, region.end, op.end = [op], lone.end(), lone.end() - 1
             if "." in lone[1]:
                 yield sorted([*regions, region], key=lambda each: each.start)
+
+
+def unwrap_lists(text: str, statement: Statement) -> bool:
+    """Make part of its own text the braces that hold no statement; return whether it had any."""
+    regions = statement.regions or []
+    if not any(_is_list(text, region) for region in regions):
+        return False
+    statement.regions = [
+        each
+        for region in regions
+        for each in ((region.statements[0].regions or ()) if _is_list(text, region) else [region])
+    ] or None
+    return True
+
+
+def _is_list(text: str, region: RegionText) -> bool:
+    start = region.statements[0].start
+    is_alone = len(region.statements) == 1 and region.closed
+    return is_alone and not text[start].isalpha() and not STATEMENT_START.match(text, start)
 
 
 def scan(text: str, depth: int = 0) -> Scan:
@@ -169,7 +195,7 @@ def _starts_line(text: str, position: int) -> bool:
 
 def _scan(text: str, depth: int, by_indentation: bool) -> Scan:
     top = RegionText(0)
-    region, stack = top, list[tuple[RegionText, Statement]]()
+    region, stack = top, list[tuple[RegionText, Statement, int]]()
     has_stray_brace = False
     current = Statement(_skip_space(text, 0))
     if current.start == len(text):
@@ -180,8 +206,8 @@ def _scan(text: str, depth: int, by_indentation: bool) -> Scan:
     def close_region(end: int, closed: bool) -> None:
         nonlocal region, current, braces
         current.end = end - closed
-        region.end, region.closed, braces = end, closed, 0
-        region, current = stack.pop()
+        region.end, region.closed = end, closed
+        region, current, braces = stack.pop()
 
     def is_outdented(position: int, margin: int) -> bool:
         """Whether this line is left of the open region's contents, by at least `margin`."""
@@ -198,7 +224,7 @@ def _scan(text: str, depth: int, by_indentation: bool) -> Scan:
             continue
         char = text[position]
         if char == "\n":
-            if braces and not event["results"]:
+            if (braces and not event["results"]) or _continues_list(text, current, event):
                 continue
             position, braces = event.end("start"), 0
             while by_indentation and text[position] != "^" and is_outdented(position, 0):
@@ -207,13 +233,13 @@ def _scan(text: str, depth: int, by_indentation: bool) -> Scan:
             current = Statement(position)
             region.statements.append(current)
         elif char == "{":
-            if braces or not opens_region(text, position):
+            if not opens_region(text, position) or (braces and not holds_op(text, position)):
                 braces += 1
                 continue
             if len(stack) + depth >= MAX_NESTING:
                 raise ParseError(f"regions nest more than {MAX_NESTING:,} deep", position)
-            stack.append((region, current))
-            region = RegionText(position)
+            stack.append((region, current, braces))
+            region, braces = RegionText(position), 0
             current.regions = current.regions or []
             current.regions.append(region)
             current = Statement(_skip_space(text, position + 1))
@@ -240,6 +266,25 @@ def _scan(text: str, depth: int, by_indentation: bool) -> Scan:
         close_region(len(text), closed=False)
     current.end = len(text)
     return Scan(top.statements, balanced)
+
+
+def _continues_list(text: str, statement: Statement, line: re.Match[str]) -> bool:
+    """Whether a line that could start a statement is an item in that statement's brackets."""
+    end = line.start()
+    while end > statement.start and text[end - 1].isspace():
+        end -= 1
+    last = text[end - 1 : end]
+    if last not in ("(", "[", "<", ",") or _SURE_LINE.match(text, line.end("start")):
+        return False
+    start = max(statement.start, end - _MAX_LOOKBACK)
+    opened, closed = (sum(text.count(c, start, end) for c in side) for side in ("([", ")]"))
+    return last != "," or opened > closed
+
+
+def holds_op(text: str, brace: int) -> bool:
+    """Whether a `{` inside a dictionary or list surely starts a region."""
+    first = _skip_space(text, brace + 1)
+    return text[first] != '"' and _SURE_LINE.match(text, first) is not None
 
 
 def _statement_head_end(text: str, start: int) -> int:

@@ -40,6 +40,7 @@ class SectionText:
     end: int
     dump: DumpHeader | None
     in_log: bool
+    is_whole: bool = False  # A tool parses it as it stands, so it is no fragment.
     refusal: str | None = None  # Why the text can't be read as IR.
 
 
@@ -61,14 +62,14 @@ def split_sections(text: str) -> list[SectionText]:
     if starts_with_message(text):
         start, end = trim_log(text, 0, len(text))
         if start == end:
-            return [SectionText(0, 0, 0, None, True, _NO_IR)]
+            return [SectionText(0, 0, 0, None, True, refusal=_NO_IR)]
         return [SectionText(0, start, end, None, True)]
     sections = []
     for part in input_parts(text):
         cuts = [(part.separator, part.start), *_marker_lines(text, part)]
         ends = [marker for marker, _ in cuts[1:]] + [part.end]
         sections += [
-            SectionText(marker, start, end, None, False)
+            SectionText(marker, start, end, None, False, part.is_whole)
             for (marker, start), end in zip(cuts, ends, strict=True)
         ]
     return sections

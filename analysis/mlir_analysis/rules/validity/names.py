@@ -45,7 +45,7 @@ def check_opaque(review: Review, op: Op) -> None:
     if template.broken or name == ELIDED:
         review.has_gaps = True
         return
-    if name in UNMODELLED or name in OLD_SPELLINGS:
+    if name in UNMODELLED or name in OLD_SPELLINGS or review.section.registry.lookup(name):
         return
     if template.undotted:
         # Inside an op that we don't know, a bare name belongs to that op's dialect.

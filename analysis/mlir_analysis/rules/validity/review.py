@@ -12,6 +12,7 @@ from mlir_analysis.ir.core import Block, Op, Region, Value
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.dominance import DominatorTree, dominator_tree, is_available
 from mlir_analysis.ir.template import ELIDED
+from mlir_analysis.reader.guesses import is_definition, is_guessed_use
 from mlir_analysis.reader.section import Section
 from mlir_analysis.reader.spans import op_span, real_span
 from mlir_analysis.rules.framework import Context
@@ -85,12 +86,26 @@ class Review:
     @property
     def is_pasted(self) -> bool:
         """The section's top level is evidently cut out of some function."""
-        return bool(self.section.region.outside) or self.has_ellipsis
+        return self.has_ellipsis or (self._uses_outside and not self.section.is_whole)
+
+    @cached_property
+    def _uses_outside(self) -> bool:
+        values = (self.section.region.outside or {}).values()
+        uses = (use for value in values for use in value.uses())
+        return any(not is_guessed_use(op, index) and self._is_loose(op) for op, index in uses)
 
     def in_fragment(self, op: Op) -> bool:
         """Whether the op may use what the text doesn't define."""
-        holder = op if op.has(Trait.FUNCTION) else op.enclosing(Trait.FUNCTION | Trait.SYMBOL_TABLE)
-        return holder is self.section.root or self.has_ellipsis
+        return (not self.section.is_whole and self._is_loose(op)) or self.has_ellipsis
+
+    def _is_loose(self, op: Op) -> bool:
+        """Whether it stands in no function, module or other whole definition."""
+        return not any(
+            holder.has(Trait.FUNCTION | Trait.SYMBOL_TABLE | Trait.ISOLATED)
+            or (holder is not op and is_definition(holder))
+            for holder in (op, *op.ancestors())
+            if holder is not self.section.root
+        )
 
     def is_first(self, *fault: object) -> bool:
         """One typo is reported once, however many ops it troubles."""

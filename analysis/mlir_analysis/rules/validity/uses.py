@@ -8,7 +8,7 @@ from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import values_used
 from mlir_analysis.ir.types import UNKNOWN, DialectType, Type
 from mlir_analysis.passes.hoisting import plan_hoist
-from mlir_analysis.reader.linker import is_untyped
+from mlir_analysis.reader.guesses import has_guessed_type, is_guessed_use, may_be_rebound
 from mlir_analysis.reader.spans import operand_spans
 from mlir_analysis.rules.validity.review import Review
 
@@ -35,16 +35,23 @@ def _first_use(review: Review, op: Op, value: Value) -> Span:
     return operand_spans(review.ctx.text, op)[op.operands.index(value)]
 
 
+def _is_guess(op: Op, value: Value) -> bool:
+    """Whether it is only our guess that the op's mentions of this name mean this value."""
+    uses = (index for index, operand in enumerate(op.operands) if operand is value)
+    return may_be_rebound(value.name, op) or all(is_guessed_use(op, index) for index in uses)
+
+
 def _undefined(review: Review, op: Op, value: Value) -> None:
     review.has_gaps = True
-    if not review.is_first(value) or review.in_fragment(op):
+    if review.in_fragment(op) or _is_guess(op, value) or not review.is_first(value):
         return
     function = op.enclosing(Trait.FUNCTION)
     if any(u.template.broken and u.enclosing(Trait.FUNCTION) is function for u in value.users):
         return  # A broken statement that mentions the name may be its definition.
     if value.name[1:].partition("#")[0] in review.garbled_names:
         return
-    uses = sorted(value.uses(), key=lambda use: (use[0] is not op, use[0].start))
+    sure = (use for use in value.uses() if not is_guessed_use(*use))
+    uses = sorted(sure, key=lambda use: (use[0] is not op, use[0].start))
     spans = [operand_spans(review.ctx.text, user)[index] for user, index in uses]
     related = [(user, "also used here") for user, _ in uses if user is not op]
     message = f"`{value.name}` is not defined"
@@ -64,7 +71,11 @@ def _late(review: Review, op: Op, value: Value) -> None:
     is_cyclic = not review.fix_searches_left or _depends_on(value, op)
     review.has_cycle |= is_cyclic
     holder = value.block.parent if value.block else None
-    if holder is None or holder.has(Trait.GRAPH | Trait.OPAQUE) or op.template.broken:
+    # What seems to be an unknown op's use of its own result may belong to an op after it.
+    is_unsure = (
+        op.template.broken or (op.template.guessed and value.op is op) or _is_guess(op, value)
+    )
+    if holder is None or holder.has(Trait.GRAPH | Trait.OPAQUE) or is_unsure:
         review.has_gaps = True
         return
     assert op.block is not None
@@ -113,7 +124,7 @@ def _misstates(op: Op, type_: Type) -> bool:
     return any(
         stated is type_ is not value.type
         and value.block is not None
-        and not is_untyped(value)
+        and not has_guessed_type(value)
         and _surely_differ(stated, value.type)
         and (value.op is None or value.op.start < op.start)
         for value, stated in zip(op.operands, op.template.operand_types, strict=False)
@@ -121,9 +132,9 @@ def _misstates(op: Op, type_: Type) -> bool:
 
 
 def _mismatch(review: Review, op: Op, value: Value, stated: Type) -> None:
-    if is_untyped(value) or not _surely_differ(stated, value.type):
+    if has_guessed_type(value) or not _surely_differ(stated, value.type):
         review.has_gaps |= type(stated) is not type(value.type)
-    elif value.op is not None and _misstates(value.op, value.type):
+    elif may_be_rebound(value.name, op) or (value.op and _misstates(value.op, value.type)):
         review.has_gaps = True
     elif review.is_first(value, stated):
         review.ctx.report(
