@@ -1,5 +1,9 @@
 """Errors whose message is written for the user."""
 
+import logging
+
+SWALLOWED_FAULTS = "mlir_analysis.swallowed"  # The name of a logger.
+
 
 class UserError(Exception):
     """The job can't be done as asked. The message names the cause."""
@@ -31,6 +35,11 @@ def describe_fault(fault: BaseException) -> str:
         frame = frame.tb_next
     place = f" in {frame.tb_frame.f_globals['__name__']}:{frame.tb_lineno}" if frame else ""
     return f"mlir-analyzer failed here ({type(fault).__name__}{place}: {str(fault)[:200]})"
+
+
+def log_swallowed(fault: BaseException) -> None:
+    """Record a fault that the user doesn't see, because the IR was incomplete. Tests fail on it."""
+    logging.getLogger(SWALLOWED_FAULTS).debug("%s", describe_fault(fault), exc_info=fault)
 
 
 class Unmodelled(Exception):

@@ -58,6 +58,12 @@ class BufferizationOptions:
     dialect_filter: tuple[str, ...] = ()  # If empty, every dialect is bufferized.
     no_analysis_func_filter: tuple[str, ...] = ()
 
+    def decides_as_by_default(self, function: str | None) -> bool:
+        """Whether a function gets the default analysis, which is the one that we model."""
+        is_skipped = self.copy_before_write or function in self.no_analysis_func_filter
+        is_default = self.analysis_heuristic == "bottom-up" and self.check_parallel_regions
+        return is_default and not is_skipped and not self.dialect_filter
+
 
 @dataclass(frozen=True)
 class Settings:

@@ -260,6 +260,8 @@ class Refined(Intervals):
         """What is known now says nothing of the values that variables had before."""
         unconditional = Refined(self._root, ())
         unconditional._previous = self._previous
+        # The allowance is shared, or a loop that feeds its own argument would be followed forever.
+        unconditional._steps, unconditional._depth = self._steps, self._depth
         return unconditional.of(term)
 
     def _current(self, term: Term) -> Interval:

@@ -1,12 +1,14 @@
 """The index dialect."""
 
+from dataclasses import replace
+
 from mlir_analysis.assembly import kinds
 from mlir_analysis.assembly.declaration import define, require
 from mlir_analysis.dialects.elementwise import safe_divisor
 from mlir_analysis.ir.base import DialectAttr
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
-from mlir_analysis.ir.types import INDEX
+from mlir_analysis.ir.types import I1, INDEX
 
 _COMMUTATIVE = "add", "mul", "maxs", "maxu", "mins", "minu", "and", "or", "xor"
 
@@ -103,7 +105,7 @@ define(
     "index.bool.constant",
     "A truth value that is known at compile time, as a folded comparison gives.",
     results="result:i1",
-    attrs={"value": kinds.BOOL},
+    attrs={"value": replace(kinds.BOOL, parse=lambda p: p.attribute(I1))},
     format="@attrs $value",
     traits=Trait.PURE | Trait.CONSTANT,
 )

@@ -12,7 +12,7 @@ from mlir_analysis.bounds.analysis import Bounds
 from mlir_analysis.cancellation import checkpoint
 from mlir_analysis.engine.document import Document
 from mlir_analysis.engine.unit import Unit
-from mlir_analysis.errors import describe_fault
+from mlir_analysis.errors import describe_fault, log_swallowed
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import symbol_name
@@ -109,6 +109,8 @@ def _after_pipeline(unit: Unit) -> tuple[Op, list[Copy], str | None]:
         copies = [] if skips else pipeline.facts(position).lowered.copies
     except Exception as fault:
         # Passes presume whole IR. Elsewhere the fault is ours, and costs only this function.
+        if unit.has_gaps:
+            log_swallowed(fault)
         return unit.function, [], "it is a fragment" if unit.has_gaps else describe_fault(fault)
     return final, copies, skips[0].reason if skips else None
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from mlir_analysis.assembly.printer import Printer
 from mlir_analysis.engine.document import Document
 from mlir_analysis.engine.unit import Unit
-from mlir_analysis.errors import UserError, describe_fault
+from mlir_analysis.errors import UserError, describe_fault, log_swallowed
 from mlir_analysis.findings import Span
 from mlir_analysis.ir.builder import clone_isolated
 from mlir_analysis.ir.core import Block, Op
@@ -82,6 +82,8 @@ def function_after(unit: Unit, steps: tuple[Step, ...], notes: list[Note]) -> tu
         try:
             stage = pipeline.stage(position)
         except Exception as fault:
+            if unit.has_gaps:
+                log_swallowed(fault)
             why = "this function is incomplete" if unit.has_gaps else describe_fault(fault)
             notes.append(Note(head_span(text, unit.function), step.name, why, not unit.has_gaps))
             break

@@ -7,10 +7,11 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from mlir_analysis.cancellation import checkpoint
-from mlir_analysis.errors import describe_fault
+from mlir_analysis.errors import describe_fault, log_swallowed
 from mlir_analysis.findings import Finding
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import OpDef
+from mlir_analysis.ir.interfaces import symbol_name
 from mlir_analysis.passes.framework import BUFFERIZE, ELIMINATE
 from mlir_analysis.passes.pipeline import FunctionPipeline
 from mlir_analysis.rules.catalog import all_rules
@@ -23,7 +24,9 @@ Found = dict[Key, Finding]
 
 def report_fault(ctx: Context, fault: Exception) -> None:
     """Analyses presume valid, whole IR. On anything less, failing only means no verdict."""
-    if not ctx.is_incomplete:
+    if ctx.is_incomplete:
+        log_swallowed(fault)
+    else:
         ctx.report(ctx.function, describe_fault(fault), code="internal-error")
 
 
@@ -84,7 +87,9 @@ class RuleSet:
         for key in cured:
             ctx.found.pop(key, None)
         ctx.found.update({key: f for key, f in holding.items() if f is not None})
-        if self._by_phase[Phase.BUFFERIZE]:
+        options = ctx.settings.bufferization
+        is_modelled = options is None or options.decides_as_by_default(symbol_name(ctx.function))
+        if self._by_phase[Phase.BUFFERIZE] and is_modelled:
             final = ctx.for_copy(pipeline.before(last), pipeline.facts(last))
             self.check_function(final, Phase.BUFFERIZE)
             ctx.found.update({key: _blame(f, BUFFERIZE) for key, f in final.found.items()})

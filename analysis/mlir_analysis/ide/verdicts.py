@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 from mlir_analysis.bounds.analysis import Bounds, Range
 from mlir_analysis.engine.unit import Unit
+from mlir_analysis.errors import log_swallowed
 from mlir_analysis.ide.markdown import code, prose
 from mlir_analysis.ide.values import argument_of
 from mlir_analysis.ir.core import Op, Value
@@ -26,10 +27,11 @@ def unless_broken(unit: Unit) -> Iterator[None]:
     """Analyses presume valid, whole IR. On anything less, failing means that we have no verdict."""
     try:
         yield
-    except Exception:
+    except Exception as fault:
         unit.look(exact=True)
         if not (unit.has_errors or unit.has_gaps):
             raise
+        log_swallowed(fault)
 
 
 def is_integer(value: Value) -> bool:

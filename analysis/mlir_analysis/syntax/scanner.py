@@ -160,7 +160,10 @@ def cut_statement(text: str, statement: Statement, at: int) -> list[Statement]:
     # Cutting at every sure start at once keeps a line of many ops linear.
     for start, end in _between_regions(statement):
         for match in _SURE_START.finditer(text, max(start, at + 1), end):
-            if text[starts[-1] : match.start()].rstrip()[-1] not in ",%=<([":
+            before = text[starts[-1] : match.start()].rstrip()
+            # A string just after an op's name is its argument, and no op in generic form.
+            is_argument = match[0][0] == '"' and STATEMENT_START.fullmatch(before)
+            if before[-1] not in ",%=<([" and not is_argument:
                 starts.append(match.start())
     following = [Statement(start) for start in starts]
     pieces, ends = [statement, *following], [*starts, statement.end]

@@ -148,7 +148,9 @@ def _parse_dma(p: Parser, name: str) -> None:
         p.attrs[attribute], indices = p.affine_of_values()
         slots += indices
         p.expect(",")
-    slots += p.separated(p.operand)
+    slots.append(p.operand())
+    if p.accept(","):  # MLIR takes the comma even where no stride follows.
+        slots += p.operand_list()
     p.attr_dict()
     p.expect(":")
     listed = p.type_list()

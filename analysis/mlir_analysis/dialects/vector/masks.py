@@ -19,7 +19,6 @@ from mlir_analysis.dialects.vector.common import (
 )
 from mlir_analysis.dialects.vector.reductions import contraction_extents
 from mlir_analysis.dialects.vector.transfers import permutation_map, transfer_mask, transferred_type
-from mlir_analysis.errors import Invalid
 from mlir_analysis.ir.bufferization import YIELDS
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
@@ -108,11 +107,9 @@ def _verify_mask(op: Op) -> None:
     require(not op.body.args, "its region takes no arguments")
     require(len(inside) <= 2, "masks one op, not several")
     inner, yielded = masked_op(op), inside[-1].operands
-    if inner is not None and inner.name not in _MASK_TYPES:
-        raise Invalid(f"`{inner.name}` can't be masked")
     for values in (yielded, inner.results if inner else yielded):
         require(len(values) == len(op.results), f"has {len(op.results)} results for {len(values)}")
-    if inner is None:
+    if inner is None or inner.name not in _MASK_TYPES:  # MLIR 19 accepts any op here.
         return
     for result, value in zip(op.results, inner.results, strict=True):
         require_type(result.type, value.type, "the result")

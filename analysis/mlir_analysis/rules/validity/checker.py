@@ -2,7 +2,7 @@
 
 from mlir_analysis.assembly.declaration import Declaration
 from mlir_analysis.dialects.bufferization.annotations import verify_annotations
-from mlir_analysis.errors import Invalid
+from mlir_analysis.errors import Invalid, log_swallowed
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.rules.validity import names, structure
@@ -46,7 +46,8 @@ def _verify_in_context(op: Op, definition: Declaration) -> None:
     assert definition.verify_context is not None
     try:
         definition.verify_context(op)
-    except (AssertionError, IndexError, KeyError, AttributeError, ValueError):
+    except (AssertionError, IndexError, KeyError, AttributeError, ValueError) as fault:
         # Constraints presume sound neighbours, and an unsound one has its own error.
         if all(o.kind and all(v.block for v in o.operands) for o in (op.parent or op).walk()):
             raise
+        log_swallowed(fault)
