@@ -46,3 +46,16 @@ def test_random_bytes(seed):
         for _ in range(rng.choice([1, 10, 300])):
             data[rng.randrange(len(data))] = rng.randrange(256)
         assert_served(data.decode(errors="surrogateescape"))
+
+
+@pytest.mark.parametrize("text", SAMPLES, ids=range(len(SAMPLES)))
+def test_no_fault_is_swallowed_where_a_line_is_left_out(text):
+    lines = text.split("\n")
+    for number in random.Random(0).sample(range(len(lines)), min(12, len(lines))):
+        assert_served("\n".join([*lines[:number], "...", *lines[number + 1 :]]))
+
+
+def test_a_swallowed_fault_reaches_the_test(swallowed_faults, monkeypatch):
+    monkeypatch.setattr("mlir_analysis.engine.rule_set.RuleSet.follow_pipeline", lambda *_: 1 // 0)
+    assert Document("%x = arith.addi %a, %a : i32\n").findings() == []
+    assert "ZeroDivisionError" in swallowed_faults.pop()

@@ -25,6 +25,8 @@ VALID = [
     '"toy.op"() {list = [loc("here"), {at, to = 1}]} : () -> ()\n',
     function("%x = arith.addi %a, %a {overflowFlags = #arith<overflow<nsw>>} : i32"),
     function('%x = "arith.addi"(%a, %a) {operandSegmentSizes = array<i32: 1, 0, 1>} : (i32, i32) -> i32'),
+    function("%x = index.bool.constant 1"),
+    function("affine.dma_start %m[], %m[], %m[], %n, : memref<i32>, memref<i32>, memref<i32>").replace("%c: i1", "%n: index"),
     function("%x =", '"bare"() : () -> i32'),
     function("%x = arith.addi %a, %a : i32 loc(callsite(", '"leaf"("a.py":3:1) at', '"root"(unknown)))'),
     function("%x:2 = arith.mului_extended %a, %a : i32", "%y = arith.addi %x #0, %x\t#1 : i32"),
@@ -103,6 +105,27 @@ def test_the_ports_of_unknown_ops_keep_their_names():
 @pytest.mark.parametrize("line", ["% = arith.constant 1 : i32", '"toy.op"() {"" = 1} : () -> ()'])
 def test_an_empty_name_is_an_error(line):
     assert errors(function(line)) == [(2, "syntax-error")]
+
+
+def test_mlir_19_lets_any_op_be_masked():
+    masked = "vector.mask %k { arith.negf %v : vector<2xf32> } : vector<2xi1> -> vector<2xf32>"
+    text = function(f"%x = {masked}").replace("%c: i1", "%k: vector<2xi1>, %v: vector<2xf32>")
+    assert errors(text) == []
+    assert mlir_opt(opt(text), version=19) == mlir_opt(text, version=19)
+
+
+@pytest.mark.parametrize("passed", ["%y, %x", "%x, %x", "%next, %x"])
+def test_a_loop_of_blocks_may_feed_its_own_arguments(passed):
+    text = function(
+        "%four = arith.constant 4 : index",
+        "cf.br ^head(%four, %four : index, index)",
+        "^head(%x: index, %y: index):",
+        "%buffer = memref.alloca(%x) : memref<?xi8>",
+        "%next = arith.addi %y, %four : index",
+        f"cf.cond_br %c, ^head({passed} : index, index), ^exit",
+        "^exit:",
+    )
+    assert {finding.code for finding in lint(text)} <= {"unbounded-alloca", "alloca-in-loop"}
 
 
 def test_a_dialects_type_is_not_a_builtin_one():

@@ -144,3 +144,16 @@ def test_editing_a_run_line_gives_what_a_cold_read_does():
         cold = Document(opened.text)
         assert (opened.findings(), opened.settings) == (cold.findings(), cold.settings)
         assert len(opened.source.sections) == 2
+
+
+@pytest.mark.parametrize(
+    ("options", "is_reported"),
+    [("", True), ("copy-before-write", False), ("no-analysis-func-filter=g,f", False)],
+)
+def test_a_copy_is_reported_only_under_the_analysis_that_we_model(options, is_reported):
+    text = f"""// RUN: mlir-opt %s -one-shot-bufferize="bufferize-function-boundaries {options}"
+    func.func @f(%t: tensor<4xi8>, %x: i8, %i: index) -> (tensor<4xi8>, tensor<4xi8>) {{
+      %new = tensor.insert %x into %t[%i] : tensor<4xi8>
+      return %new, %t : tensor<4xi8>, tensor<4xi8>
+    }}"""
+    assert reported(text) == [(3, "tensor-copy")] * is_reported
