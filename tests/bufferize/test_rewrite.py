@@ -354,3 +354,15 @@ def test_a_stated_layout_is_kept_and_callers_copy_into_it():
     after = mlir_opt(opt(text, "bufferize"))
     assert "@dense(memref<2xf32> " in after
     assert "memref.copy" in after
+
+
+def test_an_op_that_takes_only_tensors_is_bufferized_from_its_destinations():
+    text = """
+    func.func @f(%filter: tensor<2x3x3x5xf32>, %out: tensor<6x6x5x2xf32>) -> tensor<6x6x5x2xf32> {
+      %r = linalg.winograd_filter_transform fmr(F_4_3) ins(%filter : tensor<2x3x3x5xf32>) outs(%out : tensor<6x6x5x2xf32>) -> tensor<6x6x5x2xf32>
+      return %r : tensor<6x6x5x2xf32>
+    }
+    """
+    printed = mlir_opt(opt(text, "bufferize"))
+    assert "(%arg0: memref<" in printed and "in writable %arg1" in printed
+    assert "memref.alloc" not in printed

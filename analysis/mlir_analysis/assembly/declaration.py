@@ -73,7 +73,7 @@ class Fields(TypedDict, total=False):
     writes: tuple[str, ...]
     frees: tuple[str, ...]
     view_of: str | None
-    destinations: str | None
+    destinations: str
     extracts_from: str | None
     inserts: tuple[str, str] | None
     terminator: str | None
@@ -84,6 +84,7 @@ class Fields(TypedDict, total=False):
     successor_operands: Callable[[Op], list[range]] | None
     region_edges: Callable[[Op], list[Edge]] | None
     entered_if: Callable[[Op, int], Test | None] | None
+    running_regions: int | None
     callee: str | None
     operation: str
     reduces_map: str

@@ -9,7 +9,7 @@ from __future__ import annotations
 from mlir_analysis.bounds.control_flow import ControlFlow
 from mlir_analysis.bounds.dimensions import Dimensions
 from mlir_analysis.bounds.scalar_ops import declared_term, unsigned
-from mlir_analysis.ir.control import entered_if
+from mlir_analysis.ir.control import entered_if, running_regions
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.dominance import is_defined_outside
@@ -156,7 +156,7 @@ class Definitions:
 
     def _branch(self, variable: Variable, op: Op) -> Term | None:
         arms, position = [], value_of(variable).index
-        for region in op.regions:
+        for region in running_regions(op):
             last = region.blocks[0].last if len(region.blocks) == 1 else None
             if last is None or not last.has(Trait.TERMINATOR) or position >= len(last.operands):
                 return None

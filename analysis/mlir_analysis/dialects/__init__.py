@@ -6,8 +6,9 @@ CORE_DIALECTS = (
     "affine", "arith", "bufferization", "builtin", "cf", "func", "index", "linalg", "math",
     "memref", "scf", "tensor", "vector",
 )  # fmt: skip
-IREE_DIALECTS = ("flow", "hal", "iree_codegen", "iree_tensor_ext", "util")
+IREE_DIALECTS = ("flow", "hal", "iree_codegen", "iree_linalg_ext", "iree_tensor_ext", "util")
 
 for _name in CORE_DIALECTS:
     register_dialect([_name], f"{__name__}.{_name}")
 register_dialect(IREE_DIALECTS, f"{__name__}.iree")
+register_dialect(["gpu"], f"{__name__}.gpu")

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from mlir_analysis.ir.builder import Builder
+from mlir_analysis.ir.control import running_regions
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.types import TensorType
@@ -96,14 +97,21 @@ def yields(op: Op, index: int, upstream: bool) -> Role:
     parent = op.parent
     if parent is None or not parent.has(Trait.CHOICE):
         return Role(True, False, (), True)
-    only_path = len(parent.regions) == 1 and (upstream or len(parent.regions[0].blocks) == 1)
+    regions = running_regions(parent)
+    only_path = len(regions) == 1 and (upstream or len(regions[0].blocks) == 1)
     backward_only = upstream and bufferization_of(parent).backward_only
     return Role(True, False, (Alias(parent.results[index], True, only_path, backward_only),), True)
+
+
+def passes_through(op: Op, index: int, upstream: bool) -> Role:
+    """Each result is the operand in its position, which the op also looks at."""
+    return Role(True, False, (Alias(op.results[index]),))
 
 
 READS = Bufferization(role=reads)  # Its results, if they are tensors, get new buffers.
 IGNORES = Bufferization(role=ignores)
 SAME_BUFFER = Bufferization(role=same_buffer)
 YIELDS = Bufferization(role=yields)
+PASSES_THROUGH = Bufferization(role=passes_through)
 OUR_READS = Bufferization(role=reads, upstream=False)
 OUR_YIELDS = Bufferization(role=yields, upstream=False)

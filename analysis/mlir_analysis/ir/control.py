@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from mlir_analysis.ir.attributes import SymbolRefAttr
-from mlir_analysis.ir.core import Block, Op, Value
+from mlir_analysis.ir.core import Block, Op, Region, Value
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import as_loop, constant_int
 from mlir_analysis.ir.views import Edge, Test
@@ -39,12 +39,16 @@ def edges(op: Op) -> list[Edge] | None:
 
 def _choice_edges(op: Op) -> list[Edge]:
     found = []
-    for position, region in enumerate(op.regions):
+    for position, region in enumerate(running_regions(op)):
         entry = region.blocks[0] if region.blocks else None
         found.append(Edge(op, entry, range(0), (), entered_if(op, position)))
         exits = (block.last for block in region.blocks if block.last and not block.last.successors)
         found += (Edge(last, None, passed_on(last), op.results) for last in exits)
     return found
+
+
+def running_regions(op: Op) -> Sequence[Region]:
+    return op.regions[: op.definition.running_regions]
 
 
 def entered_if(op: Op, position: int) -> Test | None:

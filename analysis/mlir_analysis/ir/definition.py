@@ -61,6 +61,7 @@ class Trait:
     GLOBAL = 1 << 35  # Its result is memory that exists before the function starts.
     COPIES = 1 << 36  # It overwrites all of its second operand with its first.
     LOADS_BINDING = 1 << 37  # Its tensor is a view of a buffer that the host has bound.
+    HOST = 1 << 38  # It belongs to the code around dispatches, which one-shot never bufferizes.
 
 
 class Group(NamedTuple):
@@ -84,7 +85,7 @@ class OpDef:
     writes: tuple[str, ...] = ()
     frees: tuple[str, ...] = ()
     view_of: str | None = None  # The operand whose memory its first result shares.
-    destinations: str | None = None  # The operand group that its tensor results are tied to.
+    destinations: str = ""  # The operand groups that its tensor results are tied to, in order.
     extracts_from: str | None = None  # With `offsets`, `sizes` and `strides` operands.
     inserts: tuple[str, str] | None = None  # The inserted operand and its destination.
     terminator: str | None = None  # The op that is implied where a block lacks one.
@@ -99,6 +100,7 @@ class OpDef:
     region_edges: Callable[[Op], list[Edge]] | None = None
     # What holds whenever the region or successor at that position is entered.
     entered_if: Callable[[Op, int], Test | None] | None = None
+    running_regions: int | None = None  # How many regions can run, if the rest only describe it.
     callee: str | None = None  # The attribute that names the function that it calls or stands for.
 
     # Integers. Bounds and folding know arith's operations, such as "addi", in any dialect.
@@ -111,6 +113,7 @@ class OpDef:
 
     def __post_init__(self) -> None:
         self.group_index = {group.name: i for i, group in enumerate(self.operands)}
+        self.destination_groups = self.destinations.split()
         self.variable_groups = [i for i, group in enumerate(self.operands) if group.arity]
 
     def segments_for(self, count: int) -> tuple[int, ...] | None:

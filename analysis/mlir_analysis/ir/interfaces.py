@@ -98,8 +98,7 @@ def as_structured(op: Op) -> Structured | None:
 
 def destination_indices(op: Op) -> Sequence[int]:
     """The operands that a destination-style op writes into."""
-    group = op.definition.destinations
-    return op.group_range(group) if group else ()
+    return [index for group in op.definition.destination_groups for index in op.group_range(group)]
 
 
 def tied_destination(result: Value) -> int | None:

@@ -51,6 +51,8 @@ def check(ctx: Context, function: Op) -> None:
     """
     facts = ctx.facts
     certain = (found for found in facts.rejected_yields if _is_certain(facts, found))
+    if facts.rejected_yields and any(op.has(Trait.HOST) for op in function.walk()):
+        return
     loops: set[Op | None] = set()
     for terminator, group in groupby(certain, key=lambda found: found.op):
         if terminator.parent in loops:

@@ -1,5 +1,5 @@
-"""The IREE ops that carry sizes and effects. The rest of its dialects are opaque."""
+"""The IREE ops that models and dispatches are made of. The rest of its dialects are opaque."""
 
-from mlir_analysis.dialects.iree import codegen, dispatch, hal, util
+from mlir_analysis.dialects.iree import codegen, dispatch, globals_, hal, host, linalg_ext, util
 
-__all__ = ["codegen", "dispatch", "hal", "util"]
+__all__ = ["codegen", "dispatch", "globals_", "hal", "host", "linalg_ext", "util"]

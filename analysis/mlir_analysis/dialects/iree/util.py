@@ -9,10 +9,17 @@ from mlir_analysis.assembly.parser import Parser
 from mlir_analysis.assembly.printer import Printer
 from mlir_analysis.dialects import functions
 from mlir_analysis.dialects.flow_checks import YIELD_FORMAT, match_types, types_of
+from mlir_analysis.dialects.shaped.checks import sized_like_operand
 from mlir_analysis.errors import Unmodelled
 from mlir_analysis.ir.attributes import ArrayAttr, as_ints
 from mlir_analysis.ir.base import Attribute, DialectAttr
-from mlir_analysis.ir.bufferization import OUR_READS, OURS_ONLY, Bufferization, ignores
+from mlir_analysis.ir.bufferization import (
+    OUR_READS,
+    OURS_ONLY,
+    PASSES_THROUGH,
+    Bufferization,
+    ignores,
+)
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.views import Assumption
@@ -148,4 +155,17 @@ define(
     verify_context=functions.verify_return,
     traits=Trait.PURE | Trait.TERMINATOR | Trait.RETURN,
     bufferization=OUR_READS,
+)
+
+
+# Its effects stay unknown, which is what keeps passes from moving or dropping it.
+define(
+    "util.optimization_barrier",
+    "Passes values through, and hides from the compiler where they come from.",
+    "operands*",
+    "results*",
+    types={"results": "operands"},
+    format=YIELD_FORMAT,
+    result_sizes=sized_like_operand,
+    bufferization=PASSES_THROUGH,
 )

@@ -108,3 +108,8 @@ def never(_: Op) -> bool:
 def rank_term(op: Op, result: Value) -> Term | None:
     type_ = op.operands[0].type
     return type_.rank if isinstance(type_, ShapedType) and type_.ranked else None
+
+
+def sized_like_operand(op: Op, index: int) -> list[Size]:
+    """For an op that passes each operand on as the result in its position."""
+    return [DimOf(op.operands[index], dim) for dim in range(op.results[index].shaped.rank)]

@@ -113,7 +113,7 @@ def _define_store(name: str, addresses: tuple[str, str, str], summary: str) -> N
         + " [| -> type($result) |]" * takes_tensors,
         verify=_verify_masked,
         writes=("base",),
-        destinations="base" if takes_tensors else None,
+        destinations="base" if takes_tensors else "",
         # The lanes that it leaves alone keep their old contents.
         bufferization=Bufferization(role=lambda op, *_: update(op)),
     )

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from mlir_analysis.dialects.emit import Emitter
 from mlir_analysis.ir.attributes import FALSE, TRUE
 from mlir_analysis.ir.bufferization import is_tensor
-from mlir_analysis.ir.control import is_uncounted_loop, passed_on
+from mlir_analysis.ir.control import is_uncounted_loop, passed_on, running_regions
 from mlir_analysis.ir.core import Block, Op, Value
 from mlir_analysis.ir.dominance import is_defined_outside
 from mlir_analysis.ir.types import I1
@@ -141,7 +141,7 @@ def choice(state: Lowering, b: Emitter, op: Op) -> None:
         for result, found in outcomes.items():
             found.append(_outcome(state, inner, terminator, terminator.operands[result.index]))
 
-    for region in op.regions:
+    for region in running_regions(op):
         state.region(region, None, leave)
     needless = []
     for result, found in outcomes.items():

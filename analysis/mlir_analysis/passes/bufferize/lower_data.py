@@ -59,22 +59,28 @@ def on_buffers(state: Lowering, b: Emitter, op: Op) -> None:
 
 def keep_tensors(state: Lowering, b: Emitter, op: Op) -> None:
     """For an op that has no buffer form here, such as IREE's loads and stores."""
+    passed: dict[Value, Buffer] = {}
     for index, value in enumerate(op.operands):
         if is_tensor(value):
-            buffer = state.buffer(b, value)
+            aliases = state.facts.model.role(op, index).aliases
+            buffer = state.operand(b, op, index) if aliases else state.buffer(b, value)
+            passed.update((alias.value, buffer) for alias in aliases if alias.equivalent)
             if op.has(Trait.TERMINATOR):
                 buffer.release()
             op.set_operand(index, as_tensor(b, buffer.value, value))
     for result in filter(is_tensor, op.results):
         after = Emitter.after(op, BUFFERIZE)
         read_only = not state.facts.model.is_writable(result)
-        state.buffers[result] = state.from_tensor(after, result, read_only)
+        state.buffers[result] = passed.get(result) or state.from_tensor(after, result, read_only)
 
 
 def in_destinations(state: Lowering, b: Emitter, op: Op) -> None:
     """For a destination-style op that takes only tensors: it works on views of the buffers."""
     buffers = {i: state.operand(b, op, i) for i, v in enumerate(op.operands) if is_tensor(v)}
+    regions, op.regions = op.regions, ()
     made = b.clone(op)
+    for region in regions:
+        state.region(made.add_region(region))
     before, writes = Emitter.before(made, BUFFERIZE), destination_indices(op)
     for index, buffer in buffers.items():
         made.set_operand(

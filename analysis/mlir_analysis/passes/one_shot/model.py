@@ -25,7 +25,6 @@ from mlir_analysis.ir.interfaces import (
     as_loop,
     as_structured,
     constant_int,
-    destination_indices,
     tied_destination,
 )
 
@@ -217,8 +216,9 @@ def _may_alias(values: list[Value]) -> tuple[Alias, ...]:
 
 def _destination_style(op: Op, index: int, upstream: bool) -> Role:
     """A destination is read too, unless the op declares that it only writes it."""
-    definition, group = op.definition, op.definition.destinations
-    if index not in destination_indices(op):
+    definition = op.definition
+    group = next((g for g in definition.destination_groups if index in op.group_range(g)), None)
+    if group is None:
         return READ
     aliases = tuple(Alias(result) for result in op.results if tied_destination(result) == index)
     return Role(group in definition.reads or group not in definition.writes, True, aliases)
