@@ -24,6 +24,13 @@ def test_sarif_fits_the_schema(tmp_path):
     jsonschema.validate(sarif(tmp_path), json.loads(Path(schema).read_text()))
 
 
+def test_sarif_describes_each_rule_in_full(tmp_path):
+    for rule in sarif(tmp_path)["runs"][0]["tool"]["driver"]["rules"]:
+        short, full = (rule[f"{length}Description"]["text"] for length in ("short", "full"))
+        assert full.startswith(short) and "```" not in full
+        assert rule["id"] != "stack-limit" or len(full) > 2 * len(short)
+
+
 def test_sarif_fixes_apply_and_user_text_stays_text(tmp_path):
     fixable, awkward = sarif(tmp_path)["runs"][0]["results"]
     (change,) = fixable["fixes"][0]["artifactChanges"]

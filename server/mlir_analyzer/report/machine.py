@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -122,12 +123,18 @@ def _result(finding: Located, rule_index: int) -> Json:
     }
 
 
+def _prose_of(page: str) -> str:
+    """A rule's page on one line, without its examples, tables and headings."""
+    return " ".join(re.sub(r"(?ms)^```.*?^```|^[|#][^\n]*", "", page).split())
+
+
 def as_sarif(findings: Sequence[Located]) -> str:
     names = list(all_rules())
     rules = [
         {
             "id": rule.name,
             "shortDescription": _message(rule.summary),
+            "fullDescription": _message(_prose_of(rule.page)),
             "help": {**_message(rule.summary), "markdown": rule.page},
             "defaultConfiguration": {"level": _level(rule.severity)},
         }

@@ -7,6 +7,7 @@ soon as that input closes, which is how it never outlives us, however we die.
 from __future__ import annotations
 
 import contextlib
+import importlib.util
 import json
 import os
 import pickle
@@ -22,6 +23,10 @@ from mlir_analyzer.runner.job import Failure, FailureKind, Job, Outcome
 MAX_KEPT_OUTPUT = 4 << 20  # Characters.
 _POLL_SECONDS = 0.05
 _KEPT_ERROR_BYTES = 2000
+_NO_LLVMLITE = (
+    "running code needs llvmlite 0.50, which is not installed. It has no wheel for Intel macOS or "
+    "for musl Linux, so there it must be built from source. All else works without it"
+)
 _CRASH_HINTS = {
     signal.SIGSEGV: "a stack overflow, or a use of freed or unchecked memory",
     signal.SIGBUS: "a stack overflow, or a use of freed or unchecked memory",
@@ -39,6 +44,8 @@ def run_job(
 
     Printed text goes to `on_output` as it comes, or else into the outcome, up to a limit.
     """
+    if importlib.util.find_spec("llvmlite") is None:
+        return Outcome(failure=Failure(FailureKind.REFUSED, _NO_LLVMLITE))
     outcome, kept = Outcome(), _KeptOutput()
     pipe = subprocess.PIPE
     with subprocess.Popen(
