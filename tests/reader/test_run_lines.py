@@ -157,3 +157,18 @@ def test_a_copy_is_reported_only_under_the_analysis_that_we_model(options, is_re
       return %new, %t : tensor<4xi8>, tensor<4xi8>
     }}"""
     assert reported(text) == [(3, "tensor-copy")] * is_reported
+
+
+@pytest.mark.parametrize("options", ["", "allow-return-allocs-from-loops"])
+def test_a_run_line_may_allow_a_loop_to_yield_another_buffer(options):
+    text = f"""// RUN: mlir-opt %s -one-shot-bufferize="{options}"
+    func.func @f(%n: index, %t: tensor<4xi8>) -> tensor<4xi8> {{
+      %r = scf.for %i = %n to %n step %n iter_args(%old = %t) -> tensor<4xi8> {{
+        %new = tensor.empty() : tensor<4xi8>
+        scf.yield %new : tensor<4xi8>
+      }}
+      return %r : tensor<4xi8>
+    }}"""
+    assert reported(text, select="yield-not-in-place") == [(5, "yield-not-in-place")] * (
+        not options
+    )

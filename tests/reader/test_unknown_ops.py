@@ -35,6 +35,7 @@ BODIES = [
     ["toy.link(", "port.a: %a: i32,", "port.b: %c: i1", ")"],
     ["%r = toy.reduce %a applies arith.addi across [0] : i32"],
     ["%r = toy.field %a : !toy.record<name{inner.x:i32}>", "toy.use #toy.a<{ b.c<1> }>"],
+    ["%f = toy.lookup.function target(%a : i32)", "toy.use %f"],
     # A project's own shaped types
     ["%t = arith.constant dense<1.0> : !toy.tile<4xf32>", "%s = arith.addf %t, %t : !toy.tile<4xf32>",
      "%l = arith.cmpf olt, %s, %t : !toy.tile<4xf32>", "toy.use %l : !toy.tile<4xi1>",
@@ -109,3 +110,7 @@ def test_the_ir_records_what_is_a_guess():
 def test_a_label_on_an_unknown_ops_line_starts_a_block():
     (kernel,) = document(FILES[-1]).source.sections[0].root.body.ops
     assert [block.name for block in kernel.regions[0].blocks] == ["", "^next", "^end"]
+
+
+def test_an_op_with_a_result_is_no_function_whatever_its_name():
+    assert len(document(function("%f = toy.lookup.function target(%a : i32)")).functions()) == 2

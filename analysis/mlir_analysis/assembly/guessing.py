@@ -59,7 +59,8 @@ def guess(parser: Parser, template: Template, name: str, first: int) -> Template
             types_at = position + 1
         depth += _DEPTH.get(word, 0)
     text = parser.text[: starts[stop]]
-    template.definition, template.guessed = opaque_definition(name), True
+    template.definition = opaque_definition(name, bool(template.result_counts))
+    template.guessed = True
     template.operand_slots = tuple(range(len(template.result_counts), text.count("%")))
     template.operand_types = (UNKNOWN,) * len(template.operand_slots)
     template.regions = tuple(RegionShape(i, None) for i in range(text.count(REGION)))

@@ -272,7 +272,7 @@ def _generic(parser: Parser, template: Template, name: str, old: OldSpelling | N
     declaration = _declaration(parser, name, old)
     if declaration is None:
         require(name, "an op needs a name")
-        template.definition = opaque_definition(name)
+        template.definition = opaque_definition(name, bool(signature.results))
         template.attrs = parser.attrs | ({PROPERTIES: properties} if properties else {})
         template.operand_slots, template.operand_types = tuple(slots), signature.inputs
         return _complete(parser, template, signature.results)

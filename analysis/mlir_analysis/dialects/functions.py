@@ -67,7 +67,8 @@ def function_like(
     }
 
 
-def parse_function(p: Parser) -> None:
+def parse_function(p: Parser, lists_bare_results: bool = False) -> None:
+    """With `lists_bare_results`, several results need no parentheses."""
     if p.word in VISIBILITIES:
         p.attrs["sym_visibility"] = StringAttr(p.advance())
     p.attrs["sym_name"] = StringAttr(p.symbol())
@@ -85,8 +86,10 @@ def parse_function(p: Parser) -> None:
 
     inputs, results = p.enclosed("(", parameter), []
     if p.accept("->"):
-        is_list = p.word == "("
-        results = p.enclosed("(", lambda: (p.type(), _entries(p))) if is_list else [(p.type(), {})]
+        if p.word == "(":
+            results = p.enclosed("(", lambda: (p.type(), _entries(p)))
+        else:
+            results = [(t, {}) for t in (p.type_list() if lists_bare_results else [p.type()])]
     p.attrs["function_type"] = FunctionType((t for t, _ in inputs), (t for t, _ in results))
     for name, items in ("arg_attrs", inputs), ("res_attrs", results):
         if any(entries for _, entries in items):

@@ -111,8 +111,8 @@ _FIELDS = attrgetter(*(each.name for each in fields(Template)))
 
 
 @lru_cache(maxsize=4096)
-def opaque_definition(name: str) -> OpDef:
-    is_function = name == "func" or name.endswith(_FUNCTION_SUFFIXES)
+def opaque_definition(name: str, has_results: bool = False) -> OpDef:
+    is_function = not has_results and (name == "func" or name.endswith(_FUNCTION_SUFFIXES))
     return OpDef(name=name, traits=Trait.OPAQUE | (Trait.FUNCTION if is_function else 0))
 
 

@@ -27,9 +27,9 @@ def check(ctx: Context, function: Op) -> None:
 
     One-shot bufferization keeps each tensor of a loop in one buffer. Otherwise it fails with
     "Yield operand is not equivalent to the corresponding iter bbArg", unless
-    `allow-return-allocs-from-loops` is set. That error points at the yield. The cause is
-    usually further up: a result computed into a `tensor.empty`, or a copy that a later read of
-    the iter_arg forces.
+    `allow-return-allocs-from-loops` is set, as a RUN line may show. That error points at the
+    yield. The cause is usually further up: a result computed into a `tensor.empty`, or a copy that
+    a later read of the iter_arg forces.
 
     ```mlir
     func.func @twice(%t: tensor<64xf32>, %n: index) -> tensor<64xf32> {
@@ -49,7 +49,9 @@ def check(ctx: Context, function: Op) -> None:
     nothing. Otherwise it materializes the tensor in the iter_arg, which costs a copy in each
     iteration. That is unsafe if the two can't be shown to have the same sizes.
     """
-    facts = ctx.facts
+    facts, options = ctx.facts, ctx.settings.bufferization
+    if options is not None and options.allow_return_allocs_from_loops:
+        return
     certain = (found for found in facts.rejected_yields if _is_certain(facts, found))
     if facts.rejected_yields and any(op.has(Trait.HOST) for op in function.walk()):
         return

@@ -118,7 +118,7 @@ def _drop_absent_ties(p: Parser) -> None:
 
 def _parse_function(p: Parser) -> None:
     _refuse_tied_results(p)
-    functions.parse_function(p)
+    functions.parse_function(p, lists_bare_results=True)
 
 
 def _parse_call(p: Parser) -> None:

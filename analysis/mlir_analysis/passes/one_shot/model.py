@@ -240,7 +240,7 @@ def _counted(op: Op, index: int, upstream: bool) -> Role:
     """Whether the result is equivalent is only known after the analysis, unless it is plain."""
     position = index - passed_on(op).start
     argument = carried_arguments(op.body)[position]
-    unchanged = op.body.terminator.operands[position] is argument
+    unchanged = op.body.terminator.operands[position : position + 1] == [argument]
     alias = Alias(op.results[position], unchanged, unchanged)
     return Role(not surely_runs(op), True, (alias,), False, argument)
 
