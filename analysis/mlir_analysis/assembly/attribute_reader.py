@@ -12,6 +12,7 @@ from lark.lexer import Lexer
 
 from mlir_analysis.assembly.lexer import lex
 from mlir_analysis.assembly.semantics import Semantics, as_type
+from mlir_analysis.assembly.shortcuts import read_common
 from mlir_analysis.errors import ParseError
 from mlir_analysis.ir.attributes import LocationAttr
 from mlir_analysis.ir.base import Attribute, DialectAttr
@@ -82,6 +83,7 @@ def _explain(error: Any, text: str, terminals: dict[str, str]) -> ParseError:
 
 
 _alias_free: dict[str, Reading] = {}
+PLAIN_TYPES: dict[str, Type] = {}  # The types that name no alias, which every section reads alike.
 
 
 def remember(table: dict[str, Any], key: str, value: object) -> None:
@@ -97,19 +99,33 @@ class Aliases:
 
     def __init__(self, texts: dict[str, str] | None = None) -> None:
         self.texts = texts or {}  # Cleaned text.
-        self._readings: dict[str, Reading] = {}
+        self._readings: dict[str, Reading] = {}  # By text.
+        self._values: dict[str, Reading] = {}  # By the alias's name.
         self._resolving: set[str] = set()
 
     def read(self, text: str) -> Reading:
-        if _PLAIN_LOCATION.fullmatch(text):  # Debug info has one for nearly every op.
-            return LocationAttr(text), ()
         table = self._readings if "#" in text or "!" in text else _alias_free
         found = table.get(text)
         if found is None:
-            missing: list[str] = []
-            found = _parse(text, lambda name: self._resolve(name, missing)), tuple(missing)
-            remember(table, text, found)
+            if _PLAIN_LOCATION.fullmatch(text):  # Debug info has one for nearly every op.
+                return LocationAttr(text), ()
+            remember(table, text, found := self._read_anew(text))
         return found
+
+    def _read_anew(self, text: str) -> Reading:
+        missing: list[str] = []
+
+        def read_item(item: str) -> Attribute:
+            value, inner = self.read(item)
+            missing.extend(name for name in inner if name not in missing)
+            return value
+
+        if text in self.texts and "." not in text:
+            found = self._resolve(text, missing)
+        else:
+            common = read_common(text, read_item)
+            found = common or _parse(text, lambda name: self._resolve(name, missing))
+        return found, tuple(missing)
 
     def value(self, name: str) -> Attribute | None:
         """None if it is undefined or unreadable."""
@@ -125,9 +141,9 @@ class Aliases:
         if name in self.texts and name not in self._resolving:
             self._resolving.add(name)
             try:
-                if name not in self._readings:
-                    self._readings[name] = self.read(self.texts[name])
-                found, inner = self._readings[name]
+                if name not in self._values:
+                    self._values[name] = self.read(self.texts[name])
+                found, inner = self._values[name]
                 missing += (each for each in inner if each not in missing)
                 if isinstance(found, LocationAttr) and len(found.text) > _MAX_INLINED_LOCATION:
                     return LocationAttr(f"loc({name})")

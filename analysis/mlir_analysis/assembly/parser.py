@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from typing import NoReturn, TypeVar
 
 from mlir_analysis.assembly import literals
-from mlir_analysis.assembly.attribute_reader import Aliases
+from mlir_analysis.assembly.attribute_reader import PLAIN_TYPES, Aliases, remember
 from mlir_analysis.assembly.lexer import squeeze
 from mlir_analysis.assembly.semantics import as_type, combine, int64, symbol_text
 from mlir_analysis.errors import ParseError
@@ -22,10 +22,11 @@ from mlir_analysis.ir.registry import BUILT_IN, Registry
 from mlir_analysis.ir.template import Argument, RegionShape, Rewrite, Slot
 from mlir_analysis.ir.types import DYNAMIC, FunctionType, Type
 from mlir_analysis.syntax.masking import REGION
-from mlir_analysis.syntax.tokens import tokenize
+from mlir_analysis.syntax.tokens import NAME, tokenize
 
 T = TypeVar("T")
 _TYPED_LITERAL = re.compile(r"dense\s*<\s*((?:tensor|vector|memref|!).*)>", re.DOTALL)
+_NAME = re.compile(NAME)
 _TYPE_STEMS = ("i", "si", "ui", "index", "none", "bf", "tf", "token")
 _CLOSERS = {"(": ")", "[": "]", "{": "}", "<": ">"}
 
@@ -94,34 +95,40 @@ class Parser:
         raise ParseError(message, self.offset)
 
     def keyword(self, *choices: str) -> str:
-        if self.word not in choices if choices else not self.word.replace(".", "_").isidentifier():
+        if self.word not in choices if choices else not _NAME.fullmatch(self.word):
             self.expected(" or ".join(f"'{c}'" for c in choices) or "a keyword")
         return self.advance()
 
     def separated(self, item: Callable[[], T]) -> list[T]:
         """One or more, with commas between."""
         items = [item()]
-        while self.accept(","):
+        while self.words[self.position] == ",":
+            self.position += 1
             items.append(item())
         return items
 
     def enclosed(self, opener: str, item: Callable[[], T]) -> list[T]:
         """Any number, with commas between, in brackets."""
-        self.expect(opener)
-        items = [] if self.word == _CLOSERS[opener] else self.separated(item)
-        self.expect(_CLOSERS[opener])
+        words, closer = self.words, _CLOSERS[opener]
+        if words[self.position] != opener:
+            self.expected(f"'{opener}'")
+        self.position += 1
+        items = [] if words[self.position] == closer else self.separated(item)
+        if words[self.position] != closer:
+            self.expected(f"'{closer}'")
+        self.position += 1
         return items
 
     def skip_brackets(self) -> None:
         """Pass the bracket that comes next, with all that is inside it."""
         opener, depth = self.word, 0
-        while depth or self.word == opener:
-            if self.word in ("", REGION):
-                self.expected(f"'{_CLOSERS[opener]}'")
-            word = self.advance()
-            depth += (word == opener) - (word == _CLOSERS[opener])
+        closer = _CLOSERS[opener]
+        while (word := self.words[self.position]) not in ("", REGION):
+            self.position += 1
+            depth += (word == opener) - (word == closer)
             if not depth:
                 return
+        self.expected(f"'{closer}'")
 
     def stretch(self, first: int, stop: int | None = None) -> tuple[int, int]:
         """The masked text from token `first` up to token `stop`, by default the cursor."""
@@ -138,21 +145,22 @@ class Parser:
     # Values
 
     def operand(self) -> Slot:
-        if self.word != "%":
+        position = self.position
+        if self.words[position] != "%":
             self.expected("a value")
         # Counting on from the last value keeps a long list linear.
-        offset, (counted, slot) = self.offset, self._last_slot
+        offset, (counted, slot) = self.starts[position], self._last_slot
         if counted > offset:
             counted = slot = 0
         slot += self.text.count("%", counted, offset)
-        self._last_slot = offset, slot
-        self.position += 1
+        self._last_slot, self.position = (offset, slot), position + 1
         return slot
 
     def operand_list(self) -> list[Slot]:
         """Any number, with commas between. A comma before anything else is left."""
-        slots = [self.operand()] if self.word == "%" else []
-        while slots and self.word == "," and self.peek() == "%":
+        words = self.words
+        slots = [self.operand()] if words[self.position] == "%" else []
+        while slots and words[self.position] == "," and words[self.position + 1] == "%":
             self.position += 2
             slots.append(slots[-1] + 1)
         return slots
@@ -189,7 +197,7 @@ class Parser:
         slots: list[Slot] = []
 
         def item() -> int:
-            if self.word != "%":
+            if self.words[self.position] != "%":
                 return self.integer()
             slots.append(self.operand())
             return DYNAMIC
@@ -247,21 +255,30 @@ class Parser:
 
     def read(self, text: str, offset: int) -> Attribute:
         """Read a type or attribute from text that stands for what is at this offset."""
-        found, missing = self._located(offset, self.aliases.read, text)
+        try:
+            found, missing = self.aliases.read(text)
+        except ParseError as error:
+            raise ParseError(error.message, offset + error.offset, error.code) from None
         for name in missing:
             self.missing_aliases.setdefault(name, offset + max(0, text.find(name)))
         return found
 
     def at_type(self) -> bool:
-        word = self.word
-        if word.startswith(("!", "tensor<", "memref<", "vector<", "complex<", "tuple<", "(")):
+        word = self.words[self.position]
+        if word in PLAIN_TYPES or word.startswith(
+            ("!", "tensor<", "memref<", "vector<", "complex<", "tuple<", "(")
+        ):
             return True
         return word.rstrip("0123456789") in _TYPE_STEMS or (
             word[:1] == "f" and word[1:2].isdigit()
         ) or (word[-1:] == ">" and word.startswith(("tensor", "memref", "vector")))  # fmt: skip
 
     def type(self) -> Type:
-        word, offset = self.word, self.offset
+        word = self.words[self.position]
+        if known := PLAIN_TYPES.get(word):
+            self.position += 1
+            return known
+        offset = self.offset
         if word == "(":
             return self.function_type()
         if not (word[:1].isalpha() or word[:1] == "!"):
@@ -270,12 +287,16 @@ class Parser:
             raise ParseError("this '<' has no closing '>'", offset + len(word) - 1)
         found = self.read(word, offset)
         self.position += 1
-        return found if isinstance(found, Type) else self._located(offset, as_type, found)
+        if not isinstance(found, Type):
+            return self._located(offset, as_type, found)
+        if "#" not in word and "!" not in word:
+            remember(PLAIN_TYPES, word, found)
+        return found
 
     def type_list(self) -> list[Type]:
         """One or more, with commas between. A comma before a value is left."""
         types = [self.type()]
-        while self.word == "," and self.peek() != "%" and self.peek()[:1] != "^":
+        while self.words[self.position] == "," and self.peek()[:1] not in ("%", "^"):
             self.position += 1
             types.append(self.type())
         return types
@@ -305,6 +326,10 @@ class Parser:
         return sign + self.advance()
 
     def integer(self) -> int:
+        word = self.words[self.position]
+        if len(word) <= 18 and word.isdecimal() and word.isascii():
+            self.position += 1
+            return int(word)
         return self._located(self.offset, int64, self.number())
 
     def integers(self) -> list[int]:
@@ -376,11 +401,11 @@ class Parser:
 
     def attr_dict(self, keyword: bool = False) -> None:
         """An optional dictionary of the op's attributes, after `attributes` if asked."""
-        if self.accept("attributes") if keyword else self.word == "{":
+        if self.accept("attributes") if keyword else self.words[self.position] == "{":
             self.attrs.update(self.dictionary())
 
     def location(self) -> Attribute | None:
-        return self.attribute() if self.word == "loc" else None
+        return self.attribute() if self.words[self.position] == "loc" else None
 
     # Control flow
 

@@ -227,7 +227,9 @@ def _scan(text: str, depth: int, by_indentation: bool) -> Scan:
             continue
         char = text[position]
         if char == "\n":
-            if (braces and not event["results"]) or _continues_list(text, current, event):
+            if braces and not event["results"]:
+                continue
+            if text[position - 1] in " ,([<\r\n\t" and _continues_list(text, current, event):
                 continue
             position, braces = event.end("start"), 0
             while by_indentation and text[position] != "^" and is_outdented(position, 0):

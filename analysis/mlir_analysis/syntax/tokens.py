@@ -1,6 +1,7 @@
 """Tokens of a masked statement. A type or attribute with a `<...>` body is a single token."""
 
 import re
+from itertools import accumulate, pairwise
 
 from mlir_analysis.errors import ParseError
 from mlir_analysis.syntax.masking import REGION, STRING
@@ -12,13 +13,25 @@ _BUILTIN = (
     "tensor|memref|vector|complex|tuple|dense_resource|dense|sparse|array|strided"
     "|affine_map|affine_set"
 )
+_BUILTIN_WORDS = frozenset(_BUILTIN.split("|"))
+_SIMPLE_TOKEN = rf"""{NAME} | {NUMBER} | (?<!\\){STRING} | [\#!^]{SUFFIX_NAME}
+    | @(?:{NAME}|{STRING}|\d+) | -> | :: | \.\.\. | \S"""
 _TOKEN = re.compile(
     rf"""\s*+(
         (?:tensor|memref|vector)<[\w?*\[\]]*+>
       | (?P<body>(?:(?:{_BUILTIN})\s*+|[\#!]{SUFFIX_NAME})<)
-      | {NAME} | {NUMBER} | (?<!\\){STRING} | [\#!^]{SUFFIX_NAME} | @(?:{NAME}|{STRING}|\d+)
-      | -> | :: | \.\.\. | \S
+      | {_SIMPLE_TOKEN}
     )""",
+    re.VERBOSE,
+)
+# A body with no string, region or comparison in it, and only so much nesting, needs no search.
+_PLAIN, _OPEN, _CLOSE = rf'[^<>"{REGION}-]++|->?+', r"<(?!\s*+=)", r">(?!\s*+=)"
+_PLAIN_BODY = rf"{_OPEN}(?:{_PLAIN})*+{_CLOSE}"
+for _ in range(2):
+    _PLAIN_BODY = rf"{_OPEN}(?:{_PLAIN}|{_PLAIN_BODY})*+{_CLOSE}"
+_PLAIN_TOKEN = re.compile(
+    rf"""([%,:=()\[\]{{}}](?!:)
+      | (?:{_BUILTIN}|[\#!]{SUFFIX_NAME}){_PLAIN_BODY} | {_SIMPLE_TOKEN})""",
     re.VERBOSE,
 )
 _NESTING = re.compile(rf"{STRING}|->|[<>]\s*=(?=\s*[-\w(])|[<>{REGION}]")
@@ -44,6 +57,21 @@ def body_end(text: str, position: int) -> int:
 
 def tokenize(text: str, tolerant: bool = False) -> tuple[list[str], list[int]]:
     """The tokens and their offsets, ending in an empty token."""
+    parts = _PLAIN_TOKEN.split(text)
+    words = parts[1::2]
+    if "<" in words and _has_open_body(words):
+        return _tokenize_slowly(text, tolerant)
+    words.append("")
+    starts = list(accumulate(map(len, parts)))[::2]
+    starts[-1] -= len(parts[-1])
+    return words, starts
+
+
+def _has_open_body(words: list[str]) -> bool:
+    return any(b == "<" and (a in _BUILTIN_WORDS or a[0] in "#!") for a, b in pairwise(words))
+
+
+def _tokenize_slowly(text: str, tolerant: bool) -> tuple[list[str], list[int]]:
     words: list[str] = []
     starts: list[int] = []
     position, next_token, has_unclosed = 0, _TOKEN.match, False
