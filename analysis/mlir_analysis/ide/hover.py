@@ -19,6 +19,7 @@ from mlir_analysis.ir.interfaces import as_loop
 from mlir_analysis.ir.registry import Registry
 from mlir_analysis.ir.types import UNKNOWN, TensorType
 from mlir_analysis.passes.one_shot.facts import Facts
+from mlir_analysis.reader.guesses import has_guessed_type, is_guessed_argument
 from mlir_analysis.reader.spans import name_span, own_text_spans
 from mlir_analysis.rules.framework import show
 from mlir_analysis.syntax.masking import reveal
@@ -71,11 +72,16 @@ def _value(name: ValueName, facts_of: FactsOf) -> list[str]:
         return []
     is_definition = name.definition() == name.word.span
     group = result_group(value) if is_definition else [value]
-    typed = (v.name if v.type is UNKNOWN else f"{v.name}: {v.type}" for v in group)
+    typed = (f"{v.name}: {v.type}" if _is_type_stated(v) else v.name for v in group)
     paragraphs = [code_block("\n".join(typed)), _origin(name.document, value)]
+    paragraphs += (
+        f"The type of {code(v.name)} is not stated; our guess is {code(str(v.type))}."
+        for v in group
+        if v.type is not UNKNOWN and not _is_type_stated(v)
+    )
     if not is_definition and value.op is not None:
         paragraphs.append(code_block(head_text(name.text, value.op)))
-    if len(group) > 1:
+    if len(group) > 1 or not _is_type_stated(value):
         return paragraphs
     with verdicts.unless_broken(unit):
         paragraphs += verdicts.describe_range(value, None if is_definition else name.statement)
@@ -83,6 +89,13 @@ def _value(name: ValueName, facts_of: FactsOf) -> list[str]:
         if isinstance(value.type, TensorType) and (facts := facts_of(unit)) is not None:
             paragraphs += verdicts.describe_tensor(value, facts)
     return paragraphs
+
+
+def _is_type_stated(value: Value) -> bool:
+    """Whether its definition, or a use by an op that we can read, gives its type."""
+    stated = (user.template.operand_types[index] for user, index in value.uses())
+    is_sure = not has_guessed_type(value) or any(type_ is not UNKNOWN for type_ in stated)
+    return is_sure and value.type is not UNKNOWN
 
 
 def _origin(document: Document, value: Value) -> str:
@@ -95,6 +108,8 @@ def _origin(document: Document, value: Value) -> str:
         return f"{which} of {code(value.op.name)}, {line}."
     owner = argument_of(value)
     assert block is not None and owner is not None
+    if is_guessed_argument(value):
+        return f"Probably an argument of {code(owner.name)}, {line}, whose syntax we don't know."
     loop = as_loop(owner) if owner.kind and owner.body is block and not block.label else None
     if loop is not None and value in loop.variables:
         return f"Induction variable of {code(owner.name)}, {line}."
