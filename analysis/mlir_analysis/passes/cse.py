@@ -17,7 +17,8 @@ def _run(ctx: PassContext, function: Op) -> bool:
 def _visit_regions(op: Op, known: dict[Hashable, Op]) -> bool:
     checkpoint()
     changed = False
-    if op.has(Trait.ISOLATED | Trait.UNMODELLED):
+    # Under a mask, an op gives another result than the same op outside.
+    if op.has(Trait.ISOLATED | Trait.UNMODELLED | Trait.MASKS):
         known = {}
     for region in op.regions:
         size = len(known)
