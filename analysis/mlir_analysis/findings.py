@@ -1,7 +1,7 @@
 """What an analysis reports. Offsets count characters of the document's text."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from mlir_analysis.settings import Severity
@@ -38,6 +38,9 @@ class Finding:
     related: tuple[Related, ...] = ()
     fixes: tuple[Fix, ...] = ()  # The preferred one first.
     data: Mapping[str, object] = field(default_factory=dict)
+
+    def with_unsafe_fixes(self) -> "Finding":
+        return replace(self, fixes=tuple(fix._replace(safe=False) for fix in self.fixes))
 
     def shifted(self, delta: int, after: int | None = None) -> "Finding":
         """Move every offset, or only those from `after` on, by `delta`."""

@@ -75,8 +75,11 @@ def test_diff_writes_nothing_and_fix_writes_the_same_change(tmp_path):
 
 def test_a_fix_that_would_cause_an_error_is_not_applied(monkeypatch):
     at = EXAMPLE.index("%one =")
-    rounds = iter([[("some-rule", Fix("Break it", (TextEdit(at, at + 4, "%two"),)))], []])
-    monkeypatch.setattr(fixing, "independent_fixes", lambda *_: next(rounds))
+    breaks = Fix("Break it", (TextEdit(at, at + 4, "%two"),))
+    rounds = iter([breaks])
+    monkeypatch.setattr(
+        fixing, "independent_fixes", lambda found, _: list(zip(found, rounds, strict=False))
+    )
     result = fixing.fix_text(EXAMPLE, settings())
     assert (result.text, "`%one` is not defined" in result.refusal) == (EXAMPLE, True)
 

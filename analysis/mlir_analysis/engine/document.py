@@ -253,4 +253,7 @@ class Document:
         found = self.comments.filter(self.source, [f for f in found if settings.enables(f.code)])
         if settings.severity:
             found = [replace(f, severity=settings.severity.get(f.code, f.severity)) for f in found]
+        if self.run_settings.is_test:
+            # A test's checks and passes were written for exactly this IR, however it is spelt.
+            found = [f if f.code == "outdated-syntax" else f.with_unsafe_fixes() for f in found]
         return in_text_order(found)

@@ -22,6 +22,7 @@ _BUFFERIZE = re.compile(r"^--?one-shot-bufferize(?:=(.*))?$|[(,\s]one-shot-buffe
 class RunSettings(NamedTuple):
     target: Target = Target.ANY
     bufferization: BufferizationOptions | None = None
+    is_test: bool = False  # Some RUN line gives the file to a tool.
 
     def apply_to(self, settings: Settings) -> Settings:
         """A target that the user chose wins over the RUN lines'."""
@@ -38,7 +39,8 @@ def run_settings(text: str) -> RunSettings:
         for target, program in _TARGET_OF_PROGRAM.items()
         if program.search(command.words[0])
     }
-    return RunSettings(targets.pop() if len(targets) == 1 else Target.ANY, _bufferization(commands))
+    target = targets.pop() if len(targets) == 1 else Target.ANY
+    return RunSettings(target, _bufferization(commands), is_test=bool(commands))
 
 
 def _bufferization(commands: list[Command]) -> BufferizationOptions | None:

@@ -68,6 +68,7 @@ class Outcome:
     fixed: int = 0
     output: bytes = b""  # A diff, or the fixed text of standard input.
     error: str | None = None
+    note: str | None = None
 
 
 def check(job: Job) -> Outcome:
@@ -81,6 +82,9 @@ def check(job: Job) -> Outcome:
             result = fix_document(document, job.unsafe)
             if result.refusal:
                 outcome.error = f"{job.name}: not changed, because {result.refusal}"
+            if result.conflicts:
+                rules = " and ".join(result.conflicts)
+                outcome.note = f"{job.name}: some fixes of {rules} undo each other; not applied"
             if job.diff:
                 outcome.output = unified_diff(job.name, file.text, result.text)
             elif job.name == STDIN:
@@ -118,11 +122,13 @@ def execute(args: argparse.Namespace) -> int:
     try:
         for outcome in map_in_order(check, jobs, 1 if STDIN in names else workers):
             shown = outcome.findings if args.format == "text" and not args.statistics else []
-            if shown or outcome.error or outcome.output:
+            if shown or outcome.error or outcome.note or outcome.output:
                 progress.clear()
                 (print_diff if args.diff else print_file)(outcome.output)
                 stream.write("".join(text.render(finding, paint) + "\n" for finding in shown))
                 sys.stdout.flush()
+            if outcome.note:
+                complain(outcome.note, "note")
             if outcome.error:
                 fail(outcome.error)
             findings += outcome.findings

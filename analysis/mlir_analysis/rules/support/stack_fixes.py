@@ -68,7 +68,8 @@ def views_of_storage(
     assert isinstance(type_, MemRefType)
     row = prod(type_.shape[1:])
     by_rows = len(ops) == 1 and type_.dynamic_dims == [0] and row > 0
-    shape = [elements // row, *type_.shape[1:]] if by_rows else [elements]
+    # Even an empty subview must start inside its source.
+    shape = [max(1, elements // row), *type_.shape[1:]] if by_rows else [elements]
     storage_type = MemRefType(shape, type_.element, None, type_.space)
     storage = ctx.edits.fresh_name(f"{first.result.name or 'alloca'}_storage", first)
     aligned = max(ops, key=lambda op: op.int_attr("alignment"))
