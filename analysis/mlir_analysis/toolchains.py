@@ -53,7 +53,7 @@ MLIR_22 = Toolchain(
     | _ops("bufferization", "alloc_tensor to_tensor materialize_in_destination"),
 )
 IREE_3 = Toolchain(
-    syntax_version=22,
+    syntax_version=23,  # IREE follows LLVM's main branch.
     moves=Moves.OUT_OF_REGIONS,
     splits_empties=True,
     folds_first=True,

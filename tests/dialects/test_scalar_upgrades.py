@@ -62,7 +62,7 @@ UPGRADES = [(in_function(old), in_function(new)) for old, new in BODIES] + [
 @pytest.mark.parametrize(("old", "new"), UPGRADES)
 def test_an_old_spelling_is_only_outdated_and_is_upgraded(old, new):
     assert {code for _, code in reported(old)} == {"outdated-syntax"}
-    assert fixed(old, select="outdated-syntax") == new
+    assert fixed(old, select="outdated-syntax", target="mlir-22") == new
     assert reported(new) == []
 
 

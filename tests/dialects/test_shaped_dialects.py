@@ -86,7 +86,9 @@ def test_atomic_kinds_numbered_by_19_keep_their_meaning():
 @pytest.mark.parametrize(("old", "new"), UPGRADES)
 def test_upgrade(old, new):
     assert reported(wrap(old), select=f"{VALIDITY},outdated-syntax") == [(2, "outdated-syntax")]
-    assert fixed(wrap(old), select="outdated-syntax") == wrap(old).replace(old, new)
+    assert fixed(wrap(old), select="outdated-syntax", target="mlir-22") == wrap(old).replace(
+        old, new
+    )
 
 
 def test_an_old_generic_expansion_takes_its_shape_from_its_type():
@@ -95,7 +97,9 @@ def test_an_old_generic_expansion_takes_its_shape_from_its_type():
 
 
 def test_mlir_opt_accepts_the_upgrades():
-    upgraded = fixed(joined([old for old, _ in UPGRADES]), select="outdated-syntax")
+    upgraded = fixed(
+        joined([old for old, _ in UPGRADES]), select="outdated-syntax", target="mlir-22"
+    )
     assert mlir_opt(upgraded, "-split-input-file").count("func.func") == len(UPGRADES)
 
 
@@ -109,7 +113,7 @@ def test_an_old_assumption_passes_its_result_to_later_uses():
           return
         }
         """
-    new = fixed(old, select="outdated-syntax")
+    new = fixed(old, select="outdated-syntax", target="mlir-22")
     assert [line.strip() for line in new.splitlines()[2:6]] == [
         "memref.store %f, %0[] : memref<f32>",
         "%v0_aligned = memref.assume_alignment %0, 16 : memref<f32> // promised",
@@ -133,7 +137,7 @@ def test_an_old_dynamic_expansion_gets_its_sizes_computed(dialect):
           return
         }}
         """
-    assert mlir_runner(fixed(old, select="outdated-syntax")) == "3\n"
+    assert mlir_runner(fixed(old, select="outdated-syntax", target="mlir-22")) == "3\n"
 
 
 @pytest.mark.parametrize(

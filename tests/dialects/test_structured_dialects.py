@@ -59,7 +59,7 @@ def test_old_spellings_are_read_and_upgraded_as_todays_ops():
     assert all(wanted)
     assert [(old, found) for old, _ in OLD if (found := errors(old))] == []
     assert judge([opt(old) for old, _ in OLD], *GENERIC) == wanted
-    upgraded = [fixed(old, select="outdated-syntax") for old, _ in OLD]
+    upgraded = [fixed(old, select="outdated-syntax", target="mlir-22") for old, _ in OLD]
     assert judge(upgraded, *GENERIC) == wanted
     for (old, _), text in zip(OLD, upgraded, strict=True):
         assert set(re.findall(r"%\w+|//.*", old)) <= set(re.findall(r"%\w+|//.*", text))

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from mlir_analysis.assembly.declaration import Declaration
 from mlir_analysis.assembly.format import compile_format
@@ -26,6 +27,19 @@ _SHORT_NAMES = {
 _OPAQUE_PART = re.compile(rf"(%|{REGION}|{STRING}|\s+)")
 
 
+class Spelling(NamedTuple):
+    """How another release writes an op."""
+
+    name: str
+    print: Callable[[Printer, Op], None] | None = None  # By default, as the op is declared.
+    before_dictionary: str = ""
+    shown: tuple[str, ...] = ()  # The attributes that `before_dictionary` states.
+    names_results: bool = True
+
+
+Spellings = Callable[[Op], Spelling | None]
+
+
 class Printer:
     """`word` spaces its text from what came before, except where punctuation makes that ugly."""
 
@@ -34,7 +48,9 @@ class Printer:
         root: Op,
         aliases: Mapping[Attribute, str] | None = None,
         taken: Collection[str] = (),
+        spellings: Spellings = lambda _: None,
     ) -> None:
+        self._spellings = spellings
         self._aliases = aliases or {}
         self._names = assign_names(root, taken)
         self._labels: dict[Block, str] = {}
@@ -61,6 +77,10 @@ class Printer:
 
     def name(self, value: Value) -> str:
         return self._names.get(value, value.name)
+
+    def alias(self, value: Value, same: Value) -> None:
+        """From here on, print a value by the name of another."""
+        self._names[value] = self.name(same)
 
     def names(self, values: Iterable[Value]) -> str:
         return ", ".join(map(self.name, values))
@@ -110,6 +130,9 @@ class Printer:
 
     def attr_dict(self, op: Op, shown: Collection[str] = (), keyword: bool = False) -> None:
         """The attributes that aren't in `shown` and don't have their default value."""
+        if spelling := self._spellings(op):
+            self.word(spelling.before_dictionary)
+            shown = (*shown, *spelling.shown)
         kinds = op.definition.attrs if isinstance(op.definition, Declaration) else {}
         entries = {
             key: value
@@ -149,13 +172,15 @@ class Printer:
             self.op(op)
 
     def op(self, op: Op, named: bool = True) -> None:
-        if op.results and named:
+        spelling = self._spellings(op)
+        if op.results and named and (spelling is None or spelling.names_results):
             self.word(f"{self._result_names(op)} =")
         declaration, template = op.definition, op.template
         if isinstance(declaration, Declaration):
             around = "builtin.module" if (parent := op.parent) is None else parent.kind
-            self.word(_SHORT_NAMES.get((op.name, around), op.name))
-            (declaration.print or compile_format(declaration, declaration.format).print)(self, op)
+            self.word(spelling.name if spelling else _SHORT_NAMES.get((op.name, around), op.name))
+            print_ = (spelling and spelling.print) or declaration.print
+            (print_ or compile_format(declaration, declaration.format).print)(self, op)
         elif template.generic:
             self._generic(op)
         else:
@@ -222,7 +247,9 @@ def _says_nothing(terminator: Op) -> bool:
     return is_empty and not terminator.operands and not terminator.attrs
 
 
-def print_op(op: Op, aliases: Mapping[Attribute, str] | None = None) -> str:
-    printer = Printer(op, aliases)
+def print_op(
+    op: Op, aliases: Mapping[Attribute, str] | None = None, spellings: Spellings = lambda _: None
+) -> str:
+    printer = Printer(op, aliases, spellings=spellings)
     printer.op(op)
     return printer.text()

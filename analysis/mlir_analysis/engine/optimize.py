@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from mlir_analysis.assembly.printer import Printer
+from mlir_analysis.dialects.releases import lacks, spellings_of
 from mlir_analysis.engine.document import Document
 from mlir_analysis.engine.unit import Unit
 from mlir_analysis.errors import UserError, describe_fault, log_swallowed
@@ -36,16 +37,21 @@ class Optimized(NamedTuple):
 
 
 def optimize(document: Document, steps: tuple[Step, ...] | None = None) -> Optimized:
-    """Print after these steps; by default, after exactly the pipeline that the settings name."""
+    """Print for the target after these steps; by default, exactly those of the settings."""
     steps = parse_pipeline(document.settings.pipeline) if steps is None else steps
     notes: list[Note] = []
-    texts = []
+    target = document.settings.target
+    texts, release = [], target.toolchain.syntax_version
     for section in document.source.sections:
         if section.in_log and not section.root.length and section.dump is None:
             continue
         start, end = op_span(section.root)
         marker = document.lines.line_text(document.lines.line_of(start + section.marker_offset))
-        printed = print_module(assemble(document, section, steps, notes), section)
+        root = assemble(document, section, steps, notes)
+        for op in (op for op in root.walk() if lacks(release, op)):
+            message = f"the target has no such `{op.name}`; it is printed as other releases do"
+            notes.append(Note(head_span(document.text, op.source), str(target), message))
+        printed = print_module(root, section, release)
         parts = [marker.strip()] if section is not document.source.sections[0] else []
         texts.append(
             "\n".join(filter(None, [*parts, printed, *metadata(document.text[start:end])]))
@@ -53,9 +59,9 @@ def optimize(document: Document, steps: tuple[Step, ...] | None = None) -> Optim
     return Optimized("".join(f"{text}\n" for text in texts if text), list(dict.fromkeys(notes)))
 
 
-def print_module(root: Op, section: Section) -> str:
+def print_module(root: Op, section: Section, release: int) -> str:
     """Aliases come first, since any op may now be printed with one."""
-    printer = Printer(root, section.alias_names())
+    printer = Printer(root, section.alias_names(), spellings=spellings_of(release))
     ops = [op for block in root.regions[0].blocks for op in block.ops]
     printer.statements(sorted(ops, key=lambda op: op.name != ALIAS))
     return printer.text()

@@ -63,4 +63,5 @@ def edits_of(document: Document, refactoring: Refactoring) -> list[TextEdit]:
         raise UserError(f"'{refactoring.title}' changes nothing here")
     line = document.lines.line_text(document.lines.line_of(refactoring.op.start))
     indent = "\t" if line.startswith("\t") else "  "
-    return edits_for(document.text, function, unit.section.alias_names(), indent)
+    release = document.settings.target.toolchain.syntax_version
+    return edits_for(document.text, function, unit.section.alias_names(), indent, release)

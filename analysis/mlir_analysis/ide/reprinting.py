@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 from mlir_analysis.assembly.printer import Printer
+from mlir_analysis.dialects.releases import spellings_of
 from mlir_analysis.findings import TextEdit
 from mlir_analysis.ide.values import values_by_slot
 from mlir_analysis.ir.base import Attribute
@@ -21,8 +22,10 @@ _TRAILING_COMMENT = re.compile(r"[ \t]*(//[^\r\n]*)")
 class _CommentingPrinter(Printer):
     """Inside a new op, copies of the user's statements bring their comments along."""
 
-    def __init__(self, root: Op, aliases: Mapping[Attribute, str], text: str, indent: str) -> None:
-        super().__init__(root, aliases)
+    def __init__(
+        self, root: Op, aliases: Mapping[Attribute, str], text: str, indent: str, release: int
+    ) -> None:
+        super().__init__(root, aliases, spellings=spellings_of(release))
         self._source = text
         self._indent = indent
 
@@ -62,10 +65,10 @@ class _CommentingPrinter(Printer):
 
 
 def edits_for(
-    text: str, changed: Op, aliases: Mapping[Attribute, str], indent: str
+    text: str, changed: Op, aliases: Mapping[Attribute, str], indent: str, release: int
 ) -> list[TextEdit]:
     """`changed` is a copy of a function of the text, in whose body passes have been at work."""
-    differ = _Differ(text, _CommentingPrinter(changed, aliases, text, indent))
+    differ = _Differ(text, _CommentingPrinter(changed, aliases, text, indent, release))
     differ.keep(changed)
     return differ.edits
 

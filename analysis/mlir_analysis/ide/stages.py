@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from mlir_analysis.assembly.printer import print_op
 from mlir_analysis.cancellation import checkpoint
+from mlir_analysis.dialects.releases import spellings_of
 from mlir_analysis.engine.blame import blame
 from mlir_analysis.engine.document import Document
 from mlir_analysis.engine.memory import Totals, totals
@@ -175,7 +176,8 @@ def ir_after(document: Document, only: Unit | None, passes: int) -> str:
         return document.text[slice(*op_span(only.function))] + "\n"
     function, new_globals = function_after(only, steps, [])
     names = only.section.alias_names()
-    printed = "".join(f"{print_op(op, names)}\n" for op in (*new_globals, function))
+    spellings = spellings_of(document.settings.target.toolchain.syntax_version)
+    printed = "".join(f"{print_op(op, names, spellings)}\n" for op in (*new_globals, function))
     used = {word.text for word in words_in(printed, 0, len(printed)) if word.kind == "alias"}
     defined = [f"{name} = {value}\n" for value, name in reversed(names.items()) if name in used]
     return "".join(defined) + printed

@@ -1,3 +1,4 @@
+from mlir_analysis.assembly.printer import print_op
 from mlir_analysis.findings import Fix, TextEdit
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.template import Outdated
@@ -22,7 +23,8 @@ def check(ctx: Context, op: Op) -> None:
     }
     ```
 
-    The fix rewrites only what has changed, keeping names and comments.
+    The fix rewrites only what has changed, keeping names and comments. It is safe only for a target
+    that has the new spelling. With `any`, your tools may be the older ones, so it is unsafe.
     """
     old: Outdated | None = op.template.outdated
     version = ctx.settings.target.toolchain.syntax_version
@@ -42,10 +44,22 @@ def check(ctx: Context, op: Op) -> None:
     ]
     if old.rewrites is None:
         edits = upgrade_with_values(ctx.edits, op)
+    elif respelt := _for_other_release(op, version):
+        edits = [ctx.edits.replace(op, [respelt])]
     _report(ctx, op, change, old.changed_in, edits)
 
 
+def _for_other_release(op: Op, release: int) -> str | None:
+    """The whole op, if the target spells it in neither the old way nor that of MLIR 22."""
+    from mlir_analysis.dialects.releases import spellings_of  # It loads linalg, which is slow.
+
+    spellings = spellings_of(release)
+    is_respelt = spellings(op) and not any(region.length for region in op.regions)
+    return print_op(op, spellings=spellings) if is_respelt else None
+
+
 def _report(ctx: Context, op: Op, change: str, changed_in: int, edits: list[TextEdit]) -> None:
-    fixes = [Fix("Upgrade to today's syntax", tuple(edits))] if edits else []
+    is_one_toolchain = len(ctx.settings.target.covered) == 1
+    fixes = [Fix("Upgrade to today's syntax", tuple(edits), is_one_toolchain)] if edits else []
     message = f"outdated syntax: {change} (since MLIR {changed_in})"
     ctx.report(op, message, fixes=fixes, data={"changed_in": changed_in})

@@ -1,4 +1,4 @@
-"""Print the IR in MLIR 22's custom form, after a pipeline if one is given.
+"""Print the IR in the target's custom form, after a pipeline if one is given.
 
 examples:
   mlir-analyzer opt generic.mlir

@@ -92,10 +92,14 @@ def _read_transposed(old: str, notation: str) -> None:
     old_spelling(f"linalg.{old}", now, 22, parse, f"`linalg.{old}` is now `{now}` with maps")
 
 
-_read_transposed("matmul_transpose_a", "mnk: km kn mn")
-_read_transposed("matmul_transpose_b", "mnk: mk nk mn")
-_read_transposed("batch_matmul_transpose_a", "bmnk: bkm bkn bmn")
-_read_transposed("batch_matmul_transpose_b", "bmnk: bmk bnk bmn")
+TRANSPOSED = {
+    "matmul_transpose_a": "mnk: km kn mn",
+    "matmul_transpose_b": "mnk: mk nk mn",
+    "batch_matmul_transpose_a": "bmnk: bkm bkn bmn",
+    "batch_matmul_transpose_b": "bmnk: bmk bnk bmn",
+}
+for _name, _notation in TRANSPOSED.items():
+    _read_transposed(_name, _notation)
 
 
 def _read_elemwise(arity: str, inputs: int, default: str, functions: list[str]) -> None:

@@ -62,7 +62,7 @@ _FUNCTIONS = {
 ELEMENTWISE_KIND = kinds.dialect_enum("#linalg.elementwise_kind", *ARITY)
 
 
-def _same_shape_nest(op: Op) -> Nest:
+def same_shape_nest(op: Op) -> Nest:
     return pointwise_nest(output_rank(op), len(op.operands))
 
 
@@ -77,9 +77,10 @@ def _check_fill(op: Op) -> None:
     require(is_scalar, f"fills with a scalar, not with {value}", "type-mismatch")
 
 
-for _function, _what in _FUNCTIONS.items():
-    _name = _function.removesuffix("_signed")
-    define_implied(_name, f"Writes {_what}.", ARITY[_function], scalar_broadcasting_nest, _function)
+NAMED_FUNCTIONS = {function.removesuffix("_signed"): function for function in _FUNCTIONS}
+for _name, _function in NAMED_FUNCTIONS.items():
+    _summary = f"Writes {_FUNCTIONS[_function]}."
+    define_implied(_name, _summary, ARITY[_function], scalar_broadcasting_nest, _function)
 define_implied(
     "fill",
     "Writes one scalar to every element of its output.",
@@ -111,7 +112,7 @@ def _function_of(op: Op) -> str:
 
 
 def _elementwise_nest(op: Op) -> Nest:
-    maps, iterators = _same_shape_nest(op)
+    maps, iterators = same_shape_nest(op)
     given = op.attrs.get("indexing_maps")
     return (given and maps_in(given)) or maps, iterators
 
@@ -126,7 +127,7 @@ def _parse_elementwise(parser: Parser) -> None:
 
 def _print_elementwise(out: Printer, op: Op) -> None:
     out.word(f"kind={op.attrs['kind']}")
-    print_with_maps(out, op, _same_shape_nest(op)[0], "kind")
+    print_with_maps(out, op, same_shape_nest(op)[0], "kind")
 
 
 define_implied(

@@ -108,7 +108,7 @@ def _short_payload(op: Op) -> Op | None:
     return first if is_direct and is_plain and not last.attrs else None
 
 
-def _print(out: Printer, op: Op) -> None:
+def print_with_payload(out: Printer, op: Op, names_output: bool = True) -> None:
     short = _short_payload(op) if op.regions[0].blocks else None
     if short:
         out.word(f"{{ {short.name}")
@@ -120,7 +120,8 @@ def _print(out: Printer, op: Op) -> None:
     out.attr_dict(op, ["dimensions"] if op.name == "linalg.reduce" else [])
     if not short:
         args = op.body.args if op.regions[0].blocks else []
-        out.word(f"({', '.join(f'{out.name(a)}: {out.text_of(a.type)}' for a in args)})")
+        named = args if names_output else args[:-1]
+        out.word(f"({', '.join(f'{out.name(a)}: {out.text_of(a.type)}' for a in named)})")
         out.region(op.regions[0], len(args))
 
 
@@ -158,7 +159,7 @@ define(
     "result:any_tensor*",
     regions=("mapper",),
     parse=_parse_map,
-    print=_print,
+    print=print_with_payload,
     complete=_complete,
     verify=_verify_map,
     verify_context=verify_payload,
@@ -216,7 +217,7 @@ define(
     regions=("combiner",),
     even_groups=True,
     parse=_parse_reduce,
-    print=_print,
+    print=print_with_payload,
     complete=_complete,
     verify=_verify_reduce,
     verify_context=verify_payload,

@@ -1,4 +1,4 @@
-"""Spellings of attributes after MLIR 22. They are read, and printed in the dictionary."""
+"""Spellings of attributes after MLIR 22. `dialects/releases.py` prints them."""
 
 from mlir_analysis.assembly.format import Element, directive
 from mlir_analysis.assembly.parser import Parser
