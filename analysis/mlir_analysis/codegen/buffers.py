@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 from mlir_analysis.codegen.builder import Code
 from mlir_analysis.codegen.program import MAX_RANK, CannotLower
@@ -36,7 +36,7 @@ class Buffer:
     """A ranked memref. What is known while compiling stays a number, even through casts."""
 
     element: Type
-    owner: Val  # The heap block to free; null for any other memory.
+    owner: Val  # The heap block to free, or null. Under the sanitizer, its record of the memory.
     data: Val
     capacity: Int  # The bytes from `data` to the end of the underlying memory.
     offset: Int
@@ -69,6 +69,7 @@ class Unranked:
 
 
 Lowered: TypeAlias = Val | Buffer | Unranked
+AnyBuffer = TypeVar("AnyBuffer", Buffer, Unranked)
 
 
 def bytes_of(type_: Type) -> int:
@@ -114,6 +115,11 @@ def unflatten(type_: Type, source: Iterator[Val]) -> Lowered:
     owner, data, capacity, offset, *shape = parts
     sizes, strides = tuple(shape[: type_.rank]), tuple(shape[type_.rank :])
     return refine(Buffer(type_.element, owner, data, capacity, offset, sizes, strides), type_)
+
+
+def unflatten_all(types: Iterable[Type], parts: Iterable[Val]) -> list[Lowered]:
+    source = iter(parts)
+    return [unflatten(type_, source) for type_ in types]
 
 
 def refine(buffer: Buffer, type_: MemRefType) -> Buffer:

@@ -6,6 +6,7 @@ import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from enum import Enum
 
 from mlir_analysis.codegen.function_text import FINAL_LOOP, ROLLED_LOOP, FunctionText
 from mlir_analysis.codegen.module_builder import ModuleBuilder
@@ -25,12 +26,20 @@ from mlir_analysis.codegen.values import (
     width_of,
 )
 from mlir_analysis.ir.core import Op
-from mlir_analysis.ir.types import I1, I64, Type
+from mlir_analysis.ir.types import I1, I32, I64, Type
 
 _COMPARISONS: dict[str, Callable[[int, int], bool]] = {
     "eq": operator.eq, "ne": operator.ne, "lt": operator.lt,
     "le": operator.le, "gt": operator.gt, "ge": operator.ge,
 }  # fmt: skip
+
+
+class MaskedAccess(Enum):
+    """LLVM's names for the load and for the store."""
+
+    CONTIGUOUS = "load", "store"
+    SCATTERED = "gather", "scatter"
+    PACKED = "expandload", "compressstore"
 
 
 class Code(FunctionText):
@@ -155,8 +164,10 @@ class Code(FunctionText):
         if value.known is not None:
             return constant(value.known, value.element, lanes)
         single = self.insert(Val("poison", value.element, 1), value, 0)
-        mask = f"<{lanes} x i32> zeroinitializer"
-        return self.emit(value.element, lanes, f"shufflevector {single}, {single}, {mask}")
+        return self.permute(single, single, Val("zeroinitializer", I32, lanes))
+
+    def permute(self, first: Val, second: Val, lanes: Val) -> Val:
+        return self.emit(first.element, lanes.lanes, f"shufflevector {first}, {second}, {lanes}")
 
     def extract(self, vector: Val, lane: Int) -> Val:
         return self.emit(vector.element, 0, f"extractelement {vector}, {as_val(lane)}")
@@ -198,6 +209,22 @@ class Code(FunctionText):
             self.move(pointer, value.home, value.lanes * scalar_bytes(value.element))
         else:
             self.do(f"store {self.for_memory(value)}, {pointer}, align 1")
+
+    def masked_load(self, access: MaskedAccess, pointer: Val, mask: Val, fallback: Val) -> Val:
+        other = self.for_memory(fallback)
+        name, address = _masked(access.value[0], access, other, pointer)
+        return self.resize(self.call(name, other, address, mask, other), fallback.element)
+
+    def masked_store(self, access: MaskedAccess, pointer: Val, mask: Val, value: Val) -> None:
+        stored = self.for_memory(value)
+        name, address = _masked(access.value[1], access, stored, pointer)
+        self.call(name, None, stored, address, mask)
+
+    def read_slot(self, slot: Val, like: Val) -> Val:
+        return self.emit(like.element, like.lanes, f"load {like.type}, {slot}")
+
+    def write_slot(self, slot: Val, value: Val) -> None:
+        self.do(f"store {value}, {slot}")
 
     def move(self, target: Val, source: Val, size: Int) -> None:
         self.call("llvm.memmove.p0.p0.i64", None, target, source, as_val(size), "i1 false")
@@ -316,6 +343,14 @@ class Code(FunctionText):
         self.begin(passed)
 
 
+def _masked(verb: str, access: MaskedAccess, value: Val, pointer: Val) -> tuple[str, Val | str]:
+    """The name of a masked intrinsic, and its operand for the address."""
+    name = f"llvm.masked.{verb}.{value.suffix}"
+    if access is MaskedAccess.CONTIGUOUS:
+        return f"{name}.p0", f"ptr align 1 {pointer.ref}"
+    return f"{name}.{pointer.suffix}" if pointer.lanes else name, pointer
+
+
 class Variable:
     """A stack slot, which LLVM turns into registers and phis."""
 
@@ -330,7 +365,7 @@ class Variable:
     def get(self) -> Val:
         code, like = self._code, self._like
         if not self._is_huge:
-            return code.emit(like.element, like.lanes, f"load {like.type}, {self._slot}")
+            return code.read_slot(self._slot, like)
         snapshot = self._room()
         code.store(snapshot, code.load_at_home(self._slot, like.element, like.lanes))
         return code.load_at_home(snapshot, like.element, like.lanes)
@@ -339,4 +374,4 @@ class Variable:
         if self._is_huge:
             self._code.store(self._slot, value)
         else:
-            self._code.do(f"store {value}, {self._slot}")
+            self._code.write_slot(self._slot, value)

@@ -15,7 +15,9 @@ from mlir_analysis.codegen.buffers import (
     of_scalars,
 )
 from mlir_analysis.codegen.builder import Code
+from mlir_analysis.codegen.observed import Observed
 from mlir_analysis.codegen.program import HOST, Action, CannotLower, Event, Record
+from mlir_analysis.codegen.sanitizer.records import PRINTED
 from mlir_analysis.codegen.values import NULL, Val, constant
 from mlir_analysis.ir.types import (
     BF16,
@@ -33,7 +35,7 @@ from mlir_analysis.ir.types import (
     VectorType,
 )
 
-External: TypeAlias = Callable[[Code, Sequence[Lowered]], list[Lowered]]
+External: TypeAlias = Callable[[Observed, Sequence[Lowered]], list[Lowered]]
 
 UI64 = IntegerType(64, "u")
 PUNCTUATION = {"newline": "\n", "comma": ", ", "open": "( ", "close": " )", "no_punctuation": ""}
@@ -114,8 +116,10 @@ def _expect_exactly(declared: FunctionType, wanted: FunctionType) -> None:
 
 
 def _event(event: Event, declared: FunctionType) -> External:
-    def call(code: Code, arguments: Sequence[Lowered]) -> list[Lowered]:
-        pairs = zip(arguments, declared.inputs, strict=True)
+    def call(code: Observed, arguments: Sequence[Lowered]) -> list[Lowered]:
+        pairs = list(zip(arguments, declared.inputs, strict=True))
+        for value, type_ in pairs if event.action is not Action.PRINT_SHAPE else ():
+            code.inspect(value, type_, "is compared" if event.action is Action.VERIFY else PRINTED)
         answer = notify(code, event, *(record_of(code, value, type_) for value, type_ in pairs))
         return [answer] * len(declared.results)
 

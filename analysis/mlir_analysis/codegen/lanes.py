@@ -26,8 +26,7 @@ def shuffle(code: Code, first: Val, lanes: Iterable[int], second: Val | None = N
         first, second = (
             shuffle(code, v, (min(i, v.lanes - 1) for i in range(common))) for v in (first, second)
         )
-    instruction = f"shufflevector {first}, {second or first}, {integers(picked, I32)}"
-    return code.emit(first.element, len(picked), instruction)
+    return code.permute(first, second or first, integers(picked, I32))
 
 
 def _shuffle_in_memory(code: Code, first: Val, picked: list[int], second: Val | None) -> Val:

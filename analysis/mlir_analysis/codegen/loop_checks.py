@@ -51,7 +51,8 @@ def innermost_loop(
 
     accesses = [inner for inner in op.body.ops if inner.kind in _ACCESSES]
     is_leaf = not any(inner.regions for inner in op.body.ops[:-1])
-    if not (code.module.checks and accesses and is_leaf and variable.type is INDEX):
+    can_hoist = code.module.checks and not code.module.options.sanitize
+    if not (can_hoist and accesses and is_leaf and variable.type is INDEX):
         run(set())
         return
     prover = _Prover(code, op, variable, start, stop, step)

@@ -7,10 +7,18 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Protocol, TypeAlias
 
-from mlir_analysis.codegen.buffers import Buffer, Lowered, bytes_of, flatten, part_types, unflatten
+from mlir_analysis.codegen.buffers import (
+    Buffer,
+    Lowered,
+    bytes_of,
+    flatten,
+    part_types,
+    unflatten_all,
+)
 from mlir_analysis.codegen.builder import Code, Variable
 from mlir_analysis.codegen.lanes import lane_by_lane
 from mlir_analysis.codegen.module_builder import ModuleBuilder
+from mlir_analysis.codegen.observed import Observed
 from mlir_analysis.codegen.program import CannotLower
 from mlir_analysis.codegen.values import HUGE_LANES, Int, Val, as_val, folded, lanes_of
 from mlir_analysis.ir.core import Block, Op, Region, Value
@@ -63,11 +71,10 @@ class Slots:
             variable.set(part)
 
     def get(self) -> list[Lowered]:
-        parts = iter([variable.get() for variable in self._variables])
-        return [unflatten(type_, parts) for type_ in self._types]
+        return unflatten_all(self._types, [variable.get() for variable in self._variables])
 
 
-class Lowering(Code):
+class Lowering(Observed):
     def __init__(self, module: ModuleBuilder, symbols: Symbols, op: Op) -> None:
         super().__init__(module, op)
         self.symbols = symbols
@@ -133,12 +140,15 @@ class Lowering(Code):
             if lanes_of(value.type) > HUGE_LANES:
                 self.module.require_room(bytes_of(value.type), op)
         if op.kind in LANE_RULES and not isinstance(op.result.type, MemRefType):
-            compute = partial(LANE_RULES[op.kind], self, op)
+            compute = partial(self.compute_lanes, LANE_RULES[op.kind], op)
             return lane_by_lane(self, compute, *map(self.val, op.operands))
         rule = RULES.get(STRUCTURED if op.definition.structured else op.kind)
         if rule is None:
             raise CannotLower("it has no lowering to the CPU")
         return rule(self, op)
+
+    def compute_lanes(self, rule: LaneRule, op: Op, *operands: Val) -> Val | Sequence[Val]:
+        return rule(self, op, *operands)
 
     def inline_block(self, block: Block, arguments: Iterable[Lowered | int] = ()) -> list[Lowered]:
         """Lower all but its terminator, and give that one's operands."""

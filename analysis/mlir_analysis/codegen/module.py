@@ -16,15 +16,14 @@ from mlir_analysis.codegen.buffers import (
     load_item,
     part_types,
     refine,
-    unflatten,
+    unflatten_all,
     with_rank,
 )
-from mlir_analysis.codegen.builder import Code
 from mlir_analysis.codegen.constants import contents, resources_in
 from mlir_analysis.codegen.host_calls import external, is_external, notify, record_of
 from mlir_analysis.codegen.lowering import Lowering
 from mlir_analysis.codegen.module_builder import ModuleBuilder
-from mlir_analysis.codegen.ops.calls import call_function, return_type
+from mlir_analysis.codegen.ops.calls import call_function, has_body, return_type
 from mlir_analysis.codegen.program import (
     MAX_RANK,
     Action,
@@ -35,6 +34,9 @@ from mlir_analysis.codegen.program import (
     Program,
     Record,
 )
+from mlir_analysis.codegen.sanitizer.accesses import SanitizedLowering
+from mlir_analysis.codegen.sanitizer.records import LEFT_IN_ARGUMENT, RETURNED, Memory
+from mlir_analysis.codegen.sanitizer.support import define_support
 from mlir_analysis.codegen.values import POINTER, Val
 from mlir_analysis.ir.attributes import UNIT, SymbolRefAttr
 from mlir_analysis.ir.core import Op
@@ -45,10 +47,6 @@ from mlir_analysis.ir.types import DYNAMIC, I64, FunctionType, MemRefType, Type
 
 def signature(function: Op) -> FunctionType:
     return function.attr("function_type", FunctionType)
-
-
-def has_body(function: Op) -> bool:
-    return bool(function.regions and function.regions[0].blocks)
 
 
 def functions_of(module: Op) -> list[Op]:
@@ -82,14 +80,18 @@ def lower_module(
     linker.address(entry)
     linker.define_functions()
     linker.define_run()
+    if options.sanitize:
+        define_support(builder, entry)
     text = heap.SUPPORT + builder.text()
-    return Program(text, list(builder.events), list(builder.traps), builder.globals, options)
+    events, traps, sites = list(builder.events), list(builder.traps), list(builder.sites)
+    return Program(text, events, traps, builder.globals, sites, options)
 
 
 class _Linker:
     def __init__(self, module: ModuleBuilder, entry: Op) -> None:
         self._module = module
         self._entry = entry
+        self._lowering = SanitizedLowering if module.options.sanitize else Lowering
         self._tables: dict[Op, dict[str | None, Op]] = {}
         self._addresses: dict[Op, Val] = {}
         self._pending: list[Op] = []
@@ -147,28 +149,29 @@ class _Linker:
 
     def _define_function(self, function: Op) -> None:
         type_ = signature(function)
-        code = Lowering(self._module, self, function)
+        code = self._lowering(self._module, self, function)
         parameters = [
             code.fresh(like.element, like.lanes)
             for input_ in type_.inputs
             for like in part_types(input_)
         ]
-        parts = iter(parameters)
-        arguments = [unflatten(input_, parts) for input_ in type_.inputs]
-        returns = return_type(type_)
+        code.receive(parameters)
+        arguments, returns = unflatten_all(type_.inputs, parameters), return_type(type_)
         if has_body(function):
-            results = code.inline_region(function.regions[0], arguments, type_.results)
+            with code.stack_lifetime(function):
+                results = code.inline_region(function.regions[0], arguments, type_.results)
         else:
             results = external(symbol_name(function) or "", type_)(code, arguments)
-        packed = "poison"
-        for index, part in enumerate(part for result in results for part in flatten(result)):
+        packed, parts = "poison", [part for result in results for part in flatten(result)]
+        code.send(parts)
+        for index, part in enumerate(parts):
             packed = code.emit(POINTER, 0, f"insertvalue {returns} {packed}, {part}, {index}").ref
         code.do(f"ret {returns} {packed}")
         name = self._addresses[function].ref
         code.finish(f"internal {returns} {name}({', '.join(map(str, parameters))})")
 
     def define_run(self) -> None:
-        code, type_ = Lowering(self._module, self, self._entry), signature(self._entry)
+        code, type_ = self._lowering(self._module, self, self._entry), signature(self._entry)
         # LLVM's instruction selection drops a call that has no effect, even one that never returns.
         code.do('fence syncscope("singlethread") seq_cst')
         records = Val("%records", POINTER)
@@ -178,14 +181,21 @@ class _Linker:
         ]
         results = call_function(code, self._addresses[self._entry], type_, arguments)
         notify(code, Event(Action.RETURNED))
+        exits = [b.terminator for b in self._entry.regions[0].blocks if not b.terminator.successors]
+        code.op = exits[0] if len(exits) == 1 else self._entry
+        for argument, written in zip(arguments, signature(self._entry.source).inputs, strict=True):
+            if isinstance(written, MemRefType):
+                code.inspect(argument, written, LEFT_IN_ARGUMENT)
         for result, result_type in zip(results, type_.results, strict=True):
+            code.inspect(result, result_type, RETURNED)
             event = Event(Action.RESULT, result_type.element.element)
             notify(code, event, record_of(code, result, result_type))
+        code.check_leaks()
         code.do("ret void")
         code.finish(f"internal void @{heap.RUN}({records}) noinline")
 
 
-def _read_argument(code: Code, record: Val, type_: Type) -> Lowered:
+def _read_argument(code: Lowering, record: Val, type_: Type) -> Lowered:
     def read(word: Record, element: Type = I64, lanes: int = 0) -> Val:
         return code.load(code.advance(record, int(word), 8), element, lanes)
 
@@ -195,6 +205,7 @@ def _read_argument(code: Code, record: Val, type_: Type) -> Lowered:
     sizes, strides = read(Record.SIZES, I64, MAX_RANK), read(Record.STRIDES, I64, MAX_RANK)
     capacity, offset = read(Record.CAPACITY), read(Record.OFFSET)
     array = Unranked(heap.BORROWED, data, capacity, offset, read(Record.RANK), sizes, strides)
+    array = code.adopt(array, type_.element, Memory.ARGUMENT, is_written=True)
     if not type_.ranked:
         return array
     buffer = refine(with_rank(code, array, type_.element, type_.rank), type_)

@@ -33,6 +33,7 @@ class ModuleBuilder:
         self.kernels: dict[tuple[str, str], str] = {}  # Names, by parameters and body.
         self.events: dict[Event, int] = {}
         self.traps: dict[Trap, int] = {}
+        self.sites: dict[int, int] = {}  # By offset.
         self.globals: list[Global] = []
         self._global_bytes = 0
 

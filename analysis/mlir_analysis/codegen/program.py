@@ -6,6 +6,7 @@ The host calls `START(records)`, with one record for each argument of the entry.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, IntEnum, auto
 from typing import NamedTuple
@@ -65,6 +66,10 @@ class Action(Enum):
     CLOCK = auto()  # Answers with nanoseconds.
     RETURNED = auto()
     RESULT = auto()
+    # These three are the sanitizer's, and `sanitizer.records` describes their data.
+    FAULT = auto()
+    INSPECT = auto()  # Of an array and its owner. Answers with 0 to stop the program.
+    LEAKS = auto()
 
 
 @dataclass(frozen=True)
@@ -72,6 +77,7 @@ class Event:
     action: Action
     element: Type | None = None
     text: str = ""
+    offset: int = 0  # Of the op to blame, for `INSPECT`.
 
 
 @dataclass(frozen=True)
@@ -93,6 +99,7 @@ class Machine:
 class Options:
     checks: bool = True  # Of bounds, shapes, divisions and assertions.
     memory_limit: int = 4 << 30  # Bytes that the program may hold at once.
+    sanitize: bool = False
 
 
 class Global(NamedTuple):
@@ -109,15 +116,16 @@ class Program:
     events: list[Event]
     traps: list[Trap]
     globals: list[Global]
+    sites: list[int]  # The offsets of the ops that the sanitizer numbers from 1.
     options: Options
 
 
 class Trapped(Exception):
-    """A check failed at the op with this offset."""
+    """A check failed at the op with this offset. `related` has offsets and remarks on other ops."""
 
-    def __init__(self, message: str, offset: int) -> None:
+    def __init__(self, message: str, offset: int, related: Sequence[tuple[int, str]] = ()) -> None:
         super().__init__(message)
-        self.offset = offset
+        self.offset, self.related = offset, related
 
 
 class CannotLower(UserError):

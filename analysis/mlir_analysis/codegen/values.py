@@ -120,7 +120,7 @@ def signed(value: int, width: int) -> int:
 def constant(value: float, element: Type = I64, lanes: int = 0) -> Val:
     """The same number in every lane. A float must be exact in its type."""
     if value == 0 and element is POINTER:
-        return NULL
+        return Val("zeroinitializer", POINTER, lanes) if lanes else NULL
     known = None
     if isinstance(element, IntegerType):
         known = int(value) & 1 if element is I1 else signed(int(value), element.width)

@@ -7,6 +7,7 @@ examples:
   mlir-analyzer run kernel.mlir --input 4x4xf32=1 --input @b.npy --output @r.npy
   mlir-analyzer run kernel.mlir --pipeline 'tile{sizes=4,4}' --stats
   mlir-analyzer run kernel.mlir --check-fixes
+  mlir-analyzer run buffers.mlir --sanitize
 """
 
 import argparse
@@ -16,7 +17,7 @@ import sys
 from dataclasses import astuple
 
 from mlir_analyzer.cli.common import add_analysis_flags, add_rule_flags, configurations
-from mlir_analyzer.cli.terminal import complain, plural
+from mlir_analyzer.cli.terminal import complain, plural, printable
 from mlir_analyzer.files import read_file
 from mlir_analyzer.runner.job import FailureKind, Job, Outcome, Stats
 from mlir_analyzer.runner.launch import run_job
@@ -74,6 +75,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add_analysis_flags(parser)
     add("--stats", action="store_true", help="show times, allocations and copies")
+    add(
+        "--sanitize",
+        action="store_true",
+        help="also find use after free, leaks, uninitialized reads and races",
+    )
     add("--check-fixes", action="store_true", help="run again after the safe fixes, and compare")
     add_rule_flags(parser)
     add("--emit-llvm", action="store_true", help="print the optimised LLVM IR, and run nothing")
@@ -107,6 +113,7 @@ def execute(args: argparse.Namespace) -> int:
         seed=args.seed,
         dynamic_size=args.dynamic_size,
         checks=not args.no_checks,
+        sanitize=args.sanitize,
         check_fixes=args.check_fixes,
         emit_llvm=args.emit_llvm,
         timeout=args.timeout,
@@ -131,7 +138,9 @@ def execute(args: argparse.Namespace) -> int:
     if failure is None:
         return 0
     where = "" if failure.line is None else f":{failure.line + 1}:{(failure.column or 0) + 1}"
-    complain(f"{file.name}{where}: {failure.message}")
+    complain(f"{file.name}{where}: {printable(failure.message)}")
+    for line, column, message in failure.related:
+        complain(f"{file.name}:{line + 1}:{column + 1}: {message}", "note")
     return 2 if failure.kind is FailureKind.REFUSED else 1
 
 

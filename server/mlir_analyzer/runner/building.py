@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from mlir_analysis.codegen.module import functions_of, has_body, lower_module, signature
+from mlir_analysis.codegen.module import functions_of, lower_module, signature
 from mlir_analysis.codegen.native import host_machine
+from mlir_analysis.codegen.ops.calls import has_body
 from mlir_analysis.codegen.program import CannotLower, Options, Program
 from mlir_analysis.engine.document import Document
 from mlir_analysis.engine.optimize import Note, lowered_module

@@ -41,7 +41,8 @@ class _Channel:
 def _limit_resources(job: Job) -> None:
     """The program's allocator enforces the limit exactly; this is for all else, such as LLVM."""
     # Arguments are held twice, and results once more, outside the allocator's count.
-    space = 4 * job.memory_limit + STACK_BYTES + _OWN_BYTES
+    # The sanitizer keeps up to 28 bytes for an element.
+    space = (32 if job.sanitize else 4) * job.memory_limit + STACK_BYTES + _OWN_BYTES
     for limit, value in ((resource.RLIMIT_AS, space), (resource.RLIMIT_CORE, 0)):
         with contextlib.suppress(ValueError, OSError, OverflowError):  # It is lower already.
             resource.setrlimit(limit, (value, resource.getrlimit(limit)[1]))

@@ -31,6 +31,7 @@ from mlir_analysis.codegen.program import (
 from mlir_analysis.codegen.values import lanes_of
 from mlir_analysis.errors import UserError
 from mlir_analysis.ir.types import DYNAMIC, MemRefType, Type, row_major_strides
+from mlir_analyzer.runner.faults import Inspector
 from mlir_analyzer.runner.runtime import Runtime
 
 _HostFunction = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64, ctypes.c_int64, ctypes.c_int64)
@@ -39,6 +40,7 @@ _HostFunction = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64, ctypes.c_int64,
 class Call(NamedTuple):
     seconds: float
     counters: dict[State, int]
+    leak: Trapped | None
 
 
 class Arguments(NamedTuple):
@@ -58,6 +60,7 @@ class Executable:
     def __init__(self, program: Program, argument_types: Sequence[Type]) -> None:
         self._program, self._types = program, argument_types
         self._runtime: Runtime | None = None
+        self._inspector = Inspector(program.sites)
         self._fault: BaseException | None = None
         self._callback = _HostFunction(self._on_event)
         image = object_code(program)
@@ -83,8 +86,10 @@ class Executable:
 
     def _on_event(self, number: int, first: int, second: int) -> int:
         assert self._runtime is not None
+        event = self._program.events[number]
+        handler = self._inspector if event.action in Inspector.ACTIONS else self._runtime
         try:
-            return self._runtime.handle(self._program.events[number], first, second)
+            return handler.handle(event, first, second)
         except BaseException as fault:  # It can't pass through the generated code's frames.
             self._fault = self._fault or fault
             return 0
@@ -109,7 +114,7 @@ class Executable:
         if has_trapped:
             trap = self._program.traps[counters[State.TRAP]]
             raise Trapped(trap.message.format(*self._state[State.TRAP_VALUES :]), trap.offset)
-        return Call(runtime.returned_at - started, counters)
+        return Call(runtime.returned_at - started, counters, self._inspector.leak)
 
 
 def _aligned_zeros(size: int) -> Array:

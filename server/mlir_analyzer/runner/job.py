@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 from mlir_analysis.settings import Settings
 
@@ -19,6 +19,7 @@ class Job:
     seed: int = 0
     dynamic_size: int = 8  # The size of each `?` dimension of a random argument.
     checks: bool = True
+    sanitize: bool = False
     check_fixes: bool = False
     emit_llvm: bool = False  # Give the optimised LLVM IR as output, and run nothing.
     timeout: float | None = 60.0  # Seconds, for compiling and running together.
@@ -28,10 +29,17 @@ class Job:
 class FailureKind(StrEnum):
     REFUSED = "refused"  # The job couldn't be done as asked.
     TRAP = "trap"  # A run-time check failed.
+    LEAK = "leak"  # The program ran to its end, and its results stand.
     CRASH = "crash"
     TIMEOUT = "timeout"
     CANCELLED = "cancelled"
     FIXES_DIFFER = "fixes-differ"
+
+
+class Remark(NamedTuple):
+    line: int
+    column: int
+    message: str
 
 
 @dataclass(frozen=True)
@@ -40,6 +48,7 @@ class Failure:
     message: str
     line: int | None = None  # From 0, as is the column.
     column: int | None = None
+    related: tuple[Remark, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -76,7 +85,8 @@ class Outcome:
         """Take in fields that the child sent as JSON."""
         for name, value in message.items():
             if name == "failure" and value:
-                value = Failure(**{**value, "kind": FailureKind(value["kind"])})
+                related = tuple(Remark(*remark) for remark in value["related"])
+                value = Failure(**{**value, "kind": FailureKind(value["kind"]), "related": related})
             elif name.startswith("stats") and value:
                 value = Stats(**value)
             setattr(self, name, value)

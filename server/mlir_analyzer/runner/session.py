@@ -18,7 +18,7 @@ from mlir_analysis.ir.types import MemRefType, Type
 from mlir_analyzer.runner.building import Build, build
 from mlir_analyzer.runner.inputs import make_arguments, scalar_of
 from mlir_analyzer.runner.jit import Executable
-from mlir_analyzer.runner.job import Failure, FailureKind, Job, Outcome, Stats
+from mlir_analyzer.runner.job import Failure, FailureKind, Job, Outcome, Remark, Stats
 from mlir_analyzer.runner.printing import show_array
 from mlir_analyzer.runner.runtime import Runtime, comparable_bytes
 
@@ -43,6 +43,7 @@ class _Run(NamedTuple):
     results: list[_Produced]
     buffers: dict[int, _Produced]  # By argument.
     stats: Stats
+    leak: Trapped | None
 
 
 def execute(
@@ -57,10 +58,16 @@ def execute(
         _Session(job, outcome, write, on_progress).run(document, started)
     except (Trapped, UserError) as error:
         kind = FailureKind.TRAP if isinstance(error, Trapped) else FailureKind.REFUSED
-        offset = error.offset if isinstance(error, Trapped | CannotLower) else None
-        line, column = (None, None) if offset is None else document.lines.position(offset)
-        outcome.failure = Failure(kind, str(error), line, column)
+        outcome.failure = _failure(kind, error, document)
     return outcome
+
+
+def _failure(kind: FailureKind, error: Exception, document: Document) -> Failure:
+    offset = error.offset if isinstance(error, Trapped | CannotLower) else None
+    line, column = (None, None) if offset is None else document.lines.position(offset)
+    related = error.related if isinstance(error, Trapped) else ()
+    remarks = tuple(Remark(*document.lines.position(at), text) for at, text in related)
+    return Failure(kind, str(error), line, column, remarks)
 
 
 class _Session:
@@ -73,7 +80,7 @@ class _Session:
     ) -> None:
         self._job, self._outcome = job, outcome
         self._write, self._on_progress = write, on_progress
-        self._options = Options(job.checks, job.memory_limit)
+        self._options = Options(job.checks, job.memory_limit, job.sanitize)
 
     def run(self, document: Document, started: float) -> None:
         job, outcome = self._job, self._outcome
@@ -95,6 +102,8 @@ class _Session:
         run = self._call(built, arguments, runtime, building)
         outcome.stats = run.stats
         self._deliver(run, arguments)
+        if run.leak is not None:
+            outcome.failure = _failure(FailureKind.LEAK, run.leak, document)
         if job.check_fixes:
             self._on_progress(outcome)
             if difference := self._difference_after_fixes(document, arguments, runtime, run):
@@ -127,6 +136,7 @@ class _Session:
                 if isinstance(type_, MemRefType)
             },
             Stats(compiling, call.seconds, *(call.counters[word] for word in counted)),
+            call.leak,
         )
 
     def _deliver(self, run: _Run, arguments: Sequence[Array]) -> None:

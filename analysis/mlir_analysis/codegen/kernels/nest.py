@@ -6,15 +6,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from mlir_analysis.codegen.buffers import Buffer, address, is_empty, load_item, store_item
+from mlir_analysis.codegen.buffers import Buffer, Lowered, address, is_empty, load_item, store_item
 from mlir_analysis.codegen.builder import Code
 from mlir_analysis.codegen.kernels.access import Access, Body, Nest
 from mlir_analysis.codegen.kernels.planning import is_small, plan_tilings
 from mlir_analysis.codegen.kernels.tiled import run_tiled
-from mlir_analysis.codegen.values import Int, Val
+from mlir_analysis.codegen.values import Int, Val, constant, element_of, lanes_of
 from mlir_analysis.ir.affine import AffineMap, Dim
 from mlir_analysis.ir.core import Value
 from mlir_analysis.ir.interfaces import may_alias
+from mlir_analysis.ir.types import MemRefType, Type
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ def run_nest(
         for operand in operands:
             _check_reach(code, operand, extents)
         general = nest_of(assume_unit_strides=False)
-        if not widens or is_small(general):
+        if not widens or code.module.options.sanitize or is_small(general):
             run_plain(general)
             return
         fast = nest_of(assume_unit_strides=True)
@@ -184,10 +185,17 @@ def _span(code: Code, nest: Nest, access: Access) -> tuple[Val, Val]:
     return start, end
 
 
+def fetch(code: Code, pointer: Val, element: Type, is_read: bool) -> Lowered:
+    """An operand that only gives its shape is not touched."""
+    if is_read or isinstance(element, MemRefType):
+        return load_item(code, pointer, element)
+    return constant(0, element_of(element), lanes_of(element))
+
+
 def _run_plain(code: Code, nest: Nest) -> None:
     """LLVM vectorises these where it can prove that nothing changes."""
     with code.loops(nest.extents) as indices:
         places = [access.at(code, dict(enumerate(indices))) for access in nest.accesses]
-        results = nest.body(indices, [load_item(code, p.pointer, p.element) for p in places])
+        results = nest.body(indices, [fetch(code, p.pointer, p.element, p.is_read) for p in places])
         for place, result in zip(places[len(nest.inputs) :], results, strict=True):
             store_item(code, place.pointer, result)

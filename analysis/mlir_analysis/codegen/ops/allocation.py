@@ -20,7 +20,9 @@ from mlir_analysis.codegen.builder import Code
 from mlir_analysis.codegen.lowering import Lowering, Results, lowers
 from mlir_analysis.codegen.ops.memory import copy
 from mlir_analysis.codegen.program import STACK_BYTES, CannotLower
+from mlir_analysis.codegen.sanitizer.records import Memory
 from mlir_analysis.codegen.values import NULL, POINTER, Int, Val, as_val
+from mlir_analysis.ir.attributes import UNIT
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import as_structured, mix
@@ -73,11 +75,11 @@ def _placed(plan: Buffer, owner: Val, data: Val) -> Buffer:
     return Buffer(plan.element, owner, data, plan.capacity, plan.offset, plan.sizes, plan.strides)
 
 
-def _on_heap(code: Code, op: Op, plan: Buffer, zeroed: bool) -> Buffer:
+def _on_heap(code: Lowering, op: Op, plan: Buffer, zeroed: bool) -> Buffer:
     alignment = max(heap.ALIGNMENT, 1 << (op.int_attr("alignment", 1) - 1).bit_length())
     buffer = _placed(plan, *heap.allocate(code, plan.capacity, zeroed, alignment))
     heap.count_allocation(code, plan.capacity)
-    return buffer
+    return code.adopt(buffer, buffer.element, Memory.TENSOR if op.made_by else Memory.HEAP)
 
 
 def _plan_result(code: Lowering, op: Op) -> Buffer:
@@ -128,7 +130,7 @@ def _alloca(code: Lowering, op: Op) -> Results:
         data = code.emit(POINTER, 0, f"alloca i8, {as_val(size)}, align {alignment}")
     if not _is_overwritten_first(op.result):
         heap.clear(code, data, size)
-    return _placed(plan, NULL, data)
+    return code.adopt(_placed(plan, NULL, data), plan.element, Memory.STACK)
 
 
 @lowers("memref.realloc")
@@ -146,7 +148,7 @@ def _realloc(code: Lowering, op: Op) -> Results:
         kept = code.mul(old.sizes[0], old.item_bytes)
         code.move(new.data, address(code, old), kept)
         heap.count_copy(code, kept)
-        heap.free(code, old.owner)
+        code.free(old.owner)
         code.store(owner, new.owner)
         code.store(data, new.data)
     return _placed(plan, code.load(owner, POINTER), code.load(data, POINTER))
@@ -169,7 +171,7 @@ def _any_memref(code: Lowering, value: Value) -> Buffer | Unranked:
 
 @lowers("memref.dealloc")
 def _dealloc(code: Lowering, op: Op) -> Results:
-    heap.free(code, _any_memref(code, op.operands[0]).owner)
+    code.free(_any_memref(code, op.operands[0]).owner)
     return None
 
 
@@ -189,7 +191,7 @@ def _conditional_dealloc(code: Lowering, op: Op) -> Results:
     for position, (buffer, condition) in enumerate(owned):
         is_spared = code.any([is_owned(buffer, position), *(same(buffer, r) for r in retained)])
         with code.when(code.all([condition, code.negate(is_spared)])):
-            heap.free(code, buffer.owner)
+            code.free(buffer.owner)
     return [code.test("ne", is_owned(buffer, len(owned)), 0) for buffer in retained]
 
 
@@ -198,5 +200,7 @@ def _get_global(code: Lowering, op: Op) -> Results:
     type_ = _memref_type(op.result)
     if type_.layout is not None:
         raise CannotLower("a global with a layout is not supported")
-    data = code.symbols.address(code.symbols.find(op, "name"))
-    return dense_buffer(data, type_.element, type_.shape)
+    declaration = code.symbols.find(op, "name")
+    buffer = dense_buffer(code.symbols.address(declaration), type_.element, type_.shape)
+    is_written = declaration.attrs.get("initial_value", UNIT) is not UNIT
+    return code.adopt_global(buffer, type_.element, declaration, is_written)

@@ -4,14 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from mlir_analysis.codegen.buffers import Lowered, flatten, part_types, unflatten
-from mlir_analysis.codegen.builder import Code
-from mlir_analysis.codegen.host_calls import PUNCTUATION, UI64, notify, record_of
+from mlir_analysis.codegen.buffers import Lowered, flatten, part_types, unflatten_all
+from mlir_analysis.codegen.host_calls import PUNCTUATION, UI64, external, notify, record_of
 from mlir_analysis.codegen.lowering import Lowering, Results, keyword, lowers
 from mlir_analysis.codegen.program import Action, Event
+from mlir_analysis.codegen.sanitizer.records import PRINTED
 from mlir_analysis.codegen.values import POINTER, Val
 from mlir_analysis.ir.core import Op
+from mlir_analysis.ir.interfaces import symbol_name
 from mlir_analysis.ir.types import I1, INDEX, FunctionType
+
+
+def has_body(function: Op) -> bool:
+    return bool(function.regions and function.regions[0].blocks)
 
 
 def return_type(type_: FunctionType) -> str:
@@ -19,25 +24,33 @@ def return_type(type_: FunctionType) -> str:
 
 
 def call_function(
-    code: Code, callee: Val, type_: FunctionType, arguments: Sequence[Lowered]
+    code: Lowering, callee: Val, type_: FunctionType, arguments: Sequence[Lowered]
 ) -> list[Lowered]:
-    returns = return_type(type_)
-    listed = ", ".join(str(part) for argument in arguments for part in flatten(argument))
-    packed = code.emit(POINTER, 0, f"call {returns} {callee.ref}({listed})")
+    returns, passed = return_type(type_), [part for each in arguments for part in flatten(each)]
+    code.send(passed)
+    packed = code.emit(POINTER, 0, f"call {returns} {callee.ref}({', '.join(map(str, passed))})")
     likes = [part for result in type_.results for part in part_types(result)]
-    parts = (
+    parts = [
         code.emit(like.element, like.lanes, f"extractvalue {returns} {packed.ref}, {index}")
         for index, like in enumerate(likes)
-    )
-    return [unflatten(result, parts) for result in type_.results]
+    ]
+    code.receive(parts)
+    return unflatten_all(type_.results, parts)
 
 
-@lowers("func.call", "func.call_indirect", "util.call")
+@lowers("func.call", "util.call")
 def _call(code: Lowering, op: Op) -> Results:
-    if op.kind != "func.call_indirect":
-        callee, operands = code.symbols.address(code.symbols.find(op, "callee")), op.operands
-    else:
-        callee, operands = code.val(op.operands[0]), op.operands[1:]
+    callee, arguments = code.symbols.find(op, "callee"), code.get_all(op.operands)
+    type_ = FunctionType((v.type for v in op.operands), (v.type for v in op.results))
+    if code.module.options.sanitize and not has_body(callee):  # So that the call takes the blame.
+        return external(symbol_name(callee) or "", type_)(code, arguments)
+    return call_function(code, code.symbols.address(callee), type_, arguments)
+
+
+@lowers("func.call_indirect")
+def _call_indirect(code: Lowering, op: Op) -> Results:
+    callee, operands = code.val(op.operands[0]), op.operands[1:]
+    code.decide(callee)
     type_ = FunctionType((v.type for v in operands), (v.type for v in op.results))
     return call_function(code, callee, type_, code.get_all(operands))
 
@@ -59,6 +72,7 @@ def _print(code: Lowering, op: Op) -> Results:
     element = UI64 if source.type.element is INDEX else source.type.element
     value = code.val(source)
     element = I1 if value.element is I1 else element  # Even `si1` prints as 0 or 1.
+    code.inspect(value, source.type, PRINTED)
     record = record_of(code, value, source.type)
     is_rankless_vector = value.lanes and not source.shaped.rank
     if is_rankless_vector:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from functools import partial
 
 from mlir_analysis.codegen.buffers import Lowered
@@ -11,7 +11,7 @@ from mlir_analysis.codegen.loop_checks import innermost_loop
 from mlir_analysis.codegen.lowering import Lowering, Results, Slots, lowers
 from mlir_analysis.codegen.values import NULL, Int, Val, constant_like
 from mlir_analysis.ir.core import Op, Value
-from mlir_analysis.ir.interfaces import mix
+from mlir_analysis.ir.interfaces import as_loop, mix
 from mlir_analysis.ir.types import MemRefType
 
 _CARRIED_FROM = {"scf.for": "initArgs", "affine.for": "inits"}
@@ -24,7 +24,10 @@ def stack_scope(code: Lowering, op: Op) -> Iterator[None]:
         yield
         return
     top = code.call("llvm.stacksave.p0", NULL)
-    yield
+    # Upstream's lowering keeps a loop's stack buffers alive, so a loop may hand one on.
+    hands_on = as_loop(op) is not None and any(isinstance(r.type, MemRefType) for r in op.results)
+    with nullcontext() if hands_on else code.stack_lifetime(op):
+        yield
     code.call("llvm.stackrestore.p0", None, top)
 
 
@@ -95,10 +98,14 @@ def loop_nest(
     indices: list[Int] = []
 
     def body(*innermost: Int) -> None:
+        start_iteration([*indices, *innermost])
         with stack_scope(code, op):
-            take(code.inline_block(op.body, [*indices, *innermost]))
+            yielded = code.inline_block(op.body, [*indices, *innermost])
+            with code.atomically():
+                take(yielded)
 
     with ExitStack() as stack:
+        start_iteration = stack.enter_context(code.parallel_loop(len(op.body.args)))
         for variable, bounds in zip(op.body.args, ranges, strict=True):
             _check_step(code, bounds[2])
             if variable is op.body.args[-1]:
@@ -185,6 +192,7 @@ def _dispatch(code: Lowering, flag: Val, cases: Sequence[int], arm: Callable[[in
     default, *labels = (code.label() for _ in range(len(cases) + 1))
     pairs = zip(cases, labels, strict=True)
     table = " ".join(f"{constant_like(case, flag)}, label %{label}" for case, label in pairs)
+    code.decide(flag)
     code.do(f"switch {flag}, label %{default} [{table}]")
     for number, label in enumerate([default, *labels]):
         code.begin(label)

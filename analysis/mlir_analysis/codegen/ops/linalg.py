@@ -9,14 +9,18 @@ from mlir_analysis.codegen.buffers import (
     Buffer,
     Lowered,
     checked_address,
-    load_item,
     store_item,
 )
 from mlir_analysis.codegen.index_math import evaluate
-from mlir_analysis.codegen.kernels.nest import Operand, fill, run_nest
+from mlir_analysis.codegen.kernels.nest import Operand, fetch, fill, run_nest
 from mlir_analysis.codegen.lowering import STRUCTURED, Lowering, Results, lowers
 from mlir_analysis.codegen.ops.control import stack_scope
-from mlir_analysis.codegen.ops.linalg_payloads import can_widen, fusable_run, run_into_reduction
+from mlir_analysis.codegen.ops.linalg_payloads import (
+    can_widen,
+    fusable_run,
+    may_race,
+    run_into_reduction,
+)
 from mlir_analysis.codegen.program import CannotLower
 from mlir_analysis.codegen.values import Int, Val, constant, element_of
 from mlir_analysis.ir.affine import Dim
@@ -54,6 +58,7 @@ class _Stage:
         structured = as_structured(op)
         assert structured is not None
         self.code, self.op, self.payload = code, op, structured.payload()
+        self.iterators = structured.iterators
         self.values = values = [*structured.inputs, *structured.outputs]
         self.written = range(len(structured.inputs), len(values))
         buffers = {
@@ -88,6 +93,9 @@ class _Stage:
 
 @lowers(STRUCTURED)
 def _structured(code: Lowering, op: Op) -> Results:
+    if code.module.options.sanitize:
+        _run_sanitized(code, _Stage(code, op))
+        return None
     filled = run_into_reduction(op)
     run, stages = filled or fusable_run(op), []
     for each in run:
@@ -121,14 +129,39 @@ def _run_alone(code: Lowering, stage: _Stage, start: Val | None = None) -> None:
     if start is not None:
         fill(code, operands[-1].buffer, start)
     with code.loops(stage.extents) as indices:
-        pointers = [
-            checked_address(code, o.buffer, [evaluate(code, e, indices) for e in o.map.results])
-            for o in operands
-        ]
-        pairs = zip(pointers, operands, strict=True)
-        results = stage.compute(indices, [load_item(code, p, o.buffer.element) for p, o in pairs])
-        for pointer, result in zip(pointers[split:], results, strict=True):
-            store_item(code, pointer, result)
+        _run_point(code, stage, indices)
+
+
+def _run_point(code: Lowering, stage: _Stage, indices: Sequence[Int]) -> None:
+    operands = stage.operands.values()
+    pointers = [
+        checked_address(code, o.buffer, [evaluate(code, e, indices) for e in o.map.results])
+        for o in operands
+    ]
+    pairs = zip(pointers, operands, strict=True)
+    results = stage.compute(
+        indices, [fetch(code, p, o.buffer.element, o.is_read) for p, o in pairs]
+    )
+    for pointer, result in zip(pointers[len(pointers) - len(results) :], results, strict=True):
+        store_item(code, pointer, result)
+
+
+def _run_sanitized(code: Lowering, stage: _Stage) -> None:
+    """Where parallel iterations might share an element, those loops go outside and are watched."""
+    parallel = [loop for loop, kind in enumerate(stage.iterators) if kind == "parallel"]
+    if not parallel or not may_race(stage.op):
+        _run_alone(code, stage)
+        return
+    order = [*parallel, *(loop for loop in range(len(stage.extents)) if loop not in parallel)]
+    extents = [stage.extents[loop] for loop in order]
+    with (
+        code.parallel_loop(len(parallel)) as start_iteration,
+        code.loops(extents[: len(parallel)]) as outer,
+    ):
+        start_iteration(outer)
+        with code.loops(extents[len(parallel) :]) as inner:
+            point = dict(zip(order, [*outer, *inner], strict=True))
+            _run_point(code, stage, [point[loop] for loop in sorted(point)])
 
 
 def _run_fused(code: Lowering, stages: Sequence[_Stage]) -> None:

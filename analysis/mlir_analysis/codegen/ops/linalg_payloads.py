@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from mlir_analysis.codegen.lowering import LANE_RULES
 from mlir_analysis.codegen.ops.arith import DIVISIONS
-from mlir_analysis.ir.affine import AffineMap
+from mlir_analysis.ir.affine import AffineMap, Dim
 from mlir_analysis.ir.core import Block, Op, Value
-from mlir_analysis.ir.interfaces import as_structured, constant_int, may_alias
+from mlir_analysis.ir.interfaces import as_structured, constant_int, effects, may_alias
 from mlir_analysis.ir.types import MemRefType, ShapedType
 
 _MOST_FUSED = 16
@@ -94,4 +94,23 @@ def _share_loops(
         (value is written and map_.is_identity()) or not may_alias(value, written)
         for written in {value for value, _, is_written in both if is_written}
         for value, map_, _ in both
+    )
+
+
+def may_race(op: Op) -> bool:
+    """False where each parallel iteration of a structured op surely keeps to its own elements."""
+    structured = as_structured(op)
+    assert structured is not None
+    parallel = {loop for loop, kind in enumerate(structured.iterators) if kind == "parallel"}
+    pairs = zip([*structured.inputs, *structured.outputs], structured.maps, strict=True)
+    accesses = [(value, map_) for value, map_ in pairs if isinstance(value.type, MemRefType)]
+    inside = [effects(inner) for inner in structured.payload().ops[:-1]]
+    if any(each.writes or each.unknown for each in inside):
+        return True
+    loaded = [value for each in inside for value in each.reads]
+    return any(
+        not parallel <= {expr.position for expr in map_.results if isinstance(expr, Dim)}
+        or any(may_alias(output, value) for value in loaded)
+        or any(may_alias(output, other[0]) for other in accesses if other != (output, map_))
+        for output, map_ in accesses[len(accesses) - len(structured.outputs) :]
     )

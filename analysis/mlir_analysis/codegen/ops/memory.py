@@ -52,8 +52,9 @@ def _store(code: Lowering, op: Op) -> Results:
 def _atomic(code: Lowering, op: Op) -> Results:
     value = code.val(op.operands[0])
     pointer = checked_address(code, *accessed(code, op, op.operands[1:]))
-    old = code.load(pointer, value.element, value.lanes)
-    code.store(pointer, update(code, ATOMIC_KINDS[op.int_attr("kind")], old, value))
+    with code.atomically():
+        old = code.load(pointer, value.element, value.lanes)
+        code.store(pointer, update(code, ATOMIC_KINDS[op.int_attr("kind")], old, value))
     return old
 
 
@@ -61,8 +62,9 @@ def _atomic(code: Lowering, op: Op) -> Results:
 def _generic_atomic(code: Lowering, op: Op) -> Results:
     """Upstream's lowering gives the value that it found, as `atomic_rmw` does."""
     pointer = checked_address(code, *accessed(code, op, op.operands))
-    old = load_item(code, pointer, op.result.type)
-    store_item(code, pointer, code.inline_block(op.body, [old])[0])
+    with code.atomically():
+        old = load_item(code, pointer, op.result.type)
+        store_item(code, pointer, code.inline_block(op.body, [old])[0])
     return old
 
 

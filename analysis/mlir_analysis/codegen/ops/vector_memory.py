@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from mlir_analysis.codegen.buffers import Buffer, capacity_in_elements, of_scalars, position
-from mlir_analysis.codegen.builder import Code
+from mlir_analysis.codegen.builder import Code, MaskedAccess
 from mlir_analysis.codegen.lanes import concatenate, shuffle
 from mlir_analysis.codegen.lowering import Lowering, Results, lowers
 from mlir_analysis.codegen.ops.memory import accessed
@@ -20,19 +20,6 @@ from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.types import I64
 
 _OUT_OF_BOUNDS = "out-of-bounds access: elements {} to {} of memory that holds {}"
-
-
-def masked_load(code: Code, pointer: Val, mask: Val, fallback: Val) -> Val:
-    other = code.for_memory(fallback)
-    name = f"llvm.masked.load.{other.suffix}.p0"
-    loaded = code.call(name, other, f"ptr align 1 {pointer.ref}", mask, other)
-    return code.resize(loaded, fallback.element)
-
-
-def masked_store(code: Code, pointer: Val, mask: Val, value: Val) -> None:
-    value = code.for_memory(value)
-    name = f"llvm.masked.store.{value.suffix}.p0"
-    code.call(name, None, value, f"ptr align 1 {pointer.ref}", mask)
 
 
 def split_rows(code: Code, vector: Val, length: int) -> list[Val]:
@@ -108,9 +95,9 @@ def _masked(code: Lowering, op: Op) -> Results:
     for (pointer, on), part in zip(rows, split_rows(code, code.val(value), shape[-1]), strict=True):
         assert on is not None
         if op.results:
-            loaded.append(masked_load(code, pointer, on, part))
+            loaded.append(code.masked_load(MaskedAccess.CONTIGUOUS, pointer, on, part))
         else:
-            masked_store(code, pointer, on, part)
+            code.masked_store(MaskedAccess.CONTIGUOUS, pointer, on, part)
     return concatenate(code, loaded) if loaded else None
 
 
@@ -123,13 +110,10 @@ def _scattered(code: Lowering, op: Op) -> Results:
     positions = code.binary("add", code.binary("mul", code.resize(indices, I64), stride), first)
     _check_lanes(code, buffer, positions, mask)
     pointers = code.advance(buffer.data, positions, buffer.item_bytes)
-    value = code.for_memory(given)
-    suffix = f"{value.suffix}.{pointers.suffix}"
-    if op.kind == "vector.scatter":
-        code.call(f"llvm.masked.scatter.{suffix}", None, value, pointers, mask)
-        return None
-    gathered = code.call(f"llvm.masked.gather.{suffix}", value, pointers, mask, value)
-    return code.resize(gathered, given.element)
+    if op.results:
+        return code.masked_load(MaskedAccess.SCATTERED, pointers, mask, given)
+    code.masked_store(MaskedAccess.SCATTERED, pointers, mask, given)
+    return None
 
 
 @lowers("vector.expandload", "vector.compressstore")
@@ -137,9 +121,8 @@ def _packed(code: Lowering, op: Op) -> Results:
     buffer, first = _place(code, op, op.operands[:-2])
     mask, given = map(code.val, op.operands[-2:])
     check_span(code, buffer, first, code.reduce("add", code.resize(mask, I64, is_signed=False)))
-    pointer, value = code.advance(buffer.data, first, buffer.item_bytes), code.for_memory(given)
-    if op.kind == "vector.compressstore":
-        code.call(f"llvm.masked.compressstore.{value.suffix}", None, value, pointer, mask)
-        return None
-    loaded = code.call(f"llvm.masked.expandload.{value.suffix}", value, pointer, mask, value)
-    return code.resize(loaded, given.element)
+    pointer = code.advance(buffer.data, first, buffer.item_bytes)
+    if op.results:
+        return code.masked_load(MaskedAccess.PACKED, pointer, mask, given)
+    code.masked_store(MaskedAccess.PACKED, pointer, mask, given)
+    return None

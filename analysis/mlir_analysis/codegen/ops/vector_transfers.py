@@ -13,9 +13,10 @@ from math import prod
 import numpy as np
 
 from mlir_analysis.codegen.buffers import Buffer, address, checked_address, of_scalars
+from mlir_analysis.codegen.builder import MaskedAccess
 from mlir_analysis.codegen.lanes import concatenate
 from mlir_analysis.codegen.lowering import Lowering, Results, lowers
-from mlir_analysis.codegen.ops.vector_memory import masked_load, masked_store, split_rows
+from mlir_analysis.codegen.ops.vector_memory import split_rows
 from mlir_analysis.codegen.ops.vector_shapes import lane_numbers, pick, shape_of
 from mlir_analysis.codegen.values import HUGE_LANES, Int, Val, element_of
 from mlir_analysis.ir.affine import AffineMap, Dim
@@ -107,7 +108,7 @@ def _read(code: Lowering, op: Op) -> Results:
 
     def by_rows() -> None:
         parts = [
-            masked_load(code, pointer, mask, code.splat(padding, length))
+            code.masked_load(MaskedAccess.CONTIGUOUS, pointer, mask, code.splat(padding, length))
             if mask
             else code.load(pointer, element, length)
             for pointer, mask in window.rows()
@@ -150,7 +151,7 @@ def _write(code: Lowering, op: Op) -> Results:
         parts = split_rows(code, value, window.row_length)
         for (pointer, mask), part in zip(window.rows(), parts, strict=True):
             if mask:
-                masked_store(code, pointer, mask, part)
+                code.masked_store(MaskedAccess.CONTIGUOUS, pointer, mask, part)
             else:
                 code.store(pointer, part)
 
