@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from mlir_analysis import toolchains
+from mlir_analysis.devices import Device
 from mlir_analysis.errors import UserError
 from mlir_analysis.ir.registry import BUILT_IN, Registry
 
@@ -69,12 +70,13 @@ class BufferizationOptions:
 class Settings:
     target: Target = Target.ANY
     pipeline: str = ""
-    stack_limit: int = 32768
+    stack_limit: int | None = None  # None leaves it to the function's device.
     select: frozenset[str] | None = None  # None selects every rule.
     ignore: frozenset[str] = frozenset()
     severity: Mapping[str, Severity] = field(default_factory=dict)
     registry: Registry = BUILT_IN
     bufferization: BufferizationOptions | None = None  # If the file's RUN lines bufferize it.
+    device: Device = field(default_factory=Device)  # What a target in the IR leaves open.
 
     def enables(self, rule: str) -> bool:
         return rule not in self.ignore and (self.select is None or rule in self.select)

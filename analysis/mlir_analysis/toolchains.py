@@ -37,6 +37,10 @@ class Toolchain:
     hides_sizes: frozenset[str] = frozenset()  # The ops through which it can't follow a size.
     # Those through which it follows one only if canonicalization has resolved the `dim` first.
     folds_sizes: frozenset[str] = frozenset()
+    sizes_seen_late: frozenset[str] = frozenset()  # And those that must be bufferized first.
+    sums_steps_of: frozenset[str] = frozenset()  # The loops whose results it bounds step by step.
+    # Beside linalg's, the users of a dynamic alloca that don't stop it being hoisted.
+    take_subviews: frozenset[str] = frozenset()
 
 
 def _ops(dialect: str, names: str) -> frozenset[str]:
@@ -67,6 +71,9 @@ IREE_3 = Toolchain(
     hides_sizes=_ops("memref", "reinterpret_cast memory_space_cast transpose realloc"),
     folds_sizes=_ops("bufferization", "alloc_tensor to_tensor to_buffer")
     | {"memref.view", "tensor.generate"},
+    sizes_seen_late=_ops("tensor", "splat"),
+    sums_steps_of=_ops("scf", "for"),
+    take_subviews=_ops("memref", "store dealloc subview"),
 )
 # Its passes act as MLIR 22's. Its stack fails wherever any one's would, the IREE of 2022's too.
 ANY = replace(MLIR_22, checks_stack=True, needs_stated_bounds=True)

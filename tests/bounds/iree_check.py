@@ -1,4 +1,4 @@
-"""Runs IREE's stack check on many small programs at once."""
+"""Runs IREE's checks on many small programs at once."""
 
 import re
 from bisect import bisect_right
@@ -12,17 +12,23 @@ CHECK = (
 BUFFERIZE = "iree-codegen-llvmcpu-bufferization-pipeline,"
 
 
-def iree_errors(texts):
-    """The first error for each text, or None."""
+def errors_of(texts, passes):
+    """The first error that these function passes give for each text, or None."""
     errors = [None] * len(texts)
-    for first in ("", BUFFERIZE):
-        chosen = [i for i, text in enumerate(texts) if ("tensor.empty" in text) == bool(first)]
-        pipeline = f"--pass-pipeline=builtin.module(func.func({first}{CHECK}))"
-        joined = "// -----\n".join(texts[i] for i in chosen)
-        done = run_tool("iree-opt", "--split-input-file", pipeline, text=joined)
-        assert done.returncode in (0, 1), done.stderr
-        markers = list(accumulate(texts[i].count("\n") + 1 for i in chosen))
-        for line, message in re.findall(r"<stdin>:(\d+)[^\n]*? error: (.*)", done.stderr):
-            position = chosen[bisect_right(markers, int(line))]
-            errors[position] = errors[position] or message
+    pipeline = f"--pass-pipeline=builtin.module(func.func({passes}))"
+    done = run_tool("iree-opt", "--split-input-file", pipeline, text="// -----\n".join(texts))
+    assert done.returncode in (0, 1), done.stderr
+    markers = list(accumulate(text.count("\n") + 1 for text in texts))
+    for line, message in re.findall(r"<stdin>:(\d+)[^\n]*? error: (.*)", done.stderr):
+        position = bisect_right(markers, int(line))
+        errors[position] = errors[position] or message
     return errors
+
+
+def iree_errors(texts):
+    """What the stack check says of each text, bufferized first if it has an empty tensor."""
+    errors = {}
+    for first in ("", BUFFERIZE):
+        chosen = [text for text in texts if ("tensor.empty" in text) == bool(first)]
+        errors |= zip(chosen, errors_of(chosen, first + CHECK) if chosen else [], strict=True)
+    return [errors[text] for text in texts]

@@ -221,6 +221,7 @@ def test_each_writer_of_an_empty_counts():
     text = f"""func.func @f(%n: index, %f: f32, %g: f32, %sum: tensor<f32>) -> tensor<f32> {{
       %c1 = arith.constant 1 : index
       %r = scf.for %i = %c1 to %n step %c1 iter_args(%acc = %sum) -> tensor<f32> {{
+        %id = hal.interface.workgroup.id[0] : index
         %e = tensor.empty() : {type_}
         %a = linalg.fill ins(%f : f32) outs(%e : {type_}) -> {type_}
         %b = linalg.fill ins(%g : f32) outs(%e : {type_}) -> {type_}

@@ -81,6 +81,7 @@ class Fields(TypedDict, total=False):
     loop: Callable[[Op], Loop] | None
     structured: Callable[[Op], Structured] | None
     result_sizes: Callable[[Op, int], Sequence[Size | None]] | None
+    unrolled_shape: Callable[[Op], Sequence[int]] | None
     successor_operands: Callable[[Op], list[range]] | None
     region_edges: Callable[[Op], list[Edge]] | None
     entered_if: Callable[[Op, int], Test | None] | None
@@ -90,6 +91,7 @@ class Fields(TypedDict, total=False):
     reduces_map: str
     integer: Callable[[Op, Value], Term | None] | None
     assumes: Callable[[Value], Assumption] | None
+    is_vscale: bool
     bufferization: Bufferization | None
     attrs: Mapping[str, Kind]
     regions: tuple[str, ...]

@@ -239,7 +239,7 @@ class _System:
             self._choice(variable, op, value.index)
         elif isinstance(variable, DimOf):
             self._dimension(variable, op)
-            self.late_at = op if op.kind == "tensor.splat" else self.late_at
+            self.late_at = op if op.kind in IREE_3.sizes_seen_late else self.late_at
         elif value.type is INDEX:
             self._integer(me, value, op)
         capped = any(row.factors.get(variable, 0) < 0 for row in self._rows[before:])
@@ -247,7 +247,7 @@ class _System:
             self.blind_at = op
 
     def _integer(self, me: Linear, value: Value, op: Op) -> None:
-        kind, definition = op.kind, op.definition
+        definition = op.definition
         if definition.operation and len(op.operands) == 2:
             self._arithmetic(me, definition.operation, *op.operands)
         elif definition.reduces_map:
@@ -270,7 +270,7 @@ class _System:
         elif op.has(Trait.GRID | Trait.SHAPE_ONLY):
             low, high = self._view.bounds.range(value)
             self._order(ZERO.plus(low or 0), me, None if high is None else ZERO.plus(high))
-        elif kind == "vector.vscale":
+        elif definition.is_vscale:
             self._equal(me, ZERO.plus(1))  # Where no target says otherwise.
 
     def _arithmetic(self, me: Linear, name: str, lhs: Value, rhs: Value) -> None:
@@ -373,7 +373,7 @@ class _System:
         me, first = Linear({variable: 1}), self._like(variable, loop.inits[position])
         if isinstance(variable, DimOf) and self._dimensions.root(variable) != variable:
             self._equal(me, self.read(first))
-        elif op.kind == "scf.for" and position < len(loop.yielded):
+        elif op.kind in IREE_3.sums_steps_of and position < len(loop.yielded):
             previous = self._like(variable, loop.iter_args[position])
             following = self._like(variable, loop.yielded[position])
             if previous == following:

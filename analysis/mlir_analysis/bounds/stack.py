@@ -12,20 +12,21 @@ from mlir_analysis.bounds.causes import trail
 from mlir_analysis.bounds.iree_view import IreeView, Sight
 from mlir_analysis.bounds.relations import Slice
 from mlir_analysis.bounds.stated import stated_upper, written_upper
+from mlir_analysis.devices import Processor
+from mlir_analysis.ir.bufferization import is_tensor
 from mlir_analysis.ir.control import is_uncounted_loop
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import tied_destination
 from mlir_analysis.ir.terms import value_of
-from mlir_analysis.ir.types import DYNAMIC, ShapedType, VectorType, bit_width
+from mlir_analysis.ir.types import DYNAMIC, INDEX, ShapedType, VectorType, bit_width
 from mlir_analysis.ir.views import DimOf, Variable
 from mlir_analysis.settings import Target
+from mlir_analysis.toolchains import IREE_3
 
 # Past this, a bound that only the width of some integer sets is no use for a stack buffer.
 TYPE_WIDE = 2**24
 _TENSOR_ALIGNMENT = 64
-_VIEW_FRIENDLY = ("memref.store", "memref.dealloc", "memref.subview")
-_DIRECT_READS = ("tensor.extract", "vector.transfer_read")
 _MAX_ALIASES = 32
 
 
@@ -73,8 +74,8 @@ def unhoistable_users(op: Op) -> list[Op]:
     return [
         user
         for user in op.result.users
-        if user.name not in _VIEW_FRIENDLY
-        and not (user.name.startswith("linalg.") and (user.definition.structured or not user.kind))
+        if user.name not in IREE_3.take_subviews
+        and not (user.definition.structured or (not user.kind and user.name.startswith("linalg.")))
     ]
 
 
@@ -83,7 +84,8 @@ def _is_read_directly(tensor: Value) -> bool:
     aliases = [tensor]
     for value in aliases:
         for user, index in value.uses():
-            if user.kind in _DIRECT_READS:
+            gives_elements = user.results and not any(map(is_tensor, user.results))
+            if gives_elements and not user.has(Trait.SHAPE_ONLY | Trait.UNMODELLED):
                 return True
             if len(aliases) < _MAX_ALIASES:
                 aliases += (r for r in user.results if tied_destination(r) == index)
@@ -101,13 +103,19 @@ def has_known_frame(op: Op) -> bool:
 
 
 def counted_bytes(op: Op, elements: int) -> int:
-    """As IREE's check counts them: bits are packed, and each buffer fills its alignment."""
+    """As IREE's stack check counts them."""
+    alignment = op.int_attr("alignment") if op.has(Trait.ON_STACK) else _TENSOR_ALIGNMENT
+    return packed_bytes(op, elements, alignment)
+
+
+def packed_bytes(op: Op, elements: int, alignment: int, index_bits: int = 64) -> int:
+    """IREE's checks pack the bits of a buffer, and then fill its alignment."""
     element = op.result.type.element
     if isinstance(element, VectorType):
         element = VectorType(element.shape, element.element)
     bits = elements * (bit_width(element) or 0)
-    is_alloca = op.has(Trait.ON_STACK)
-    alignment = op.int_attr("alignment") if is_alloca else _TENSOR_ALIGNMENT
+    if element.element is INDEX:
+        bits = bits // 64 * index_bits
     return (bits + -bits % (8 * alignment)) // 8 if alignment > 0 else bits // 8
 
 
@@ -115,10 +123,24 @@ def static_elements(op: Op) -> int:
     return prod(n for n in op.result.shaped.shape if n != DYNAMIC)
 
 
+def is_plainly_fine(op: Op) -> bool:
+    """The common case, which needs no analysis."""
+    sizes = dynamic_sizes(op)
+    for size in sizes:
+        if not isinstance(size, Value) or written_upper(size) is None:
+            return False
+    return not (sizes and unhoistable_users(op))
+
+
 class StackModel:
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: Target, processor: Processor = Processor.CPU) -> None:
         self.target = target
-        self.checks_stack = target.toolchain.checks_stack
+        self.checks_stack = target.toolchain.checks_stack and processor is not Processor.OTHER
+        # For a GPU, IREE pads each buffer to its bound in place, and knows integer ranges too.
+        self._pads = processor is Processor.GPU
+        self._needs_stated_bounds = (
+            target.toolchain.needs_stated_bounds and processor is Processor.CPU
+        )
 
     @cached_property
     def bounds(self) -> Bounds:
@@ -131,14 +153,6 @@ class StackModel:
     @cached_property
     def _iree(self) -> IreeView:
         return IreeView(self.bounds)
-
-    def is_plainly_fine(self, op: Op) -> bool:
-        """The common case, which needs no analysis."""
-        sizes = dynamic_sizes(op)
-        for size in sizes:
-            if not isinstance(size, Value) or written_upper(size) is None:
-                return False
-        return not (sizes and self.checks_stack and unhoistable_users(op))
 
     def judge(self, op: Op) -> Verdict | None:
         """For a buffer that is known to be on the stack."""
@@ -153,8 +167,8 @@ class StackModel:
         blamed = [e for e in doubtful if e.upper is not None and self.blind_targets([e])]
         if blamed and all(extent.sight.upper is not None for extent in unbounded):
             return Verdict(Fault.HIDDEN, blamed)
-        is_stuck = unhoistable_users(op) and has_known_frame(op) and not self.is_scalable(op)
-        if is_stuck and self.seen_elements(op) is not None:
+        is_stuck = not self._pads and unhoistable_users(op) and has_known_frame(op)
+        if is_stuck and not self.is_scalable(op) and self.seen_elements(op) is not None:
             return Verdict(Fault.NOT_HOISTED, [self.extent(op, s) for s in dynamic_sizes(op)])
         return None
 
@@ -168,7 +182,8 @@ class StackModel:
     def _uses_vscale(self, size: Variable) -> bool:
         if isinstance(size, Value) and written_upper(size) is not None:
             return False
-        return any(value_of(v).defined_by("vector.vscale") for v in self._inputs(size))
+        makers = (value_of(variable).op for variable in self._inputs(size))
+        return any(op and op.definition.is_vscale for op in makers)
 
     def _inputs(self, size: Variable) -> set[Variable]:
         return Slice(self.bounds.intervals, [self.bounds.definitions.term(size)]).variables
@@ -182,9 +197,7 @@ class StackModel:
 
     def blind_targets(self, extents: list[Extent]) -> list[str]:
         on_iree = any(e.sight.upper is None and e.sight.certain for e in extents)
-        on_older = self.target.toolchain.needs_stated_bounds and not all(
-            e.is_stated for e in extents
-        )
+        on_older = self._needs_stated_bounds and not all(e.is_stated for e in extents)
         return [
             name for name, is_blind in (("iree-3", on_iree), ("iree-2022", on_older)) if is_blind
         ]
@@ -211,16 +224,23 @@ class StackModel:
         return count
 
     def _sight(self, op: Op, size: Variable) -> Sight:
-        is_tensor = not op.has(Trait.ON_STACK)
-        sight = self._iree.upper(size, folded=is_tensor)
+        for_tensor = is_tensor(op.result)
+        sight = self._iree.upper(size, folded=for_tensor)
+        if self._pads:
+            maker = value_of(size).op
+            if maker is None or not is_at_entry(maker):  # Its ranges don't enter regions.
+                return sight
+            ranged = self.bounds.intervals.of(self.bounds.definitions.term(size))[1]
+            is_tighter = ranged <= (TYPE_WIDE if sight.upper is None else sight.upper)
+            return Sight(ranged) if is_tighter else sight
         # Too late for bufferization, which hoists any buffer; the later pass minds the users.
-        if is_tensor and sight.late_at and not is_at_entry(op) and _is_read_directly(op.result):
+        if for_tensor and sight.late_at and not is_at_entry(op) and _is_read_directly(op.result):
             return Sight(None, sight.certain, sight.late_at)
         return sight
 
     def _is_seen(self, op: Op, size: Variable) -> bool:
         dimensions = self.bounds.definitions.dimensions
-        if self.target.toolchain.needs_stated_bounds and stated_upper(size, dimensions) is None:
+        if self._needs_stated_bounds and stated_upper(size, dimensions) is None:
             return False
         return self.seen_upper(op, size) is not None
 

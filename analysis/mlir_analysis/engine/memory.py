@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from mlir_analysis.bounds.analysis import Bounds
 from mlir_analysis.cancellation import checkpoint
+from mlir_analysis.devices import Device
 from mlir_analysis.engine.document import Document
 from mlir_analysis.engine.unit import Unit
 from mlir_analysis.errors import describe_fault, log_swallowed
@@ -116,7 +117,7 @@ def _after_pipeline(unit: Unit) -> tuple[Op, list[Copy], str | None]:
 
 
 def _items(function: Op, target: Target) -> Iterator[_Item]:
-    bounds, placement = Bounds(), Placement(function, target)
+    bounds, placement = Bounds(), Placement(function, target, Device())
     for op in function.walk(skip=Trait.FUNCTION):
         if op.has(Trait.COPIES) and not op.definition.destinations:
             sizes = [bounds.max_bytes(value, op) for value in op.operands]

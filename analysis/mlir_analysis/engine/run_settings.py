@@ -1,4 +1,4 @@
-"""The settings that a lit test's RUN lines imply: its target, and how it is bufferized."""
+"""The settings that a lit test's RUN lines imply: its target, device and bufferization."""
 
 from __future__ import annotations
 
@@ -23,12 +23,14 @@ class RunSettings(NamedTuple):
     target: Target = Target.ANY
     bufferization: BufferizationOptions | None = None
     is_test: bool = False  # Some RUN line gives the file to a tool.
+    iree_flags: tuple[str, ...] = ()
 
     def apply_to(self, settings: Settings) -> Settings:
         """A target that the user chose wins over the RUN lines'."""
         target = self.target if settings.target is Target.ANY else settings.target
         bufferization = self.bufferization or settings.bufferization
-        return replace(settings, target=target, bufferization=bufferization)
+        device = settings.device.with_flags(self.iree_flags)
+        return replace(settings, target=target, bufferization=bufferization, device=device)
 
 
 def run_settings(text: str) -> RunSettings:
@@ -40,7 +42,9 @@ def run_settings(text: str) -> RunSettings:
         if program.search(command.words[0])
     }
     target = targets.pop() if len(targets) == 1 else Target.ANY
-    return RunSettings(target, _bufferization(commands), is_test=bool(commands))
+    words = (word for command in commands for word in command.words)
+    iree_flags = tuple(word for word in words if word.startswith(("-iree-", "--iree-")))
+    return RunSettings(target, _bufferization(commands), bool(commands), iree_flags)
 
 
 def _bufferization(commands: list[Command]) -> BufferizationOptions | None:

@@ -89,6 +89,9 @@ class Unit:
         inside = self.function if self.function.parent else self.function.body.first
         return inside and self.section.resolve(SymbolRefAttr(name), inside)
 
+    def alias(self, name: str) -> str | None:
+        return self.section.aliases.texts.get(name)
+
     def facts(self, name: str, position: int) -> Facts | None:
         callee = self.symbol(name)
         unit = self.document.units.get(callee) if callee else None

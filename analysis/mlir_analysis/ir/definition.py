@@ -94,6 +94,8 @@ class OpDef:
     structured: Callable[[Op], Structured] | None = None
     # The size of each dimension of the result with that index, in terms of operands.
     result_sizes: Callable[[Op, int], Sequence[Size | None]] | None = None
+    # For an op on vectors that unrolls to more than its types show: the size of each loop.
+    unrolled_shape: Callable[[Op], Sequence[int]] | None = None
 
     # Control flow. `control.edges` derives the edges of branches, choices and counted loops.
     successor_operands: Callable[[Op], list[range]] | None = None  # For each successor block.
@@ -108,6 +110,7 @@ class OpDef:
     reduces_map: str = ""  # "apply", "min" or "max": what it makes of the results of its `map`.
     integer: Callable[[Op, Value], Term | None] | None = None  # The value of one result.
     assumes: Callable[[Value], Assumption] | None = None  # What it promises of one result.
+    is_vscale: bool = False  # Its result is the machine's factor for scalable dimensions.
 
     bufferization: Bufferization | None = None  # Needed only where the defaults don't do.
 

@@ -31,6 +31,9 @@ class Symbols(Protocol):
     def symbol(self, name: str) -> Op | None:
         """The op with this name, as the text has it. Never change it."""
 
+    def alias(self, name: str) -> str | None:
+        """The text that a `#name` stands for. An edit there rereads each op that names it."""
+
     def facts(self, name: str, position: int) -> Facts | None:
         """What `bufferize` at this position finds in a function; None if external or recursive."""
 

@@ -12,22 +12,23 @@ from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import mix, symbol_name
 from mlir_analysis.ir.types import DYNAMIC, MemRefType
 from mlir_analysis.ir.views import Index, Slice
+from mlir_analysis.passes.dispatch_stage import device_of
 from mlir_analysis.passes.framework import Pass, PassContext
 from mlir_analysis.passes.lifetimes import Lifetime, entry_block, lifetime
 
 
 def run(ctx: PassContext, function: Op) -> bool:
     ops, bounds = function.walk(), Bounds()
+    room = device_of(function, ctx.settings, ctx.symbols).stack_bytes
     candidates = []
     for op in ops:
         if op.kind == "memref.alloc" and _is_plain(op) and entry_block(op):
             checkpoint()
             size = bounds.max_bytes(op.result)
-            if size is not None and size <= ctx.settings.stack_limit and (life := lifetime(op)):
+            if size is not None and size <= room and (life := lifetime(op)):
                 candidates.append((size, life))
     if not candidates or _is_recursive(ctx, function, ops):
         return False
-    room = ctx.settings.stack_limit
     for op in ops:
         if op.has(Trait.ON_STACK):
             room -= _aligned(op, bounds.max_bytes(op.result) or 0)

@@ -2,11 +2,13 @@
 
 from functools import cached_property
 
+from mlir_analysis.devices import Device, Processor
 from mlir_analysis.ir.bufferization import is_tensor
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import OpDef, Trait
+from mlir_analysis.ir.spaces import stated_space
 from mlir_analysis.ir.types import ShapedType, TensorType
-from mlir_analysis.passes.dispatch_stage import has_tiles_to_come, is_for_gpu, is_undivided
+from mlir_analysis.passes import dispatch_stage as stage
 from mlir_analysis.passes.eliminate_empty_tensors.search import survives
 from mlir_analysis.settings import Target
 
@@ -23,51 +25,85 @@ def may_use_stack(definition: OpDef) -> bool:
 
 
 class Placement:
-    def __init__(self, function: Op, target: Target, in_log: bool = False) -> None:
+    def __init__(self, function: Op, target: Target, device: Device, in_log: bool = False) -> None:
         self._function = function
         self._target = target
+        self._device = device
         self._in_log = in_log
+        self._tile_loops: dict[Op, bool] = {}
 
     @cached_property
-    def _ops(self) -> list[Op]:
+    def ops(self) -> list[Op]:
         return self._function.walk(skip=Trait.FUNCTION)
 
     @cached_property
+    def allocations(self) -> list[Op]:
+        traits = Trait.ALLOCATES | Trait.EMPTY
+        return [op for op in self.ops if op.definition.traits & traits and len(op.results) == 1]
+
+    @cached_property
     def _is_dispatch(self) -> bool:
-        return any(op.definition.name.startswith("hal.interface.") for op in self._ops)
+        return stage.has_dispatch_interface(self.ops)
 
     @cached_property
-    def is_for_gpu(self) -> bool:
-        """Its tensors go to registers or shared memory, and the CPU's limit is not its own."""
-        return is_for_gpu([self._function, *self._ops])
+    def _is_kernel(self) -> bool:
+        """Whether it is sure to be compiled for a device."""
+        return stage.is_marked_as_dispatch(self._function) or self._is_dispatch
 
     @cached_property
-    def _is_compiling(self) -> bool:
+    def processor(self) -> Processor:
+        """What runs the function. One that shows no sign is taken for a CPU's."""
+        if not self._is_kernel and stage.is_host_code(self._function, self.ops):
+            return Processor.OTHER
+        return self._device.processor or stage.processor_shown(self.ops) or Processor.CPU
+
+    @property
+    def is_for_cpu(self) -> bool:
+        return self.processor is Processor.CPU
+
+    @property
+    def is_configured(self) -> bool:
+        """Whether IREE has chosen a pipeline for it, which takes a target."""
+        return "translation_info" in self._function.attrs
+
+    @property
+    def has_stack_limit(self) -> bool:
+        is_checked = self._target.toolchain.checks_stack and self._device.checks_stack
+        return is_checked and self.is_for_cpu
+
+    @cached_property
+    def is_compiling(self) -> bool:
         """Whether it is a step of a whole compilation, with more passes to come."""
-        holders = self._function.source.ancestors()
-        if self._in_log or any(op.name.startswith("hal.executable") for op in holders):
+        if self._in_log or stage.is_in_executable(self._function):
             return True
-        return any(op.has(Trait.MARKER) for op in self._ops)
+        return any(op.has(Trait.MARKER) for op in self.ops)
 
     @cached_property
     def _is_whole_dispatch(self) -> bool:
-        return self._is_dispatch and is_undivided(self._ops)
+        return self._is_dispatch and stage.is_undivided(self.ops)
 
     @cached_property
     def awaits_tiling(self) -> bool:
         """Whether its tensors will shrink. On `iree-3`, a function by itself is judged as it is."""
-        if not self._target.toolchain.may_overflow_stack and not self._is_compiling:
+        if not self._target.toolchain.may_overflow_stack and not self.is_compiling:
             return False
-        return self._is_whole_dispatch or has_tiles_to_come(self._ops)
+        return self._is_whole_dispatch or stage.has_tiles_to_come(self.ops)
+
+    def is_checked(self, op: Op) -> bool:
+        """Whether it is on a stack whose size matters, to IREE's check or at run time."""
+        if not self.is_on_stack(op) or not self._device.checks_stack:
+            return False
+        may_be_upstream = self._target.toolchain.may_overflow_stack and not self._is_kernel
+        return may_be_upstream or self.processor is not Processor.OTHER
 
     def is_on_stack(self, op: Op) -> bool:
         if not self.would_be_on_stack(op):
             return False
         if op.has(Trait.ON_STACK):
             return True
-        if not survives(op, self._target) or self.is_for_gpu:
+        if not survives(op, self._target) or not self.is_for_cpu:
             return False
-        return not (self._is_compiling and self._is_whole_dispatch)
+        return not (self.is_compiling and self._is_whole_dispatch)
 
     def would_be_on_stack(self, op: Op) -> bool:
         """If elimination leaves it, which costs more to find out."""
@@ -78,16 +114,25 @@ class Placement:
             return True
         if isinstance(type_, TensorType) and type_.encoding and "sparse" in type_.encoding.text:
             return False
-        space = op.attrs.get("memory_space")
-        return (space is None or space.text.startswith("0 : ")) and self.tensors_use_stack(op)
+        return stated_space(op) is None and self.tensors_use_stack(op)
 
     def tensors_use_stack(self, op: Op) -> bool:
         """Whether the target gives a stack buffer to a tensor that this op allocates."""
         if not self._target.toolchain.checks_stack:
             return False
-        parent = op.parent
+        parent, loops = op.parent, []
         while parent is not None and not parent.definition.traits & Trait.FUNCTION:
             if parent.definition.traits & Trait.REPEATS:
-                return True
+                loops.append(parent)
             parent = parent.parent
-        return self._is_dispatch
+        if not loops:
+            return self._is_dispatch
+        # A program's own loops stay on the host, which puts no tensor on a stack.
+        if not stage.passes_tensors(self._function) or any(map(self._steps_over_tiles, loops)):
+            return True
+        return self._is_kernel
+
+    def _steps_over_tiles(self, loop: Op) -> bool:
+        if loop not in self._tile_loops:
+            self._tile_loops[loop] = stage.steps_over_tiles(loop)
+        return self._tile_loops[loop]

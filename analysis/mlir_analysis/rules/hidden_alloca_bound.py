@@ -94,7 +94,7 @@ def _notes(model: StackModel, op: Op, extent: Extent) -> list[tuple[Op | Value, 
 
 def _fixes(ctx: Context, model: StackModel, op: Op, blamed: list[Extent]) -> list[Fix]:
     limits = {extent.size: max(extent.upper or 0, 0) for extent in blamed}
-    elements, room = model.bounds.max_elements(op.result), ctx.settings.stack_limit
+    elements, room = model.bounds.max_elements(op.result), ctx.shared(Stack).limit
     seen = (limits.get(size, model.seen_upper(op, size)) or 0 for size in dynamic_sizes(op))
     clamped = counted_bytes(op, static_elements(op) * prod(seen))
     if elements is not None and can_be_a_view(op):

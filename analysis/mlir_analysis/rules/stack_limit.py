@@ -23,7 +23,7 @@ from mlir_analysis.passes.eliminate_empty_tensors.search import surviving_uses
 from mlir_analysis.passes.lifetimes import Lifetime, entry_block, lifetime
 from mlir_analysis.passes.stack_placement import may_use_stack
 from mlir_analysis.rules.framework import MAX_RELATED, Context, Phase, rule, show
-from mlir_analysis.rules.support.stack import Stack, show_size
+from mlir_analysis.rules.support.stack import Stack, show_peaks
 from mlir_analysis.rules.support.stack_fixes import (
     can_be_a_view,
     can_move_to_entry,
@@ -44,13 +44,17 @@ class Share(NamedTuple):
 
 @rule("stack-limit", Severity.WARNING, Phase.FUNCTION)
 def check(ctx: Context, function: Op) -> None:
-    """A function's stack buffers take more than `stack-limit` bytes, 32,768 by default.
+    """A function's stack buffers take more than its CPU target allows.
+
+    The limit is the setting `stack-limit`, or else the `max_stack_allocation_size` of the
+    `#hal.executable.target` around the function, or else IREE's default of 32,768 bytes.
 
     IREE's error names only the function. It gives each buffer the product of the greatest sizes
     that it can find for its dimensions, and adds up all buffers, even those of branches that
     exclude each other. A `tensor.empty` counts once for each op that writes into it. The related
-    locations give each buffer and its share. Functions for a GPU are not judged. On `any`, in
-    logs and in a `hal.executable`, tensors don't count while tiling is still to shrink them.
+    locations give each buffer and its share. Host code and code for VMVX or a GPU are not judged.
+    On `any`, in logs and in a `hal.executable`, tensors don't count while tiling is still to
+    shrink them.
 
     ```mlir
     func.func @panels(%x: f32) {
@@ -66,19 +70,23 @@ def check(ctx: Context, function: Op) -> None:
     buffers that are never in use together share one alloca. Otherwise use smaller tiles, or take
     the unsafe fix, which moves the largest buffer to the heap.
     """
-    stack, limit = ctx.shared(Stack), ctx.settings.stack_limit
-    model = stack.model
-    if not model.checks_stack:
+    stack = ctx.shared(Stack)
+    placement, limit = stack.placement, stack.limit
+    ops = [
+        op
+        for op in placement.allocations
+        if may_use_stack(op.definition) and placement.would_be_on_stack(op)
+    ]
+    if not ops or not placement.has_stack_limit:
         return
-    shares = []
-    for op in function.walk(skip=Trait.FUNCTION):
-        if may_use_stack(op.definition) and stack.placement.would_be_on_stack(op):
-            checkpoint()
-            shares.append(Share(op, counted_bytes(op, model.seen_elements(op) or 0)))
+    model, shares = stack.model, []
+    for op in ops:
+        checkpoint()
+        shares.append(Share(op, counted_bytes(op, model.seen_elements(op) or 0)))
     most = sum(
         size * (len(op.result.users) if op.has(Trait.EMPTY) else 1) for op, size, _ in shares
     )
-    if most <= limit or stack.placement.is_for_gpu:
+    if most <= limit:
         return
     if stack.placement.awaits_tiling:
         shares = [share for share in shares if share.op.has(Trait.ON_STACK)]
@@ -103,9 +111,7 @@ def check(ctx: Context, function: Op) -> None:
     fixes = []
     if ctx.is_source:
         fixes = _tighten(ctx, model, listed, total - limit) or move_to_heap(ctx, largest.op)
-    data = {"value": largest.op.result.name, "bytes": total, "limit": limit, "targets": ["iree-3"]}
-    place = function if function.has(Trait.FUNCTION) else largest.op
-    ctx.report(place, message, related, fixes, data, stack.severity)
+    stack.report_total(largest.op, message, related, total, limit, fixes)
 
 
 def _for_each_writer(share: Share) -> Share:
@@ -123,10 +129,9 @@ def _describe(model: StackModel, share: Share) -> str:
     text = f"{show(op.result)} counts for {show_bytes(share.size)}"
     if share.copies > 1:
         text += f", as one buffer for each of its {share.copies} uses"
-    sizes = dict.fromkeys(dynamic_sizes(op))
-    if not sizes:
+    if not dynamic_sizes(op):
         return text
-    peaks = " and ".join(f"{show_size(s)} up to {model.seen_upper(op, s):,}" for s in sizes)
+    peaks = show_peaks(model, op)
     if model.is_scalable(op):
         return f"{text} (taking `vector.vscale` as 1, as IREE does by default)"
     elements = model.bounds.max_elements(op.result)

@@ -1,9 +1,6 @@
 """A stack buffer whose size nothing limits."""
 
-from itertools import pairwise
-
 from mlir_analysis.bounds.analysis import element_bytes
-from mlir_analysis.bounds.causes import origin_of
 from mlir_analysis.bounds.stack import (
     Extent,
     Fault,
@@ -12,18 +9,15 @@ from mlir_analysis.bounds.stack import (
     static_elements,
 )
 from mlir_analysis.findings import Fix
-from mlir_analysis.ir.core import Op, Value
+from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.terms import value_of
-from mlir_analysis.ir.views import Variable
 from mlir_analysis.passes.stack_placement import may_use_stack
 from mlir_analysis.rules.framework import Context, Phase, rule, show
-from mlir_analysis.rules.support.stack import Stack, show_size
+from mlir_analysis.rules.support.stack import Stack, show_size, why_unbounded
 from mlir_analysis.rules.support.stack_fixes import clamp, move_to_heap
-from mlir_analysis.settings import Severity, Target
+from mlir_analysis.settings import Severity
 from mlir_analysis.wording import show_bytes
-
-_MAX_LINKS = 12
 
 
 @rule("unbounded-alloca", Severity.WARNING, Phase.OP, on=may_use_stack)
@@ -55,19 +49,14 @@ def check(ctx: Context, op: Op) -> None:
     if verdict is None:
         return
     model, size = stack.model, verdict.blamed[0].size
-    chain = model.chain(size) or [size]
-    culprit = chain[-1]
+    culprit = (model.chain(size) or [size])[-1]
+    cause, related = why_unbounded(model, op, size)
     each = static_elements(op) * (element_bytes(op.result.type.element) or 1)
     message = (
-        f"alloca without upper bound: {_cause(model, op, size, culprit)}; "
+        f"alloca without upper bound: {cause}; "
         f"{show(op.result)} takes {show_bytes(each)} of stack for each unit of that size, "
-        f"{_consequence(model.target, op)}"
+        f"{_consequence(model, op)}"
     )
-    related: list[tuple[Op | Value, str]] = [
-        (value_of(link), f"{show_size(link)} depends on {show_size(earlier)}")
-        for link, earlier in pairwise(chain[:_MAX_LINKS])
-    ]
-    related.append((value_of(culprit), f"{show_size(culprit)} {origin_of(culprit)}"))
     related += (
         (value_of(other.size), f"{show_size(other.size)} has no upper bound either")
         for other in verdict.blamed[1:]
@@ -77,32 +66,21 @@ def check(ctx: Context, op: Op) -> None:
     ctx.report(op, message, related, fixes, data, stack.severity)
 
 
-def _cause(model: StackModel, op: Op, size: Variable, culprit: Variable) -> str:
-    name = show_size(size)
-    if (ideal := model.upper_without_overflow(size, op)) is not None:
-        return (
-            f"the size {name} is at most {ideal:,} only if computing it does not overflow, "
-            f"and {show_size(culprit)} may be any number"
-        )
-    subject = f"the size {name}"
-    if culprit != size:
-        subject += f" depends on {show_size(culprit)}, which"
-    if isinstance(culprit, Value) and model.bounds.range(size, op).upper is not None:
-        return f"{subject} is limited only by the width of its type"
-    return f"{subject} {origin_of(culprit)} with no known limit"
-
-
 def _targets(model: StackModel, op: Op) -> list[str]:
     is_alloca = op.has(Trait.ON_STACK)
-    return [str(t) for t in model.target.covered if is_alloca or t.toolchain.checks_stack]
+    return [
+        str(target)
+        for target in model.target.covered
+        if (model.checks_stack if target.toolchain.checks_stack else is_alloca)
+    ]
 
 
-def _consequence(target: Target, op: Op) -> str:
-    if not target.toolchain.checks_stack:
+def _consequence(model: StackModel, op: Op) -> str:
+    if not model.checks_stack:
         return "so it can overflow the stack"
     if not op.has(Trait.ON_STACK):
         return "and IREE, which puts it on the stack, rejects it"
-    if target.toolchain.may_overflow_stack:
+    if model.target.toolchain.may_overflow_stack:
         return "so IREE rejects it and MLIR can overflow the stack"
     return "so IREE rejects it"
 
@@ -113,7 +91,7 @@ def _fixes(ctx: Context, model: StackModel, op: Op, blamed: list[Extent]) -> lis
     for size in dynamic_sizes(op):
         open_count += size in open_sizes
         elements *= 1 if size in open_sizes else max(model.extent(op, size).upper or 1, 1)
-    limit, room = 1, ctx.settings.stack_limit
+    limit, room = 1, ctx.shared(Stack).limit
     unit = max(elements, 1) * (element_bytes(op.result.type.element) or 1)
     while unit * (2 * limit) ** open_count <= room:
         limit *= 2

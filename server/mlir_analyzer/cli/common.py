@@ -31,7 +31,7 @@ def add_rule_flags(parser: argparse.ArgumentParser) -> None:
         ("--ignore", "leave these rules out"),
     ):
         parser.add_argument(flag, type=names, action="extend", metavar="A,B", help=help_)
-    parser.add_argument("--stack-limit", type=int, metavar="BYTES", help="for a function (32768)")
+    parser.add_argument("--stack-limit", type=int, metavar="BYTES", help="instead of the target's")
 
 
 def configurations(args: argparse.Namespace) -> Configurations:

@@ -137,4 +137,5 @@ define(
     "The factor by which this machine multiplies each scalable dimension.",
     results="res:index",
     traits=Trait.PURE,
+    is_vscale=True,
 )

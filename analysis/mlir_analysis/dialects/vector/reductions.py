@@ -182,6 +182,7 @@ define(
     print=_print_contract,
     normalize=_normalize_contract,
     verify=_verify_contract,
+    unrolled_shape=contraction_sizes,
     traits=Trait.PURE,
 )
 

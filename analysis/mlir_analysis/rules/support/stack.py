@@ -2,39 +2,104 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from itertools import pairwise
 
-from mlir_analysis.bounds.stack import Fault, StackModel, Verdict
-from mlir_analysis.ir.core import Op
+from mlir_analysis.bounds.causes import origin_of
+from mlir_analysis.bounds.stack import Fault, StackModel, Verdict, dynamic_sizes, is_plainly_fine
+from mlir_analysis.findings import Fix
+from mlir_analysis.ir.core import Op, Value
+from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.terms import value_of
 from mlir_analysis.ir.views import DimOf, Variable
+from mlir_analysis.passes.dispatch_stage import device_of
 from mlir_analysis.passes.stack_placement import Placement
 from mlir_analysis.rules.framework import Context, show
 from mlir_analysis.settings import Severity
 
+Notes = list[tuple[Op | Value, str]]
+_MAX_LINKS = 12
 _TOOLCHAIN_NAMES = {"iree-3": "IREE 3", "iree-2022": "the IREE of 2022"}
 
 
 class Stack:
     def __init__(self, ctx: Context) -> None:
-        target = ctx.settings.target
-        self.model = StackModel(target)
-        self.placement = Placement(ctx.function, target, ctx.in_log)
+        target = self._target = ctx.settings.target
+        self.device = device_of(ctx.function, ctx.settings, ctx.symbols)
+        self.limit = self.device.stack_bytes
+        self.placement = Placement(ctx.function, target, self.device, ctx.in_log)
         self.severity = Severity.WARNING if target.toolchain.may_overflow_stack else Severity.ERROR
+        self._ctx = ctx
         self._verdicts: dict[Op, Verdict | None] = {}
+
+    @cached_property
+    def model(self) -> StackModel:
+        return StackModel(self._target, self.placement.processor)
 
     def verdict(self, op: Op, fault: Fault) -> Verdict | None:
         """What is wrong with the buffer, if it is this fault. A buffer has at most one."""
         if op not in self._verdicts:
-            is_fine = self.model.is_plainly_fine(op) or not self.placement.is_on_stack(op)
+            is_fine = is_plainly_fine(op) or not self.placement.is_checked(op)
             self._verdicts[op] = None if is_fine else self.model.judge(op)
         verdict = self._verdicts[op]
         return verdict if verdict is not None and verdict.fault is fault else None
+
+    def report_total(
+        self,
+        largest: Op,
+        message: str,
+        related: Iterable[tuple[Op | Value, str]],
+        total: int | None,
+        limit: int,
+        fixes: Sequence[Fix] = (),
+    ) -> None:
+        """At the function, or outside any at the largest buffer."""
+        ctx = self._ctx
+        place = ctx.function if ctx.function.has(Trait.FUNCTION) else largest
+        data = {"value": largest.result.name, "bytes": total, "limit": limit, "targets": ["iree-3"]}
+        ctx.report(place, message, related, fixes, data, self.severity)
 
 
 def show_size(size: Variable) -> str:
     prefix = f"dimension {size.dim} of " if isinstance(size, DimOf) else ""
     return prefix + show(value_of(size))
+
+
+def show_peaks(model: StackModel, op: Op) -> str:
+    """The bounds that IREE finds for a buffer's dynamic sizes."""
+    uppers = {size: model.seen_upper(op, size) for size in dynamic_sizes(op)}
+    return " and ".join(
+        f"{show_size(size)} up to {'any number' if upper is None else f'{upper:,}'}"
+        for size, upper in uppers.items()
+    )
+
+
+def why_unbounded(model: StackModel, op: Op, size: Variable) -> tuple[str, Notes]:
+    """A clause, and the places from the size back to the value that nothing limits."""
+    chain = model.chain(size) or [size]
+    culprit = chain[-1]
+    related: Notes = [
+        (value_of(link), f"{show_size(link)} depends on {show_size(earlier)}")
+        for link, earlier in pairwise(chain[:_MAX_LINKS])
+    ]
+    related.append((value_of(culprit), f"{show_size(culprit)} {origin_of(culprit)}"))
+    return _cause(model, op, size, culprit), related
+
+
+def _cause(model: StackModel, op: Op, size: Variable, culprit: Variable) -> str:
+    name = show_size(size)
+    if (ideal := model.upper_without_overflow(size, op)) is not None:
+        return (
+            f"the size {name} is at most {ideal:,} only if computing it does not overflow, "
+            f"and {show_size(culprit)} may be any number"
+        )
+    subject = f"the size {name}"
+    if culprit != size:
+        subject += f" depends on {show_size(culprit)}, which"
+    if isinstance(culprit, Value) and model.bounds.range(size, op).upper is not None:
+        return f"{subject} is limited only by the width of its type"
+    return f"{subject} {origin_of(culprit)} with no known limit"
 
 
 def show_toolchains(targets: Sequence[str]) -> str:

@@ -17,6 +17,7 @@ from mlir_analysis.ir.views import Variable
 from mlir_analysis.passes.lifetimes import entry_block, lifetime
 from mlir_analysis.reader.spans import op_span
 from mlir_analysis.rules.framework import Context, show
+from mlir_analysis.rules.support.stack import Stack
 
 _OP_NAME = re.compile(r"memref\.alloca\b")
 _KEYWORD_ALIGNMENT = re.compile(r"[)\]]\s*alignment\s*=")
@@ -54,7 +55,7 @@ def static_storage(ctx: Context, op: Op, elements: int, proven: bool = True) -> 
     # IREE would hoist it, and then hand one buffer to iterations that each expect their own.
     is_yielded = any(user.has(Trait.TERMINATOR) for user in op.result.users)
     # Every call would take the greatest size, and might overflow a stack that was enough.
-    fits = counted_bytes(op, elements) <= ctx.settings.stack_limit
+    fits = counted_bytes(op, elements) <= ctx.shared(Stack).limit
     safe = proven and fits and not (is_yielded and op.enclosing(Trait.REPEATS))
     return Fix(f"Make {show(op.result)} a view of a static alloca {place}", tuple(edits), safe)
 
