@@ -196,29 +196,17 @@ def is_speculatable(op: Op) -> bool:
     return all(o.definition.speculatable is None or o.definition.speculatable(o) for o in op.walk())
 
 
+def viewed_buffer(value: Value) -> Value | None:
+    """The operand whose memory this result shares."""
+    op = value.op
+    viewed = op.group(op.definition.view_of) if op and op.definition.view_of else ()
+    return viewed[value.index] if value.index < len(viewed) else None
+
+
 def underlying_buffer(value: Value) -> Value:
-    while (op := value.op) is not None and op.definition.view_of and value.index == 0:
-        value = op.operand(op.definition.view_of)
+    while (viewed := viewed_buffer(value)) is not None:
+        value = viewed
     return value
-
-
-def may_alias(a: Value, b: Value) -> bool:
-    a, b = underlying_buffer(a), underlying_buffer(b)
-    if a is b:
-        return True
-
-    def is_fresh(value: Value) -> bool:
-        return value.op is not None and value.op.has(Trait.ALLOCATES)
-
-    def predates_allocations(value: Value) -> bool:
-        block = value.owner_block
-        owner = block and block.parent
-        is_argument = bool(owner and owner.has(Trait.FUNCTION) and owner.body is block)
-        return is_argument or bool(value.made_with(Trait.GLOBAL))
-
-    if is_fresh(a):
-        return not (is_fresh(b) or predates_allocations(b))
-    return not (is_fresh(b) and predates_allocations(a))
 
 
 def values_used(op: Op) -> list[Value]:

@@ -6,6 +6,7 @@ from collections.abc import Container, Iterable, Iterator
 from enum import Enum
 from typing import NamedTuple
 
+from mlir_analysis.buffers.aliases import may_alias
 from mlir_analysis.ir.control import surely_runs
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
@@ -13,7 +14,6 @@ from mlir_analysis.ir.dominance import ancestor_in, dominates, is_available
 from mlir_analysis.ir.interfaces import (
     effects,
     is_speculatable,
-    may_alias,
     values_used,
 )
 from mlir_analysis.ir.types import TensorType

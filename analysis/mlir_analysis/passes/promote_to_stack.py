@@ -3,6 +3,8 @@
 from math import prod
 
 from mlir_analysis.bounds.analysis import Bounds, element_bytes
+from mlir_analysis.buffers.aliases import Aliases
+from mlir_analysis.buffers.lifetimes import Lifetime, entry_block, lifetime
 from mlir_analysis.cancellation import checkpoint
 from mlir_analysis.dialects.emit import Emitter
 from mlir_analysis.ir.affine import Sym
@@ -14,18 +16,17 @@ from mlir_analysis.ir.types import DYNAMIC, MemRefType
 from mlir_analysis.ir.views import Index, Slice
 from mlir_analysis.passes.dispatch_stage import device_of
 from mlir_analysis.passes.framework import Pass, PassContext
-from mlir_analysis.passes.lifetimes import Lifetime, entry_block, lifetime
 
 
 def run(ctx: PassContext, function: Op) -> bool:
-    ops, bounds = function.walk(), Bounds()
+    ops, bounds, aliases = function.walk(), Bounds(), Aliases(ctx.symbols.symbol)
     room = device_of(function, ctx.settings, ctx.symbols).stack_bytes
     candidates = []
     for op in ops:
         if op.kind == "memref.alloc" and _is_plain(op) and entry_block(op):
             checkpoint()
             size = bounds.max_bytes(op.result)
-            if size is not None and size <= room and (life := lifetime(op)):
+            if size is not None and size <= room and (life := lifetime(op, aliases)):
                 candidates.append((size, life))
     if not candidates or _is_recursive(ctx, function, ops):
         return False
@@ -76,7 +77,7 @@ def _promote(ctx: PassContext, size: int, life: Lifetime) -> None:
     only_rows_vary = type_.dynamic_dims == [0] and row > 0
     shape = type_.shape if type_.is_static else [count]
     if only_rows_vary:
-        shape = [count // row, *type_.shape[1:]]
+        shape = [max(1, count // row), *type_.shape[1:]]  # MLIR rejects a view of no rows.
     attrs = {name: value for name, value in alloc.attrs.items() if name == "alignment"}
     at_entry = Emitter(entry, entry.first, alloc, ctx.name)
     buffer = at_entry.op("memref.alloca", [MemRefType(shape, type_.element)], attrs).result

@@ -13,6 +13,7 @@ from mlir_analysis.bounds.stack import (
     has_known_frame,
     static_elements,
 )
+from mlir_analysis.buffers.lifetimes import Lifetime, entry_block, lifetime
 from mlir_analysis.cancellation import checkpoint
 from mlir_analysis.findings import Fix, TextEdit
 from mlir_analysis.ir.core import Op
@@ -20,7 +21,6 @@ from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import destination_indices
 from mlir_analysis.ir.types import MemRefType, bit_width
 from mlir_analysis.passes.eliminate_empty_tensors.search import surviving_uses
-from mlir_analysis.passes.lifetimes import Lifetime, entry_block, lifetime
 from mlir_analysis.passes.stack_placement import may_use_stack
 from mlir_analysis.rules.framework import MAX_RELATED, Context, Phase, rule, show
 from mlir_analysis.rules.support.stack import Stack, show_peaks

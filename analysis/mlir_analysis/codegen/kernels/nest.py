@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from mlir_analysis.buffers.aliases import may_alias
 from mlir_analysis.codegen.buffers import Buffer, Lowered, address, is_empty, load_item, store_item
 from mlir_analysis.codegen.builder import Code
 from mlir_analysis.codegen.kernels.access import Access, Body, Nest
@@ -14,7 +15,6 @@ from mlir_analysis.codegen.kernels.tiled import run_tiled
 from mlir_analysis.codegen.values import Int, Val, constant, element_of, lanes_of
 from mlir_analysis.ir.affine import AffineMap, Dim
 from mlir_analysis.ir.core import Value
-from mlir_analysis.ir.interfaces import may_alias
 from mlir_analysis.ir.types import MemRefType, Type
 
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from mlir_analysis.buffers.aliases import may_alias
 from mlir_analysis.codegen.lowering import LANE_RULES
 from mlir_analysis.codegen.ops.arith import DIVISIONS
 from mlir_analysis.ir.affine import AffineMap, Dim
 from mlir_analysis.ir.core import Block, Op, Value
-from mlir_analysis.ir.interfaces import as_structured, constant_int, effects, may_alias
+from mlir_analysis.ir.interfaces import as_structured, constant_int, effects
 from mlir_analysis.ir.types import MemRefType, ShapedType
 
 _MOST_FUSED = 16

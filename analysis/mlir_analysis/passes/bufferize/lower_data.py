@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 from itertools import product
 
+from mlir_analysis.buffers.aliases import Aliases
 from mlir_analysis.dialects.emit import Emitter
 from mlir_analysis.dialects.memref import layouts
 from mlir_analysis.dialects.shaped.reshapes import output_sizes, reassociation
@@ -16,13 +17,12 @@ from mlir_analysis.ir.attributes import (
     StringAttr,
     SymbolRefAttr,
 )
-from mlir_analysis.ir.bufferization import bufferization_of, is_tensor
+from mlir_analysis.ir.bufferization import is_tensor
 from mlir_analysis.ir.core import Block, Op, Value
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import (
     constant_int,
     destination_indices,
-    effects,
     mix,
     mixed,
     slice_of,
@@ -349,30 +349,13 @@ def _to_tensor(state: Lowering, b: Emitter, op: Op) -> None:
 def _to_buffer(state: Lowering, b: Emitter, op: Op) -> None:
     assert isinstance(op.result.type, MemRefType)
     buffer = state.conform(b, state.operand(b, op, 0), op.result.type)
-    users = _plain_users(op.result)
-    if users is None:
+    reach = Aliases().reach(op.result)
+    # What a branch or a loop passes on may outlive the region that frees the buffer.
+    if reach.escapes or any(use.frees or use.flows for _, _, use in reach.uses):
         buffer.release()
     for allocation in buffer.roots:
-        allocation.memref_users += users or ()
+        allocation.memref_users += [user for user, _, _ in reach.uses]
     state.replace(op, buffer.value)
-
-
-def _plain_users(memref: Value) -> list[Op] | None:
-    """The ops that use it or a view of it; None if one may keep it or free it."""
-    found, pending = [], [memref]
-    while pending:
-        value = pending.pop()
-        for user in value.users:
-            found.append(user)
-            if user.definition.view_of:
-                pending += user.results
-            elif not user.has(Trait.SHAPE_ONLY):
-                touched = effects(user)
-                stored = user.operands.count(value) > (touched.reads + touched.writes).count(value)
-                plain = value in touched.reads + touched.writes and not user.definition.frees
-                if stored or not plain or bufferization_of(user).external:
-                    return None
-    return found
 
 
 RULES: dict[str, Rule] = {

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from mlir_analysis.buffers.aliases import may_alias
 from mlir_analysis.cancellation import checkpoint
 from mlir_analysis.dialects.emit import Emitter
 from mlir_analysis.ir.attributes import UNIT
@@ -14,7 +15,6 @@ from mlir_analysis.ir.interfaces import (
     effects,
     has_no_effects,
     kept_dims,
-    may_alias,
     mix,
     same_index,
     slice_of,

@@ -8,13 +8,13 @@ from math import prod
 
 from mlir_analysis.bounds.analysis import element_bytes
 from mlir_analysis.bounds.stack import counted_bytes, dynamic_sizes
+from mlir_analysis.buffers.lifetimes import entry_block, lifetime
 from mlir_analysis.findings import Fix, TextEdit
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import mix
 from mlir_analysis.ir.types import I8, MemRefType
 from mlir_analysis.ir.views import Variable
-from mlir_analysis.passes.lifetimes import entry_block, lifetime
 from mlir_analysis.reader.spans import op_span
 from mlir_analysis.rules.framework import Context, show
 from mlir_analysis.rules.support.stack import Stack
@@ -173,11 +173,11 @@ def move_to_heap(ctx: Context, op: Op) -> list[Fix]:
     life = lifetime(op)
     title = f"Move {show(op.result)} to the heap"
     last = op.block.last if op.block and life is None else None
-    if life is not None and not life.frees:
+    if life is not None and life.last is not None and not life.frees:
         edits.append(ctx.edits.insert_after(life.last, [_dealloc(op)]))
     elif last is not None and _keeps_its_buffers(last):
         edits.append(ctx.edits.insert_before(last, [_dealloc(op)]))
-    elif life is None:
+    elif life is None or not life.frees:
         title += ", leaving it to you to free it"
     return [Fix(title, tuple(edits), safe=False)]
 
