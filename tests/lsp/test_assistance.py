@@ -102,6 +102,19 @@ async def test_completion_of_ops_has_snippets(open_either):
     assert buffer.slice(added.text_edit.range) == "arith.ad"
 
 
+async def test_completion_forgets_half_typed_ops_and_keeps_those_in_use(open_text):
+    buffer = open_text(
+        KERNEL.replace("  return", "  my.kept %c0 : index\n  HERE %c0 : index\n  return")
+    )
+    last = "HERE"
+    for typed in "arith.ad", "my.ke", "my.k", "arith.a", "my.":
+        buffer.replace(f"  {last} %c0", f"  {typed} %c0")
+        labels = [item.label for item in await completions(buffer, f"  {typed}| %c0")]
+        assert labels[0] == ("my.kept" if typed.startswith("my") else "arith.addf")
+        assert not {"arith.ad", "my.ke", "my.k", "arith.a"} & set(labels)
+        last = typed
+
+
 async def test_every_snippet_is_well_formed():
     for definition in all_definitions():
         snippet = snippet_for(definition)

@@ -61,6 +61,21 @@ async def test_a_pass_is_blamed_for_the_findings_that_it_brings(open_either):
     assert blamed == [("peel", "hidden-alloca-bound")]
 
 
+async def test_of_two_equal_passes_the_one_that_did_it_is_blamed(open_text):
+    text = SCRATCH.replace("cse,peel", "peel,canonicalize,peel")
+    # With the step hidden in this sum, `peel` and `peel,canonicalize` bring no finding.
+    buffer = open_text(
+        text.replace(
+            "%c4 = arith.constant 4 : index",
+            "%c2 = arith.constant 2 : index %c4 = arith.addi %c2, %c2 : index",
+        )
+    )
+    steps = (await buffer.command("showPipeline"))["steps"]
+    assert [len(step["findings"]) for step in steps[:3]] == [0, 0, 1]
+    sides = [await buffer.command("showIR", step="peel", occurrence=n) for n in (0, 1)]
+    assert [each["after"].count("scf.for") for each in sides] == [2, 4]
+
+
 async def test_a_function_with_errors_has_no_diff(open_either):
     buffer = open_either(COPYING.replace("  return", "  %half = \n  return"))
     with pytest.raises(JsonRpcException, match="it has errors"):

@@ -61,6 +61,25 @@ def test_a_settings_mistake_is_reported_each_time_that_it_is_made(start):
     assert counts == [1, 0, 0, 1]
 
 
+def test_the_status_says_where_the_target_comes_from(start, tmp_path):
+    uri, options = (tmp_path / "a.mlir").as_uri(), {"clientShowsResults": True}
+    stepped = start(UNMARKED, uri=uri, initializationOptions=options)
+
+    def status(*messages):
+        stepped.queue(*messages)
+        last = sent(stepped.finish(), "mlir-analyzer/status")[-1]
+        return last["target"], last["targetOrigin"], last["settingsFile"]
+
+    assert status() == ("any", "default", None)
+    with_run_line = opening(f"// RUN: iree-opt %s\n{UNMARKED}", uri)
+    assert status(with_run_line) == ("iree-3", "RUN lines", None)
+    file = tmp_path / "pyproject.toml"
+    file.write_text('[tool.mlir-analyzer]\ntarget = "mlir-19"')
+    assert status(opening(UNMARKED, uri)) == ("mlir-19", "file", str(file))
+    assert status(pushing(target="mlir-22")) == ("mlir-22", "editor", str(file))
+    assert status(opening(HEADLINES, uri)) == ("any", "comment", str(file))
+
+
 def test_workspace_symbols_cover_files_that_are_not_open(start, tmp_path):
     (tmp_path / ".gitignore").write_text("build/\n")
     (tmp_path / "build").mkdir()

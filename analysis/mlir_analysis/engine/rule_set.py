@@ -82,7 +82,7 @@ class RuleSet:
             after = ctx.for_copy(pipeline.stage(position).function)
             self.check_ops(after, after.function.walk())
             self.check_function(after)
-            holding = {key: holding.get(key, _blame(f, name)) for key, f in after.found.items()}
+            holding = {k: holding.get(k, _blame(f, name, position)) for k, f in after.found.items()}
         cured = in_source - holding.keys()
         for key in cured:
             ctx.found.pop(key, None)
@@ -92,7 +92,7 @@ class RuleSet:
         if self._by_phase[Phase.BUFFERIZE] and is_modelled:
             final = ctx.for_copy(pipeline.before(last), pipeline.facts(last))
             self.check_function(final, Phase.BUFFERIZE)
-            ctx.found.update({key: _blame(f, BUFFERIZE) for key, f in final.found.items()})
+            ctx.found.update({key: _blame(f, BUFFERIZE, last) for key, f in final.found.items()})
         return cured
 
 
@@ -107,9 +107,8 @@ def _check(ctx: Context, rules: list[Rule], op: Op) -> None:
             report_fault(ctx, fault)
 
 
-def _blame(finding: Finding, pass_name: str) -> Finding:
+def _blame(finding: Finding, pass_name: str, position: int) -> Finding:
     """The rules of bufferization say in their own words that it is the cause."""
     note = "" if pass_name == BUFFERIZE else f" (after `{pass_name}`)"
-    return replace(
-        finding, message=finding.message + note, data={"pass": pass_name, **finding.data}
-    )
+    data = {"pass": pass_name, "step": position, **finding.data}
+    return replace(finding, message=finding.message + note, data=data)

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from enum import Enum, auto
+from itertools import islice
 from typing import NamedTuple
 
 from mlir_analysis.assembly.constraints import constraint
+from mlir_analysis.dialects import CORE_DIALECTS
 from mlir_analysis.engine.document import Document
 from mlir_analysis.findings import Span
+from mlir_analysis.ide.hover import is_type_stated
 from mlir_analysis.ide.markdown import shorten
 from mlir_analysis.ide.snippets import snippet_for
 from mlir_analysis.ide.symbols import name_spelt, symbols_in_reach
@@ -20,10 +23,10 @@ from mlir_analysis.ir.core import Op, Region
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.types import INDEX, UNKNOWN, FunctionType, Type
 from mlir_analysis.reader.section import Section
-from mlir_analysis.reader.spans import slot_spans
+from mlir_analysis.reader.spans import op_span, slot_spans
 from mlir_analysis.syntax.masking import clean, reveal
 
-MAX_ITEMS = 200  # Of names. The list is marked incomplete, and typing on narrows it.
+MAX_ITEMS = 200  # A longer list is cut and marked incomplete, and typing on narrows it.
 _MAX_RANKED = 2000
 _MAX_DETAIL = 100
 _TYPED = re.compile(r"(?:%[\w$.-]*#\d*|[%@#!^][\w$.-]*|[\w$.]*)\Z")
@@ -82,7 +85,9 @@ def complete(document: Document, offset: int) -> Completions:
         ]
     elif _BEFORE_OP.search(before):
         has_rest = bool(clean(text[offset : line.end]).strip(" \t\r}"))
-        return Completions(replaced, _ops(section, "=" in before.rpartition("{")[2], not has_rest))
+        has_results = "=" in before.rpartition("{")[2]
+        ops = _ops(document, section, replaced, has_results, with_snippets=not has_rest)
+        items = list(islice(ops, MAX_ITEMS + 1))
     elif _BEFORE_TYPE.search(before):
         return Completions(replaced, _types(region, offset))
     else:
@@ -92,33 +97,56 @@ def complete(document: Document, offset: int) -> Completions:
 
 
 def matches(prefix: str, label: str) -> bool:
-    """Editors match loosely, so the typed letters need only appear in order."""
+    """Whether the typed letters appear in the label in order, which is how editors match."""
     letters = iter(label.lower())
     return all(letter in letters for letter in prefix.lower())
 
 
-def _ops(section: Section, has_results: bool, with_snippets: bool) -> list[Item]:
-    """With the unknown ops that the section already uses."""
-    items = [
-        Item(each.name, Kind.OP, each.summary, snippet_for(each) if with_snippets else None)
-        for each in section.registry.definitions()
-        if each.results or not has_results
-    ]
-    opaque = {
-        t.definition.name
-        for t in section.templates.known.values()
-        if t.guessed and not t.broken and t.operand_slots
-    }
-    items += [
-        Item(name, Kind.OP)
-        for name in sorted(opaque)
-        if "." in name and not section.registry.lookup(name)
-    ]
-    return items + [Item("return", Kind.OP, "Short for func.return.")] * (not has_results)
+def _ops(
+    document: Document, section: Section, typed: Span, has_results: bool, with_snippets: bool
+) -> Iterator[Item]:
+    """The ops that match, best first. They include unknown ops that the section uses."""
+    prefix, registry = document.text[typed.start : typed.end], section.registry
+    templates = section.templates.known.values()
+    dialects = {template.definition.name.partition(".")[0] for template in templates}
+    unknown = {t.definition.name for t in templates if t.guessed and t.operand_slots}
+    # An unknown op of a dialect that we know in full is a typo.
+    names = {name for name in unknown if "." in name and not _is_known_dialect(section, name)}
+    names.update(registry.op_names(), [] if has_results else ["return"])
+
+    def rank(name: str) -> tuple[bool, bool, bool, str]:
+        is_foreign = "." in name and name.partition(".")[0] not in dialects
+        return not name.startswith(prefix), prefix not in name, is_foreign, name
+
+    for name in sorted((name for name in names if matches(prefix, name)), key=rank):
+        if definition := registry.lookup(name):
+            if definition.results or not has_results:
+                snippet = snippet_for(definition) if with_snippets else None
+                yield Item(name, Kind.OP, definition.summary, snippet)
+        elif name == "return":
+            yield Item(name, Kind.OP, "Short for func.return.")
+        elif _is_used_elsewhere(document, section, name, typed):
+            yield Item(name, Kind.OP)
+
+
+def _is_known_dialect(section: Section, name: str) -> bool:
+    dialect = name.partition(".")[0]
+    return dialect in CORE_DIALECTS or section.registry.has_imported(dialect)
+
+
+def _is_used_elsewhere(document: Document, section: Section, name: str, typed: Span) -> bool:
+    """Templates outlive their statements, so each stage of a half-typed name leaves one behind."""
+    uses = re.compile(rf"{re.escape(name)}(?![\w.$])").finditer(
+        document.text, *op_span(section.root)
+    )
+    return any(
+        use.start() != typed.start and document.source.statement_at(use.start()).name == name
+        for use in uses
+    )
 
 
 def _types(region: Region | None, offset: int) -> list[Item]:
-    """Those of the nearest values come first."""
+    """Common types, after those of the nearest values."""
     nearest = zip(range(MAX_ITEMS), values_in_scope(region, offset), strict=False)
     names = dict.fromkeys([*(v.type.text for _, v in nearest if v.type is not UNKNOWN), *_TYPES])
     shaped = [Item(name, Kind.TYPE, "", f"{name}<${{1:4}}x${{2:f32}}>") for name in _CONTAINERS]
@@ -167,11 +195,11 @@ def _values(document: Document, statement: Op, region: Region | None, typed: Spa
     tests = list(_expectations(document, statement, typed))
     ranks = {t: [not fits(t) for fits in tests] for t in {value.type for value in found}}
     found.sort(key=lambda value: ranks[value.type])
-    return [Item(v.name, Kind.VALUE, "" if v.type is UNKNOWN else v.type.text) for v in found]
+    return [Item(v.name, Kind.VALUE, v.type.text if is_type_stated(v) else "") for v in found]
 
 
 def _expectations(document: Document, op: Op, typed: Span) -> Iterable[Fits]:
-    """Clues to the wanted type, the surest first. The statement is often unfinished."""
+    """Tests for the type that an operand should have, the surest first."""
     if op.block is None:
         return
     text, template = document.text, op.template
@@ -200,7 +228,7 @@ def _expectations(document: Document, op: Op, typed: Span) -> Iterable[Fits]:
 
 
 def _listed_types(document: Document, op: Op) -> list[Type]:
-    """What a call passes, or a terminator hands on."""
+    """The types that a call must pass, or that a terminator must hand on."""
     holder = op.parent
     if op.name.endswith("yield") and holder is not None:
         return [result.type for result in holder.results]

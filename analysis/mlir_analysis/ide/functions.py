@@ -27,7 +27,7 @@ def functions_with_bodies(document: Document) -> list[Unit]:
 
 
 def find_function(document: Document, name: str | None, line: int | None) -> Unit | None:
-    """The nearest to the line that has the name; or, with no name, the one around the line."""
+    """The function of that name nearest to the line; or, with no name, the one around the line."""
     if name is None and line is None:
         return None
 
@@ -67,7 +67,7 @@ def _ops_in(parent: Op, origin: int, span: Span) -> Iterator[Op]:
 
 
 def memory_of(unit: Unit) -> FunctionMemory | None:
-    """None if errors keep the passes away. Its line numbers may be stale; its ops are not."""
+    """A function's memory report, or None if it has errors. Only its line numbers may be stale."""
     pipeline = unit.pipeline()
     if pipeline is None:
         return None

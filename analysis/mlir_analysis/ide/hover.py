@@ -72,16 +72,16 @@ def _value(name: ValueName, facts_of: FactsOf) -> list[str]:
         return []
     is_definition = name.definition() == name.word.span
     group = result_group(value) if is_definition else [value]
-    typed = (f"{v.name}: {v.type}" if _is_type_stated(v) else v.name for v in group)
+    typed = (f"{v.name}: {v.type}" if is_type_stated(v) else v.name for v in group)
     paragraphs = [code_block("\n".join(typed)), _origin(name.document, value)]
     paragraphs += (
         f"The type of {code(v.name)} is not stated; our guess is {code(str(v.type))}."
         for v in group
-        if v.type is not UNKNOWN and not _is_type_stated(v)
+        if v.type is not UNKNOWN and not is_type_stated(v)
     )
     if not is_definition and value.op is not None:
         paragraphs.append(code_block(head_text(name.text, value.op)))
-    if len(group) > 1 or not _is_type_stated(value):
+    if len(group) > 1 or not is_type_stated(value):
         return paragraphs
     with verdicts.unless_broken(unit):
         paragraphs += verdicts.describe_range(value, None if is_definition else name.statement)
@@ -91,7 +91,7 @@ def _value(name: ValueName, facts_of: FactsOf) -> list[str]:
     return paragraphs
 
 
-def _is_type_stated(value: Value) -> bool:
+def is_type_stated(value: Value) -> bool:
     """Whether its definition, or a use by an op that we can read, gives its type."""
     stated = (user.template.operand_types[index] for user, index in value.uses())
     is_sure = not has_guessed_type(value) or any(type_ is not UNKNOWN for type_ in stated)

@@ -53,7 +53,7 @@ _BLANK = re.compile("«(.*?)»")
 
 @cache
 def snippet_for(definition: OpDef) -> str:
-    """It starts with the op's name. It is just that where the form has no fixed outline."""
+    """An op's name and its form with blanks, or the name alone if the form has no outline."""
     form = _WRITTEN.get(definition.name) or _outline(definition)
     numbers: dict[str, int] = {}
 

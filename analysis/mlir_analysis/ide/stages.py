@@ -59,21 +59,22 @@ def step_names(document: Document) -> list[str]:
     return [dump_title(dump) for dump in dumps_of(document)] or [s.text for s in document.steps]
 
 
-def find_step(document: Document, wanted: int | str) -> int:
-    names = step_names(document)
+def find_step(names: list[str], wanted: int | str, occurrence: int = 0) -> int:
+    """The index of a step. `occurrence` chooses among the steps of one name, from 0."""
     if isinstance(wanted, int):
         found = [wanted % len(names)] if -len(names) <= wanted < len(names) else []
     else:
         spellings = ((name, name.partition("{")[0], name.partition(" ")[2]) for name in names)
-        found = [index for index, spelt in enumerate(spellings) if wanted in spelt]
+        found = [index for index, spelt in enumerate(spellings) if wanted in spelt][occurrence:]
     if not found:
         listed = ", ".join(names[:20]) + ", ..." * (len(names) > 20)
-        raise UserError(f"there is no step {wanted!r}; the {len(names)} steps are {listed}")
+        which = f" number {occurrence + 1}" if occurrence else ""
+        raise UserError(f"there is no step {wanted!r}{which}; the {len(names)} steps are {listed}")
     return found[0]
 
 
 def _add_up(units: Iterable[tuple[Unit, Op]], before_elimination: bool = False) -> Totals:
-    """`totals` foresees elimination, so what that will remove is added back until it has run."""
+    """Sum the functions' totals. Before elimination, count the empties that it will remove."""
     parts, doomed = [], 0
     for unit, function in units:
         checkpoint()
@@ -97,7 +98,7 @@ def _add_up(units: Iterable[tuple[Unit, Op]], before_elimination: bool = False) 
 
 
 def pipeline_stages(document: Document, only: Unit | None) -> tuple[Totals, list[Stage]]:
-    """With the totals before the first pass."""
+    """The totals before the first pass, and a stage for each pass."""
     units = [only] if only else [unit for unit in document.functions() if unit.has_code()]
     document.settle(only)
     given = [unit.function for unit in units]
@@ -117,17 +118,14 @@ def pipeline_stages(document: Document, only: Unit | None) -> tuple[Totals, list
             Stage(step.text, current, changed, any(n.is_fault for n in fresh), None, stops)
         )
         given = made
-    by_pass = {
-        step.name: stage for step, stage in reversed(list(zip(document.steps, stages, strict=True)))
-    }
     first, last = op_span(only.function) if only else (0, len(document.text))
     for finding in document.quick_findings():
         if not first <= finding.span.start <= last:
             continue
-        if stage := by_pass.get(str(finding.data.get("pass"))):
-            stage.findings.append(finding)
-        elif finding.code in _ELIMINATION_RULES and (stage := by_pass.get(_ELIMINATION)):
-            stage.stops.append(Related(finding.span, finding.message))
+        if isinstance(blamed := finding.data.get("step"), int) and blamed < len(stages):
+            stages[blamed].findings.append(finding)
+        elif finding.code in _ELIMINATION_RULES and _ELIMINATION in names:
+            stages[names.index(_ELIMINATION)].stops.append(Related(finding.span, finding.message))
     return start, stages
 
 
@@ -184,7 +182,7 @@ def ir_after(document: Document, only: Unit | None, passes: int) -> str:
 
 
 def _is_unprintable(unit: Unit) -> bool:
-    """Errors keep the passes away as well, so its text stands for every stage."""
+    """Whether a function has errors. No pass runs on it, so its text stands for every stage."""
     unit.look(exact=True)
     return unit.has_errors
 
@@ -194,7 +192,7 @@ def _text_of(document: Document, dump: Section) -> str:
 
 
 def _texts_before(document: Document, dumps: list[Section]) -> Iterator[str | None]:
-    """For each dump, what it shows as the log last had it.
+    """For each dump, the previous text of the same function or module, or None.
 
     A pass on a function dumps that function alone, and a pass on a module dumps all of them. So
     a module is its last dump, with each function as the latest dump has that.
@@ -222,7 +220,7 @@ def _is_alone(function: Op) -> bool:
 
 
 def _with_functions(text: str, dump: Section, others: dict[Op, Op]) -> str:
-    """A dump's text, with some functions as other dumps have them."""
+    """A dump's text, with each key of `others` replaced by the text of its value."""
     start, end = op_span(dump.root)
     edits = []
     for own, other in others.items():

@@ -16,6 +16,11 @@ class Fields:
     def __init__(self, given: object) -> None:
         self._fields = given if isinstance(given, dict) else {}
 
+    @staticmethod
+    def of(params: types.ExecuteCommandParams) -> Fields:
+        """A command's argument, for use on the event loop."""
+        return Fields(params.arguments[0] if params.arguments else None)
+
     def get(self, key: str, default: Any, *allowed: type) -> Any:
         value = self._fields.get(key)
         if value is not None and type(value) not in allowed:

@@ -12,6 +12,9 @@ RUN = f"{SECTION}.run"
 SHOW_PIPELINE = f"{SECTION}.showPipeline"
 SHOW_IR = f"{SECTION}.showIR"
 FIX_ALL = f"{SECTION}.fixAll"
+SHOW_RESULT = f"{SECTION}.showResult"
+LIST_FUNCTIONS = f"{SECTION}.listFunctions"
+CHECK_PIPELINE = f"{SECTION}.checkPipeline"
 APPLY_EDIT = f"{SECTION}.applyEdit"
 
 

@@ -9,9 +9,12 @@ from pygls.exceptions import JsonRpcInvalidParams
 
 from mlir_analysis.engine.memory import Totals
 from mlir_analysis.engine.unit import Unit
+from mlir_analysis.errors import UserError
 from mlir_analysis.ide import stages
-from mlir_analysis.ide.functions import show_totals
+from mlir_analysis.ide.functions import functions_with_bodies, show_totals
 from mlir_analysis.ir.interfaces import symbol_name
+from mlir_analysis.passes.framework import parse_pipeline
+from mlir_analysis.reader.spans import op_span
 from mlir_analyzer.lsp import command_names, results
 from mlir_analyzer.lsp.arguments import Arguments
 from mlir_analyzer.lsp.display import show_text
@@ -29,6 +32,27 @@ async def execute_command(server: Server, params: types.ExecuteCommandParams) ->
             f"unknown command {params.command!r}; the commands are {', '.join(server.commands)}"
         )
     return await server.commands[params.command](params)
+
+
+@features.command(command_names.LIST_FUNCTIONS)
+def list_functions(server: Server, params: types.ExecuteCommandParams) -> results.Functions:
+    document = Arguments(server, params).document
+    units = [] if stages.dumps_of(document.analysis) else functions_with_bodies(document.analysis)
+    ops = [unit.function for unit in units]
+    found = [
+        results.Function(symbol_name(op) or "", str(op.attrs.get("function_type", "")), range_)
+        for op, range_ in zip(ops, document.positions.ranges(map(op_span, ops)), strict=True)
+    ]
+    return results.Functions(document.version, found)
+
+
+@features.command(command_names.CHECK_PIPELINE)
+def check_pipeline(server: Server, params: types.ExecuteCommandParams) -> dict[str, str | None]:
+    try:
+        parse_pipeline(Arguments(server, params).get("pipeline", "", str))
+    except UserError as error:
+        return {"problem": str(error)}
+    return {"problem": None}
 
 
 @features.command(command_names.SHOW_PIPELINE)
@@ -102,7 +126,8 @@ def show_ir(server: Server, params: types.ExecuteCommandParams) -> results.Sides
     analysis, side = arguments.document.analysis, arguments.get("side", "after", str)
     if side not in ("before", "after"):
         raise JsonRpcInvalidParams(f"'side' is 'before' or 'after', not {side!r}")
-    index = stages.find_step(analysis, arguments.get("step", -1, int, str))
+    step, occurrence = arguments.get("step", -1, int, str), arguments.get("occurrence", 0, int)
+    index = stages.find_step(stages.step_names(analysis), step, occurrence)
     unit = None if stages.dumps_of(analysis) else arguments.function()
     sides = stages.sides_of(analysis, unit, index)
     if not server.client_shows_results:

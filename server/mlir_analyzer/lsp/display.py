@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from concurrent.futures import Future
+from pathlib import Path
 
 from lsprotocol import types
 
@@ -15,18 +16,20 @@ _MAX_MESSAGE = 4000  # Characters.
 def show_text(server: Server, name: str, text: str) -> None:
     """Open text as a document if the client can, or else show a message that names the file."""
     path = server.scratch.write(name, text)
+    show_file(server, path, f"{shorten(text.rstrip(), _MAX_MESSAGE)}\n(saved as {path})")
 
-    def show_message() -> None:
-        server.tell(f"{shorten(text.rstrip(), _MAX_MESSAGE)}\n(saved as {path})")
+
+def show_file(server: Server, path: Path, fallback: str) -> None:
+    """Open a file in the editor, or else show the fallback as a message."""
 
     def check(answer: Future[types.ShowDocumentResult]) -> None:
         if answer.cancelled():
             return
         if answer.exception() or not getattr(answer.result(), "success", False):
-            show_message()
+            server.tell(fallback)
 
     if server.supports("window.show_document.support"):
         params = types.ShowDocumentParams(path.as_uri(), take_focus=True)
         server.window_show_document(params).add_done_callback(check)
     else:
-        show_message()
+        server.tell(fallback)

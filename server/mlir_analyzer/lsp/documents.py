@@ -46,6 +46,8 @@ class Status:
     uri: str
     target: str
     pipeline: str
+    target_origin: str  # "comment", "editor", "file", "RUN lines" or "default".
+    settings_file: str | None
 
 
 def _with_plain_line_ends(text: str) -> str:
@@ -93,7 +95,13 @@ class OpenDocument:
 
     def status(self) -> Status:
         settings = self._analysis.settings if self._analysis else self.setup.settings
-        return Status(self.uri, settings.target, settings.pipeline)
+        origin: str = self._analysis.target_origin if self._analysis else "default"
+        if origin in ("settings", "default") and self.setup.sets_target:
+            origin = "editor"
+        elif origin == "settings":
+            origin = "file"
+        file = str(self.setup.file) if self.setup.file else None
+        return Status(self.uri, settings.target, settings.pipeline, origin, file)
 
     def text_edits(self, edits: Iterable[TextEdit]) -> list[types.TextEdit]:
         ordered = sorted(edits, key=lambda edit: edit[:2])

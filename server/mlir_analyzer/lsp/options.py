@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from mlir_analysis.errors import UserError
 from mlir_analysis.ide.hints import KINDS as HINT_KINDS
 from mlir_analysis.settings import Settings
-from mlir_analyzer.configuration import Configurations, apply_options
+from mlir_analyzer.configuration import FILE_NAMES, Configurations, apply_options
 from mlir_analyzer.lsp.uris import is_inside, path_of
 
 SECTION = "mlir-analyzer"
@@ -36,6 +36,8 @@ class Setup(NamedTuple):
     settings: Settings
     hints: frozenset[str]  # The kinds of inlay hint to show.
     code_lens: bool
+    sets_target: bool  # The editor's settings name a target.
+    file: Path | None = None  # The settings file.
     problem: str | None = None  # Why the settings file was passed over.
 
 
@@ -58,15 +60,16 @@ class Options:
                     self.problems.append(f"the setting {SECTION}.{key} is ignored: {error}")
 
     def setup_in(self, folder: Path | None) -> Setup:
-        problem = None
-        try:
-            if folder is not None:
-                found = Configurations(self._overrides).for_folder(folder)
-                return Setup(found.settings, self._hints, self._code_lens)
-        except (UserError, OSError) as error:
-            problem = f"the settings file is ignored: {error}"
         settings = apply_options(Settings(), self._overrides)
-        return Setup(settings, self._hints, self._code_lens, problem)
+        setup = Setup(settings, self._hints, self._code_lens, "target" in self._overrides)
+        if folder is None:
+            return setup
+        try:
+            found = Configurations(self._overrides).for_folder(folder)
+        except (UserError, OSError) as error:
+            return setup._replace(problem=f"the settings file is ignored: {error}")
+        files = [found.folder / name for name in FILE_NAMES] if found.folder else []
+        return setup._replace(settings=found.settings, file=next(filter(Path.is_file, files), None))
 
 
 class WorkspaceOptions:

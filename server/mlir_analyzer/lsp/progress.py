@@ -1,43 +1,38 @@
-"""Waits for a child process on a thread of its own, under a progress bar that can cancel it."""
+"""The progress bar of a command that waits for a child process, and its Cancel button."""
 
 from __future__ import annotations
 
 import asyncio
 import threading
 import uuid
-from collections.abc import Callable
-from typing import TypeVar
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
 from mlir_analyzer.lsp.server import Server
 
-T = TypeVar("T")
-
 
 class ProgressBar:
-    """Shows nothing if the client has no progress bars, or refuses our token."""
+    """A context for a command. It shows nothing if the client has no bars, or refuses our token."""
 
     def __init__(self, server: Server, title: str, token: types.ProgressToken | None) -> None:
-        self.stop = threading.Event()  # Set when the user or the client cancels.
+        self.stop = threading.Event()  # Set on leaving, or when the user cancels. Threads heed it.
         self._server = server
         self._title = title
         self._offered = token
         self._token: types.ProgressToken | None = None  # Set while the bar is shown.
         self._loop = asyncio.get_running_loop()
 
-    async def run(self, work: Callable[[], T]) -> T:
-        """Run `work` on a thread. It must end soon after `stop` is set."""
-        beginning = self._server.spawn(self._begin())
-        try:
-            return await asyncio.to_thread(work)
-        finally:
-            self.stop.set()
-            beginning.cancel()
-            token, self._token = self._token, None
-            if token is not None:
-                self._server.work_done_progress.end(token, types.WorkDoneProgressEnd())
+    def __enter__(self) -> ProgressBar:
+        self._beginning = self._server.spawn(self._begin())
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop.set()
+        self._beginning.cancel()
+        token, self._token = self._token, None
+        if token is not None:
+            self._server.work_done_progress.end(token, types.WorkDoneProgressEnd())
 
     def report(self, message: str) -> None:
         """Say what the work is doing, from its thread."""

@@ -7,6 +7,19 @@ from lsprotocol import types
 
 
 @attrs.frozen
+class Function:
+    name: str
+    type: str
+    range: types.Range
+
+
+@attrs.frozen
+class Functions:
+    version: int
+    functions: list[Function]
+
+
+@attrs.frozen
 class Figures:
     allocations: int
     copies: int
@@ -75,11 +88,19 @@ class RunFailure:
 
 
 @attrs.frozen
+class KeptResult:
+    name: str
+    path: str
+    is_abridged: bool
+
+
+@attrs.frozen
 class Run:
     function: str | None
     text: str
     output: str
     results: list[str]
+    kept: list[KeptResult]
     notes: list[str]
     stats: RunStats | None
     stats_after_fixes: RunStats | None

@@ -16,6 +16,7 @@ class Job:
     entry: str | None = None  # None picks `main`, or the only public function.
     inputs: tuple[str, ...] = ()  # `4x4xf32=1` or `@a.npy`. Arguments left out are random.
     outputs: tuple[str, ...] = ()  # For each result: `@r.npy`, `-` to show it, or "" to drop it.
+    keep_in: str | None = None  # A folder for a NumPy file of each result that is shown.
     seed: int = 0
     dynamic_size: int = 8  # The size of each `?` dimension of a random argument.
     checks: bool = True
@@ -77,6 +78,7 @@ class Outcome:
     output: str = ""  # What the program printed, unless it was streamed.
     notes: list[str] = field(default_factory=list)  # Such as the inputs that we made up.
     results: list[str] = field(default_factory=list)  # Each with a heading line.
+    kept: list[tuple[str, str, bool]] = field(default_factory=list)  # Name, path, is abridged.
     stats: Stats | None = None
     stats_after_fixes: Stats | None = None  # None if no safe fix applies.
     failure: Failure | None = None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ from mlir_analyzer.runner.printing import show_array
 from mlir_analyzer.runner.runtime import Runtime, comparable_bytes
 
 _MOST_NOTES = 1000
+_MOST_KEPT_BYTES = 256 << 20
 
 
 class _Produced(NamedTuple):
@@ -140,17 +142,25 @@ class _Session:
         )
 
     def _deliver(self, run: _Run, arguments: Sequence[Array]) -> None:
-        shown = self._outcome.results
         for result, spec in zip(
             run.results, self._job.outputs or "-" * len(run.results), strict=True
         ):
             if spec == "-":
-                shown.append(result.show())
+                self._show(result)
             elif spec:
                 _save(result, spec[1:])
         for number, buffer in run.buffers.items():
             if buffer.stored.tobytes() != arguments[number].tobytes():
-                shown.append(buffer.show())
+                self._show(buffer)
+
+    def _show(self, result: _Produced) -> None:
+        self._outcome.results.append(result.show())
+        if self._job.keep_in is not None and result.stored.nbytes <= _MOST_KEPT_BYTES:
+            path = f"{self._job.keep_in}/{result.name.replace(' ', '-')}.npy"
+            with suppress(UserError):  # NumPy has no such type, or the disk is full.
+                _save(result, path)
+                is_abridged = result.stored.size > np.get_printoptions()["threshold"]
+                self._outcome.kept.append((result.name, path, is_abridged))
 
     def _difference_after_fixes(
         self, document: Document, arguments: Sequence[Array], runtime: Runtime, before: _Run
