@@ -15,7 +15,7 @@ from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Group, OpDef
 from mlir_analysis.ir.registry import register
 from mlir_analysis.ir.types import Type
-from mlir_analysis.ir.views import Assumption, Edge, Loop, Size, Structured, Term, Test
+from mlir_analysis.ir.views import Access, Assumption, Edge, Loop, Size, Structured, Term, Test
 
 if TYPE_CHECKING:
     from mlir_analysis.assembly.printer import Printer
@@ -72,6 +72,8 @@ class Fields(TypedDict, total=False):
     reads: tuple[str, ...]
     writes: tuple[str, ...]
     frees: tuple[str, ...]
+    frees_if: tuple[str, str] | None
+    accessed: Callable[[Op], Access | None] | None
     view_of: str | None
     destinations: str
     extracts_from: str | None

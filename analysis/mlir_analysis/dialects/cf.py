@@ -15,7 +15,9 @@ from mlir_analysis.ir.control import edges
 from mlir_analysis.ir.core import Block, Op, Value
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.template import Slot
+from mlir_analysis.ir.terms import operand_term, type_range, wrap
 from mlir_analysis.ir.types import I32, Type, VectorType
+from mlir_analysis.ir.views import Apply, Test
 from mlir_analysis.wording import counted
 
 _BRANCH = Trait.PURE | Trait.TERMINATOR
@@ -177,6 +179,14 @@ def _switch_operands(op: Op) -> list[range]:
     return [default, *(range(start, stop) for start, stop in pairwise(ends))]
 
 
+def _case_test(op: Op, position: int) -> Test | None:
+    cases, flag = op.ints("case_values"), op.operands[0]
+    if not 0 < position <= len(cases):
+        return None
+    case = wrap(cases[position - 1], type_range(flag.type))
+    return Test(Apply("eq", (operand_term(flag), case)), True)
+
+
 define(
     "cf.switch",
     "Jumps to the block whose case equals the flag, or else to the default.",
@@ -188,5 +198,6 @@ define(
     verify_context=_verify_targets,
     traits=_BRANCH,
     successor_operands=_switch_operands,
+    entered_if=_case_test,
     bufferization=OUR_READS,
 )

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 if TYPE_CHECKING:
     from mlir_analysis.ir.bufferization import Bufferization
     from mlir_analysis.ir.core import Op, Value
-    from mlir_analysis.ir.views import Assumption, Edge, Loop, Size, Structured, Term, Test
+    from mlir_analysis.ir.views import Access, Assumption, Edge, Loop, Size, Structured, Term, Test
 
 
 class Trait:
@@ -62,6 +62,10 @@ class Trait:
     COPIES = 1 << 36  # It overwrites all of its second operand with its first.
     LOADS_BINDING = 1 << 37  # Its tensor is a view of a buffer that the host has bound.
     HOST = 1 << 38  # It belongs to the code around dispatches, which one-shot never bufferizes.
+    STACK_SCOPE = 1 << 39  # The stack buffers that its region allocates end with that region.
+    ATOMIC = 1 << 40  # Other threads can't come between its read and its write.
+    HINT = 1 << 41  # It declares an effect only to be kept, and touches no element.
+    REARRANGES = 1 << 42  # Its result holds lanes of its operands, and may leave some out.
 
 
 class Group(NamedTuple):
@@ -84,6 +88,10 @@ class OpDef:
     reads: tuple[str, ...] = ()
     writes: tuple[str, ...] = ()
     frees: tuple[str, ...] = ()
+    # The group with a condition for each freed operand, and the group of buffers that are spared.
+    # Result `i` says whether a condition held for spared buffer `i`.
+    frees_if: tuple[str, str] | None = None
+    accessed: Callable[[Op], Access | None] | None = None  # None where a mask decides, say.
     view_of: str | None = None  # The operand whose memory its first result shares.
     destinations: str = ""  # The operand groups that its tensor results are tied to, in order.
     extracts_from: str | None = None  # With `offsets`, `sizes` and `strides` operands.
@@ -100,7 +108,8 @@ class OpDef:
     # Control flow. `control.edges` derives the edges of branches, choices and counted loops.
     successor_operands: Callable[[Op], list[range]] | None = None  # For each successor block.
     region_edges: Callable[[Op], list[Edge]] | None = None
-    # What holds whenever the region or successor at that position is entered.
+    # What holds whenever the region or successor at that position is entered. The op's tests
+    # exclude each other, and a position with none is entered only if none holds.
     entered_if: Callable[[Op, int], Test | None] | None = None
     running_regions: int | None = None  # How many regions can run, if the rest only describe it.
     callee: str | None = None  # The attribute that names the function that it calls or stands for.

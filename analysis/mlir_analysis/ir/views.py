@@ -35,6 +35,16 @@ class Slice(NamedTuple):
     strides: list[Index]
 
 
+class Access(NamedTuple):
+    """The box of one operand's elements that an op reads or writes."""
+
+    operand: Value
+    starts: Sequence[Size]
+    counts: Sequence[int]
+    clipped: Sequence[int] = ()  # The dimensions in which what lies outside is left out.
+    runs_on: bool = False  # Past the end of a row, it goes on with the next.
+
+
 @dataclass(slots=True)
 class Loop:
     """A counted loop, or a parallel nest of them. Each variable runs from the greatest of its

@@ -11,11 +11,13 @@ from mlir_analysis.assembly.parser import Parser
 from mlir_analysis.assembly.printer import Printer
 from mlir_analysis.dialects.affine import maps, scope
 from mlir_analysis.dialects.flow_checks import differ
+from mlir_analysis.dialects.shaped.checks import consecutive_elements
 from mlir_analysis.ir.affine import AffineMap
 from mlir_analysis.ir.attributes import FALSE, TRUE
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.template import Slot
 from mlir_analysis.ir.types import INDEX, MemRefType
+from mlir_analysis.ir.views import Access
 from mlir_analysis.wording import counted
 
 _ACCESS = "$memref ~@subscripts($map,$indices)"
@@ -44,6 +46,11 @@ def _verify_indices(op: Op) -> None:
     scope.check_operands(op, indices, len(indices))
 
 
+def _accessed(op: Op) -> Access | None:
+    starts = maps.as_sizes(op.attr("map", AffineMap), op.group("indices"))
+    return consecutive_elements(op.operand("memref"), starts, (op.results or op.operands)[0].type)
+
+
 def _access(
     name: str, summary: str, operands: str, results: str = "", **more: Unpack[Fields]
 ) -> None:
@@ -59,6 +66,7 @@ _access(
     types={"result": lambda types: types("memref").element},
     format=f"{_ACCESS} @attrs : type($memref)",
     reads=("memref",),
+    accessed=_accessed,
 )
 _access(
     "store",
@@ -67,6 +75,7 @@ _access(
     types={"value": lambda types: types("memref").element},
     format=f"$value , {_ACCESS} @attrs : type($memref)",
     writes=("memref",),
+    accessed=_accessed,
 )
 _access(
     "vector_load",
@@ -75,6 +84,7 @@ _access(
     "result:vector",
     format=f"{_ACCESS} @attrs : type($memref) , type($result)",
     reads=("memref",),
+    accessed=_accessed,
 )
 _access(
     "vector_store",
@@ -82,6 +92,7 @@ _access(
     f"value:vector {_OPERANDS}",
     format=f"$value , {_ACCESS} @attrs : type($memref) , type($value)",
     writes=("memref",),
+    accessed=_accessed,
 )
 
 

@@ -77,4 +77,5 @@ define(
     "[| retain ( $retained : type($retained) ) |] @attrs",
     verify=_verify_dealloc,
     frees=("memrefs",),
+    frees_if=("conditions", "retained"),
 )

@@ -28,6 +28,7 @@ define(
     format=_ELEMENT,
     verify=lambda op: checks.require_indices(op, "memref"),
     reads=("memref",),
+    accessed=checks.one_element("memref"),
 )
 define(
     "memref.store",
@@ -38,6 +39,7 @@ define(
     format=f"$value , {_ELEMENT}",
     verify=lambda op: checks.require_indices(op, "memref"),
     writes=("memref",),
+    accessed=checks.one_element("memref"),
 )
 define(
     "memref.copy",
@@ -84,6 +86,7 @@ define(
     "@attrs : type($memref)",
     verify=_verify_prefetch,
     writes=("memref",),  # As in MLIR, so that it is neither dropped nor moved.
+    traits=Trait.HINT,
 )
 define(
     "memref.dim",

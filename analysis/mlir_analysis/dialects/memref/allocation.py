@@ -117,7 +117,7 @@ define(
     results="results*",
     regions=("bodyRegion",),
     format="@results($results) $bodyRegion @attrs",
-    traits=Trait.RECURSIVE | Trait.SINGLE_BLOCK | Trait.CHOICE,
+    traits=Trait.RECURSIVE | Trait.SINGLE_BLOCK | Trait.CHOICE | Trait.STACK_SCOPE,
     verify_context=_verify_scope,
     terminator="memref.alloca_scope.return",
     bufferization=OURS_ONLY,

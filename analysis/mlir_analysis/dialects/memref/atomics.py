@@ -55,8 +55,10 @@ define(
     format=f"$kind {_AFTER_KIND}",
     normalize=_renumber,
     verify=_verify_atomic,
+    traits=Trait.ATOMIC,
     reads=("memref",),
     writes=("memref",),
+    accessed=checks.one_element("memref"),
 )
 
 
@@ -113,10 +115,11 @@ define(
     regions=("atomic_body",),
     types={"result": checks.element_of("memref")},
     format="$memref ~[ $indices ] : type($memref) $atomic_body @attrs",
-    traits=Trait.SINGLE_BLOCK | Trait.REPEATS,
+    traits=Trait.SINGLE_BLOCK | Trait.REPEATS | Trait.ATOMIC,
     verify_context=_verify_update,
     reads=("memref",),
     writes=("memref",),
+    accessed=checks.one_element("memref"),
 )
 
 

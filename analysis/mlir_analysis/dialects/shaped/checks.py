@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from mlir_analysis.assembly.declaration import Signature, require
 from mlir_analysis.ir.core import Block, Op, Value
 from mlir_analysis.ir.interfaces import constant_int, mix
-from mlir_analysis.ir.types import DYNAMIC, UNKNOWN, ShapedType, Type
-from mlir_analysis.ir.views import DimOf, Size, Term
+from mlir_analysis.ir.types import DYNAMIC, UNKNOWN, ShapedType, Type, VectorType
+from mlir_analysis.ir.views import Access, DimOf, Size, Term
 from mlir_analysis.wording import counted
 
 
@@ -43,6 +43,22 @@ def require_alike(a: ShapedType, b: ShapedType) -> None:
     """The same element type, and shapes that may be equal."""
     require_same_element(a, b)
     require_same_shape(a, b)
+
+
+def one_element(shaped: str) -> Callable[[Op], Access]:
+    """For an op that accesses one element of this operand, at its `indices`."""
+    return lambda op: Access(
+        op.operand(shaped), op.group("indices"), [1] * len(op.group("indices"))
+    )
+
+
+def consecutive_elements(base: Value, starts: Sequence[Size], vector: Type) -> Access | None:
+    """Those that a vector covers, along the last dimensions of a buffer."""
+    if vector is base.type.element:
+        return Access(base, starts, [1] * len(starts))
+    if not isinstance(vector, VectorType) or any(vector.scalable) or vector.rank > len(starts):
+        return None
+    return Access(base, starts, [1] * (len(starts) - vector.rank) + [*vector.shape], runs_on=True)
 
 
 def require_indices(op: Op, shaped: str, indices: str = "indices") -> None:

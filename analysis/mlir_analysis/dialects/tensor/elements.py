@@ -63,6 +63,7 @@ define(
     traits=Trait.PURE,
     verify=lambda op: checks.require_indices(op, "tensor"),
     integer=_element,
+    accessed=checks.one_element("tensor"),
     bufferization=READS,
 )
 define(
@@ -74,6 +75,7 @@ define(
     format="$scalar into $dest ~[ $indices ] @attrs : type($dest)",
     traits=Trait.PURE,
     verify=lambda op: checks.require_indices(op, "dest"),
+    accessed=checks.one_element("dest"),
     destinations="dest",
 )
 

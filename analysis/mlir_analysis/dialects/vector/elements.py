@@ -70,7 +70,7 @@ define(
     format=f"$source {POSITION} @attrs : type($result) from type($source)",
     normalize=densify("static_position", "position"),
     verify=_verify_extract,
-    traits=Trait.PURE,
+    traits=Trait.PURE | Trait.REARRANGES,
 )
 define(
     "vector.insert",
@@ -83,7 +83,7 @@ define(
         : type($valueToStore) into type($dest)""",
     normalize=densify("static_position", "position"),
     verify=_verify_insert,
-    traits=Trait.PURE,
+    traits=Trait.PURE | Trait.REARRANGES,
 )
 
 
@@ -133,7 +133,7 @@ define(
     attrs=dict.fromkeys(("offsets", "sizes", "strides"), kinds.ARRAY_OF_I64),
     format="$source @bare(offsets,sizes,strides) @attrs : type($source) to type($result)",
     verify=_verify_extract_slice,
-    traits=Trait.PURE,
+    traits=Trait.PURE | Trait.REARRANGES,
 )
 define(
     "vector.insert_strided_slice",
@@ -145,7 +145,7 @@ define(
     format="""$valueToStore , $dest @bare(offsets,strides) @attrs
         : type($valueToStore) into type($dest)""",
     verify=_verify_insert_slice,
-    traits=Trait.PURE,
+    traits=Trait.PURE | Trait.REARRANGES,
 )
 
 
@@ -254,7 +254,7 @@ define(
     format="$v1 , $v2 $mask @attrs : type($v1) , type($v2)",
     normalize=densify("mask"),
     verify=_verify_shuffle,
-    traits=Trait.PURE,
+    traits=Trait.PURE | Trait.REARRANGES,
 )
 
 

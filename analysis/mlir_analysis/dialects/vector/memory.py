@@ -3,6 +3,7 @@
 from mlir_analysis.assembly import kinds
 from mlir_analysis.assembly.declaration import define, require
 from mlir_analysis.dialects.iterators import enum_case
+from mlir_analysis.dialects.shaped.checks import consecutive_elements
 from mlir_analysis.dialects.vector.common import (
     require_dims,
     require_indices,
@@ -15,6 +16,7 @@ from mlir_analysis.ir.base import DialectAttr
 from mlir_analysis.ir.bufferization import READS, Bufferization, update
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.types import MemRefType
+from mlir_analysis.ir.views import Access
 
 # MLIR 22 wants a power of two, but 19 doesn't.
 _ALIGNMENT = kinds.Kind("an integer", lambda a: isinstance(a, IntegerAttr), required=False)
@@ -52,6 +54,10 @@ def _verify_masked(op: Op) -> None:
             raise Invalid(f"{other.type} must have the shape of {vector.type}", "type-mismatch")
 
 
+def _accessed(op: Op) -> Access | None:
+    return consecutive_elements(op.operand("base"), op.group("indices"), _moved(op).type)
+
+
 _PLAIN = {"nontemporal": kinds.optional(kinds.BOOL), "alignment": _ALIGNMENT}
 define(
     "vector.load",
@@ -61,6 +67,7 @@ define(
     attrs=_PLAIN,
     format=f"$base ~[ $indices ] {_ATTRS} : type($base) , type($result)",
     verify=_verify_plain,
+    accessed=_accessed,
     reads=("base",),
 )
 define(
@@ -70,6 +77,7 @@ define(
     attrs=_PLAIN,
     format=f"$valueToStore , $base ~[ $indices ] {_ATTRS} : type($base) , type($valueToStore)",
     verify=_verify_plain,
+    accessed=_accessed,
     writes=("base",),
 )
 

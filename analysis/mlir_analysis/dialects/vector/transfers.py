@@ -26,7 +26,7 @@ from mlir_analysis.ir.control import is_masked
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.interfaces import constant_int
 from mlir_analysis.ir.types import DYNAMIC, I1, ShapedType, TensorType, Type, VectorType, bit_width
-from mlir_analysis.ir.views import Slice
+from mlir_analysis.ir.views import Access, Slice
 
 if TYPE_CHECKING:
     from mlir_analysis.assembly.printer import Printer
@@ -177,6 +177,19 @@ def _verify(op: Op) -> None:
         require(len(op.results) == count, "has a result exactly when it writes to a tensor")
 
 
+def _accessed(op: Op) -> Access | None:
+    vector, indices = transferred_type(op), op.group("indices")
+    if op.group("mask") or is_masked(op) or any(vector.scalable):
+        return None
+    counts, clipped = [1] * len(indices), []
+    lanes = zip(permutation_map(op).results, vector.shape, in_bounds(op), strict=False)
+    for expr, count, is_inside in lanes:
+        if isinstance(expr, Dim):
+            counts[expr.position] = count
+            clipped += [] if is_inside else [expr.position]
+    return Access(op.operand("base"), indices, counts, clipped)
+
+
 define(
     "vector.transfer_read",
     "Reads a vector from a tensor or buffer along any of its dimensions, padding past the end.",
@@ -188,6 +201,7 @@ define(
     print=_print,
     normalize=_fill_defaults,
     verify=_verify,
+    accessed=_accessed,
     reads=("base",),
     bufferization=READS,
 )
@@ -229,6 +243,7 @@ define(
     print=_print,
     normalize=_fill_defaults,
     verify=_verify,
+    accessed=_accessed,
     writes=("base",),
     destinations="base",
     bufferization=Bufferization(role=_write_role, written_slice=_written_slice),
