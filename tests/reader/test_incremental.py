@@ -97,3 +97,47 @@ def test_the_line_index_follows_edits():
         first, last, middle = difference(old, text)
         assert old[:first] + middle + old[last:] == text
         assert len(middle) <= len(new)
+
+
+ALIAS_EDITS = [
+    ("(d0) -> (d0)>", "(d1) -> (d1)>"),
+    ("(d0) -> (d0)>", "(d0) -> (d0 * 1)>"),
+    ("(d0) -> (d0)>", "(d0, d1) -> (d0)>"),
+    ("(8, s0 - d0)", "(s0, s0 - d0)"),
+    ("!row = tensor<?xf32>", "!row = tensor<4xf32>"),
+    ("#same = affine_map<(d0) -> (d0)>", "#same = #tile"),
+    ("#tile =", "#tiled ="),
+]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_lazy_reading_ends_as_a_cold_run(seed, monkeypatch):
+    monkeypatch.setattr("mlir_analysis.engine.document._READING_STEP", 1)
+    rng = random.Random(seed)
+    edited = Document(KERNELS, lazily=True)
+    for _ in range(6):
+        old, new = rng.sample(rng.choice(ALIAS_EDITS), 2)
+        old, new = (old, new) if old in edited.text else (new, old)
+        edited.edit(*difference(edited.text, edited.text.replace(old, new, 1)), lazily=True)
+        if rng.random() < 0.3:
+            edited.edit(*random_edit(rng, edited.text), lazily=True)
+        edited.quick_findings()
+        if rng.random() < 0.5:
+            cold = Document(edited.text)
+            assert edited.findings() == cold.findings()
+            assert snapshot(edited) == snapshot(cold)
+
+
+def test_a_changed_alias_is_judged_at_once_in_its_first_users_and_keeps_their_ops():
+    user = "func.func @f{}(%n: index) {{\n  %s = affine.min #cap(%n)\n"
+    user += "  %m = memref.alloca(%s) : memref<?xi8>\n  return\n}}\n"
+    text = "#cap = affine_map<(d) -> (d, 8)>\n" + "".join(map(user.format, range(400)))
+    document = Document(text)
+    assert document.quick_findings() == []
+    before = ops_of(document)
+    document.edit(*difference(text, text.replace("(d, 8)", "(d, d)")), lazily=True)
+    assert 0 < len(document.quick_findings()) < 400
+    assert not document.is_settled
+    document.finish_reading()
+    assert len(document.quick_findings()) == 400
+    assert len(ops_of(document) - before) == 1

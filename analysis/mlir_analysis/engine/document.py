@@ -2,6 +2,9 @@
 
 A document is not thread-safe. `settle` and `findings` may be cancelled at any checkpoint and
 resumed later; an edit must not run while they do.
+
+An editor can open and edit `lazily`, to show the first findings sooner. It must then call
+`finish_reading` before it looks at the IR.
 """
 
 from __future__ import annotations
@@ -11,6 +14,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Literal
 
+from mlir_analysis.cancellation import checkpoint
 from mlir_analysis.engine.call_graph import CallGraph
 from mlir_analysis.engine.comments import Comments, mentions_keyword
 from mlir_analysis.engine.rule_set import RuleSet
@@ -24,16 +28,18 @@ from mlir_analysis.ir.template import ELIDED
 from mlir_analysis.passes.framework import BUFFERIZE, parse_pipeline, through_bufferization
 from mlir_analysis.reader.section import Section
 from mlir_analysis.reader.source import SourceFile, difference, lines_around
-from mlir_analysis.reader.splice import Splice
+from mlir_analysis.reader.splice import Change, Splice
 from mlir_analysis.rules.validity import VALIDITY_RULES
 from mlir_analysis.rules.validity.names import ANY_SYMBOL
 from mlir_analysis.settings import Settings
 from mlir_analysis.syntax.lines import LineIndex
 from mlir_analysis.syntax.run_lines import mentions_directive
 
+_READING_STEP = 5_000  # Characters, which take a few milliseconds.
+
 
 class Document:
-    def __init__(self, text: str, settings: Settings | None = None) -> None:
+    def __init__(self, text: str, settings: Settings | None = None, lazily: bool = False) -> None:
         self._given = settings or Settings()
         self.comments = Comments(text)
         self.run_settings = run_settings(text)
@@ -46,12 +52,20 @@ class Document:
         self.calls = CallGraph(Unit.callees)
         self.call_depth = 0  # How many analyses are waiting for a callee's.
         self._adopt_settings()
-        self._read(text)
+        self._read(text, lazily)
 
-    def _read(self, text: str) -> None:
-        self.source: SourceFile = SourceFile(text, self.settings.registry)
-        for section in self.source.sections:
-            self._add_units(section, [section.root, *section.functions])
+    def _read(self, text: str, lazily: bool = False) -> None:
+        self.source: SourceFile = SourceFile(text, self.settings.registry, lazily)
+        self._follow(Change([], [], [], self.source.sections))
+
+    def read_on(self, budget: int = _READING_STEP, from_end: bool = False) -> None:
+        """Do about `budget` characters of the reading that was put off."""
+        self._follow(self.source.read_back(budget) if from_end else self.source.read_on(budget))
+
+    def finish_reading(self) -> None:
+        while not self.source.is_read:
+            self.read_on()
+            checkpoint()
 
     @property
     def text(self) -> str:
@@ -63,7 +77,7 @@ class Document:
 
     @property
     def is_settled(self) -> bool:
-        return not self._unsettled
+        return not self._unsettled and self.source.is_read
 
     def functions(self) -> list[Unit]:
         """Every unit in text order; a section's root comes before its functions."""
@@ -117,14 +131,32 @@ class Document:
         if text != self.text:
             self.edit(*difference(self.text, text))
 
-    def edit(self, start: int, end: int, replacement: str) -> None:
+    def edit(self, start: int, end: int, replacement: str, lazily: bool = False) -> None:
+        while self.source.unread:
+            self.read_on(len(self.text))
         delta = len(replacement) - (end - start)
         statement = self.source.statement_at(start)
         for op in (statement, *statement.ancestors()):
             if op in self.units:
                 self.units[op].follow_edit(start - op.start, end - op.start, delta)
         touched = lines_around(self.text, start, end)
-        change = self.source.edit(start, end, replacement)
+        self._follow(self.source.edit(start, end, replacement))
+        touched += "\n" + lines_around(self.text, start, start + len(replacement))
+        if mentions_keyword(touched):
+            self.comments = Comments(self.text)
+        elif delta:
+            self.comments.follow_edit(end, delta)
+        if mentions_directive(touched):
+            self.run_settings = run_settings(self.text)
+        if mentions_keyword(touched) or mentions_directive(touched):
+            self._adopt_settings()
+        if not self.source.is_read:
+            # The first users of a changed alias are renewed at once. A fault in it shows there.
+            self._follow(self.source.read_on(_READING_STEP, may_overrun=False))
+        while not lazily and not self.source.is_read:
+            self.read_on(len(self.text))
+
+    def _follow(self, change: Change) -> None:
         self.calls.forget()
         retired: list[Unit] = []
         for section in change.removed_sections:
@@ -136,19 +168,18 @@ class Document:
         ]
         for splice in change.splices:
             self._follow_splice(splice, retired, added)
+        for op in change.patched:
+            self._follow_patch(op)
         predecessors = {symbol_name(unit.function): unit for unit in retired}
-        for unit in added:
+        for unit in added if retired else ():
             if predecessor := predecessors.pop(symbol_name(unit.function), None):
                 unit.inherit(predecessor)
-        touched += "\n" + lines_around(self.text, start, start + len(replacement))
-        if mentions_keyword(touched):
-            self.comments = Comments(self.text)
-        elif delta:
-            self.comments.follow_edit(end, delta)
-        if mentions_directive(touched):
-            self.run_settings = run_settings(self.text)
-        if mentions_keyword(touched) or mentions_directive(touched):
-            self._adopt_settings()
+
+    def _follow_patch(self, op: Op) -> None:
+        unit = self.unit_of(op)
+        self._invalidate(unit, [op])
+        names = [name for each in (op, *op.ancestors()) if (name := symbol_name(each))]
+        self._invalidate_users(unit.section, names)
 
     def _follow_splice(self, splice: Splice, retired: list[Unit], added: list[Unit]) -> None:
         unit = self.unit_of(splice.holder)
@@ -221,6 +252,7 @@ class Document:
 
     def settle(self, only: Unit | None = None) -> None:
         """Bring every function, or one, to what a cold run gives."""
+        self.finish_reading()
         for unit in list(self._unsettled) if only is None else [only]:
             if unit in self._unsettled:
                 unit.settle()

@@ -31,6 +31,7 @@ from mlir_analysis.syntax.lines import LineIndex
 
 _SMALL_FUNCTION = 6000  # Characters. Looking at all of it takes about a millisecond.
 _MAX_NEIGHBOURS = 40
+_MAX_TOUCHED = 500  # Beyond this many ops, looking at all is quicker than finding their neighbours.
 _MAX_CALL_DEPTH = 8  # Analyses that wait for a callee's, each holding some of Python's stack.
 
 
@@ -129,8 +130,10 @@ class Unit:
     # Keeping up with edits
 
     def invalidate(self, touched: list[Op] | None) -> None:
-        both = touched is not None and self.touched is not None
-        self.touched = [*(self.touched or ()), *(touched or ())] if both else None
+        if touched is None or self.touched is None or len(self.touched) > _MAX_TOUCHED:
+            self.touched = None
+        else:
+            self.touched += touched
         self.local_is_exact, self._pipeline = False, None
 
     def follow_edit(self, start: int, end: int, delta: int) -> None:

@@ -5,36 +5,77 @@ from __future__ import annotations
 import re
 import sys
 from bisect import bisect_right
-from typing import NamedTuple
+from collections import deque
+from collections.abc import Callable
 
 import mlir_analysis.dialects  # noqa: F401  Makes the dialects known.
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.registry import BUILT_IN, Registry
+from mlir_analysis.ir.template import ALIAS
+from mlir_analysis.reader.alias_changes import StaleUsers, adopt_aliases
 from mlir_analysis.reader.section import Section
 from mlir_analysis.reader.spans import op_span, own_text_spans, statement_at
-from mlir_analysis.reader.splice import Edit, Splice, splice
+from mlir_analysis.reader.splice import Change, Edit, splice
 from mlir_analysis.syntax.lines import LineIndex
 from mlir_analysis.syntax.masking import clean
 from mlir_analysis.syntax.scanner import MAX_NESTING
-from mlir_analysis.syntax.sections import may_move_sections, split_sections, starts_with_message
-
-
-class Change(NamedTuple):
-    """Either some statements of one section were replaced, or whole sections were."""
-
-    splices: list[Splice]
-    removed_sections: list[Section]
-    added_sections: list[Section]
+from mlir_analysis.syntax.sections import (
+    SectionText,
+    may_move_sections,
+    split_sections,
+    starts_with_message,
+)
 
 
 class SourceFile:
-    def __init__(self, text: str, registry: Registry = BUILT_IN) -> None:
+    """Reading can be put off: sections that are not read yet, and the users of a changed alias.
+
+    The IR equals a cold read's once `read_on` has been called until `is_read`.
+    """
+
+    def __init__(self, text: str, registry: Registry = BUILT_IN, lazily: bool = False) -> None:
         # Every walk of the IR recurses by a few frames for each level of nesting.
         sys.setrecursionlimit(max(sys.getrecursionlimit(), 25 * MAX_NESTING))
         self.text = text
         self.registry = registry
         self.lines = LineIndex(text)
-        self.sections = [Section(text, place, registry) for place in split_sections(text)]
+        self.sections: list[Section] = []
+        self.unread = deque(split_sections(text))  # They must be read before any edit.
+        self._stale: dict[Section, StaleUsers] = {}
+        if not lazily:
+            self.read_on(len(text) + len(self.unread))
+
+    @property
+    def is_read(self) -> bool:
+        return not self.unread and not self._stale
+
+    def read_on(self, budget: int, may_overrun: bool = True) -> Change:
+        """Do about `budget` characters of the reading that was put off."""
+        if self._stale:
+            section, stale = next(iter(self._stale.items()))
+            change = stale.renew(self.text, budget, may_overrun)
+            if change is None:
+                at = section.root.offset
+                return self._read_again(Edit(self.text, self.text, at, at))
+            if stale.is_done:
+                del self._stale[section]
+            return change
+        added = self._read_sections(self.unread.popleft, budget)
+        self.sections += added
+        return Change([], [], [], added)
+
+    def read_back(self, budget: int) -> Change:
+        """Read sections from the end instead. A file must be read in one direction only."""
+        added = self._read_sections(self.unread.pop, budget)
+        self.sections[:0] = reversed(added)
+        return Change([], [], [], added)
+
+    def _read_sections(self, take: Callable[[], SectionText], budget: int) -> list[Section]:
+        sections = []
+        while self.unread and budget > 0:
+            sections.append(Section(self.text, take(), self.registry))
+            budget -= sections[-1].root.length + 1
+        return sections
 
     def section_at(self, offset: int) -> Section:
         index = bisect_right(self.sections, offset, key=lambda s: s.root.offset + s.marker_offset)
@@ -62,12 +103,20 @@ class SourceFile:
         self.text = edit.new
         self.lines.update(edit.new, start, end, start + len(replacement))
         section = self.section_at(start)
-        splices = splice(section, edit) if _keeps_sections(section, edit) else None
-        if splices is None:
+        done = splice(section, edit) if _keeps_sections(section, edit) else None
+        if done is None:
             return self._read_again(edit)
-        for later in self.sections[self.sections.index(section) + 1 :]:
+        has_alias = any(op.name == ALIAS for op in done.removed + done.added)
+        changed = adopt_aliases(section, edit.new) if has_alias else set()
+        if changed is None:
+            return self._read_again(edit)
+        if section in self._stale:
+            changed |= self._stale[section].names
+        if changed:
+            self._stale[section] = StaleUsers(section, changed)
+        for later in self.sections[self.sections.index(section) + 1 :] if edit.delta else ():
             later.root.offset += edit.delta
-        return Change(splices, [], [])
+        return Change([done], [], [], [])
 
     def _read_again(self, edit: Edit) -> Change:
         """Sections that the edit didn't touch are kept."""
@@ -89,7 +138,8 @@ class SourceFile:
             found.root.offset, found.marker_offset = place.start, place.marker - place.start
             self.sections.append(found)
         remaining = set(self.sections)
-        return Change([], [section for section in old if section not in remaining], added)
+        self._stale = {s: stale for s, stale in self._stale.items() if s in remaining}
+        return Change([], [], [section for section in old if section not in remaining], added)
 
 
 def _keeps_sections(section: Section, edit: Edit) -> bool:

@@ -10,16 +10,13 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from mlir_analysis.assembly.attribute_reader import Aliases
 from mlir_analysis.errors import ParseError
 from mlir_analysis.ir.core import Block, Op, Region, Value
 from mlir_analysis.ir.definition import Trait
-from mlir_analysis.ir.template import ALIAS
 from mlir_analysis.reader.guesses import has_guessed_type
 from mlir_analysis.reader.linker import Linker, adopt_type, imply_terminator
-from mlir_analysis.reader.section import Section, alias_texts
-from mlir_analysis.reader.spans import child_at, op_span, start_of_search, statement_at
-from mlir_analysis.reader.templates import Templates
+from mlir_analysis.reader.section import Section
+from mlir_analysis.reader.spans import child_at, op_span, start_of_search
 from mlir_analysis.syntax.masking import VALUE, clean
 from mlir_analysis.syntax.scanner import (
     LONE_NAME,
@@ -30,7 +27,6 @@ from mlir_analysis.syntax.scanner import (
     scan,
 )
 
-_NAME_END = r"(?![\w$.-])"
 _MAX_SEARCHED_NAMES = 200
 _MAX_LOOKAHEAD = 10_000
 
@@ -56,6 +52,15 @@ class Splice(NamedTuple):
     added: list[Op]
 
 
+class Change(NamedTuple):
+    """What became of the IR."""
+
+    splices: list[Splice]
+    patched: list[Op]  # Those that kept their place, but have new attributes.
+    removed_sections: list[Section]
+    added_sections: list[Section]
+
+
 class _Run(NamedTuple):
     """The ops of a block between `before` and `after`, and their text before the edit."""
 
@@ -66,19 +71,14 @@ class _Run(NamedTuple):
     end: int
 
 
-def splice(section: Section, edit: Edit) -> list[Splice] | None:
+def splice(section: Section, edit: Edit) -> Splice | None:
     """None if the section must be read anew; it may then be left in any state."""
     if not section.balanced:
         return None
     for region in reversed(list(_regions_around(section, edit))):
         for run in _runs_around(section, region, edit):
-            done = _replace(section, run, edit)
-            if done is None:
-                continue
-            if not any(op.name == ALIAS for op in done.removed + done.added):
-                return [done]
-            followers = _follow_aliases(section, edit.new)
-            return None if followers is None else [done, *followers]
+            if done := _replace(section, run, edit):
+                return done
     return None
 
 
@@ -377,42 +377,11 @@ def _renew_terminator(section: Section, holder: Op, region: Region, added: list[
         added.append(block.last)
 
 
-def _follow_aliases(section: Section, text: str) -> list[Splice] | None:
-    """Read again each function or statement that names an alias whose meaning has changed."""
-    definitions = [op.template for op in section.alias_ops()]
-    if len(section.region.blocks) > 1 or any(t.split is not None for t in definitions):
+def read_again(section: Section, op: Op, text: str) -> Splice | None:
+    """Replace a statement whose text is unchanged. None if the section must be read anew."""
+    if op.block is None or op is op.block.label or not op.length:
         return None
-    old = section.aliases.texts
-    new = alias_texts(clean(text[slice(*op_span(op))]) for op in section.alias_ops())
-    changed = {name for name in old.keys() | new.keys() if old.get(name) != new.get(name)}
-    if not changed:
-        return []
-    while True:
-        mention = re.compile(f"(?:{'|'.join(map(re.escape, changed))}){_NAME_END}")
-        dependents = {name for name, value in new.items() if mention.search(value)}
-        if dependents <= changed:
-            break
-        changed |= dependents
-    section.templates = Templates(Aliases(new), section.registry)
-    splices, (position, end) = [], op_span(section.root)
-    cursor = section.root.body.first
-    while found := mention.search(text, position, end):
-        while cursor is not None and op_span(cursor).end < found.end():
-            cursor = cursor.next
-        position = found.end()
-        if cursor is None or cursor.start > found.start():
-            continue
-        op = cursor if cursor.has(Trait.FUNCTION) else statement_at(cursor, found.start())
-        op = op.enclosing(Trait.FUNCTION) or op
-        if op.block is None or op is op.block.label or not op.length:
-            return None
-        start, position = op_span(op)
-        after = op.next if op.next and op.next.length else None
-        done = _replace(
-            section, _Run(op.block, op.prev, after, start, position), Edit(text, text, 0, 0)
-        )
-        if done is None or len(done.added) != 1 or done.added[0].template.split is not None:
-            return None
-        cursor = done.added[0] if cursor is op else cursor
-        splices.append(done)
-    return splices
+    after = op.next if op.next and op.next.length else None
+    done = _replace(section, _Run(op.block, op.prev, after, *op_span(op)), Edit(text, text, 0, 0))
+    is_alike = done and len(done.added) == 1 and done.added[0].template.split is None
+    return done if is_alike else None
