@@ -64,11 +64,11 @@ class StaleUsers:
                     budget -= len(op.template.text)
                 else:
                     op = op if op.has(Trait.FUNCTION) else op.enclosing(Trait.FUNCTION) or op
-                    if op.length > budget and not may_overrun:
+                    # A change must not name ops that it goes on to replace.
+                    renewed = change.patched[-1:] + [done.holder for done in change.splices[-1:]]
+                    if (op.length > budget and not may_overrun) or any(map(op.contains, renewed)):
                         return change
                     budget, resume = budget - op.length, op_span(op).end
-                    while change.patched and op.contains(change.patched[-1]):
-                        change.patched.pop()
                     if (done := read_again(self._section, op, text)) is None:
                         return None
                     change.splices.append(done)
