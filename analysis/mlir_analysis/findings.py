@@ -1,6 +1,6 @@
 """What an analysis reports. Offsets count characters of the document's text."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -44,11 +44,15 @@ class Finding:
 
     def shifted(self, delta: int, after: int | None = None) -> "Finding":
         """Move every offset, or only those from `after` on, by `delta`."""
-        # An edit moves every finding below it, so this skips the named tuples' slow constructors.
-        new, first = tuple.__new__, float("-inf") if after is None else after
+        if after is None:
+            return self.moved(delta.__add__) if delta else self
+        return self.moved(lambda offset: offset + delta if offset >= after else offset)
+
+    def moved(self, new_offset: Callable[[int], int]) -> "Finding":
+        new = tuple.__new__  # The named tuples' own constructors are slow.
 
         def move(start: int, end: int) -> tuple[int, int]:
-            return start + delta if start >= first else start, end + delta if end >= first else end
+            return new_offset(start), new_offset(end)
 
         related = [new(Related, (new(Span, move(*span)), note)) for span, note in self.related]
         fixes = [

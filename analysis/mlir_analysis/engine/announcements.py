@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from mlir_analysis.findings import Finding, Span
+from mlir_analysis.engine.placed import Placed
+from mlir_analysis.findings import Span
 from mlir_analysis.reader.source import SourceFile
 from mlir_analysis.syntax.masking import COMMENT_LINES, clean
 
@@ -44,13 +45,13 @@ class Announced:
         stopped_at = [] if self._stop is None else source.ops_on_line(self._stop)
         self._unfinished = {holder for op in stopped_at for holder in op.ancestors()}
 
-    def covers(self, finding: Finding) -> bool:
-        line = self._source.lines.line_of(finding.span.start)
+    def covers(self, finding: Placed) -> bool:
+        line = self._source.lines.line_of(finding.offset)
         is_unread = self._stop is not None and line > self._stop
         if self._has_no_place or is_unread or line in self._lines:
             return True
         # The real verifier may blame an op where we blame its terminator, or the reverse.
-        op, announced = self._source.statement_at(finding.span.start), self._ops
+        op, announced = self._source.statement_at(finding.offset), self._ops
         return (
             op in announced
             or (op in self._unfinished and finding.code in ("syntax-error", "invalid-op"))

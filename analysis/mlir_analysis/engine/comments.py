@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from mlir_analysis.engine.announcements import Announced, Announcement, announcements_in
+from mlir_analysis.engine.placed import Placed
 from mlir_analysis.errors import UserError
 from mlir_analysis.findings import Finding, Span
 from mlir_analysis.passes.framework import parse_pipeline
@@ -90,7 +91,7 @@ class Comments:
         self.announcements = [Announcement(moved(a.comment), *a[1:]) for a in self.announcements]
         self.faults = [fault.shifted(delta, after=offset) for fault in self.faults]
 
-    def filter(self, source: SourceFile, findings: list[Finding]) -> list[Finding]:
+    def filter(self, source: SourceFile, findings: list[Placed]) -> list[Placed]:
         if findings and self.suppressions:
             silenced = {
                 (op, rule)
@@ -102,20 +103,19 @@ class Comments:
             findings = [
                 f
                 for f in findings
-                if f.code not in named
-                or (source.statement_at(f.span.start), f.code) not in silenced
+                if f.code not in named or (source.statement_at(f.offset), f.code) not in silenced
             ]
         if not self.announcements:
             return findings
         by_section: dict[Section, Announced] = {}
 
-        def is_announced(finding: Finding) -> bool:
+        def is_announced(finding: Placed) -> bool:
             if finding.code not in VALIDITY_RULES or finding.code == "internal-error":
                 return False
-            section = source.section_at(finding.span.start)
+            section = source.section_at(finding.offset)
             if section not in by_section:
                 by_section[section] = Announced(source, self._announcements_of(section))
-            return finding not in self.faults and by_section[section].covers(finding)
+            return by_section[section].covers(finding)
 
         return [finding for finding in findings if not is_announced(finding)]
 

@@ -17,10 +17,11 @@ from typing import Literal
 from mlir_analysis.cancellation import checkpoint
 from mlir_analysis.engine.call_graph import CallGraph
 from mlir_analysis.engine.comments import Comments, mentions_keyword
+from mlir_analysis.engine.placed import Placed, text_order
 from mlir_analysis.engine.rule_set import RuleSet
 from mlir_analysis.engine.run_settings import run_settings
 from mlir_analysis.engine.unit import Unit
-from mlir_analysis.findings import Finding, in_text_order
+from mlir_analysis.findings import Finding
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import symbol_name
@@ -245,10 +246,20 @@ class Document:
 
     def quick_findings(self) -> list[Finding]:
         """Local rules on what the edits touched, with the last results for everything else."""
+        return [each.finding() for each in self.placed_findings(settled=False)]
+
+    def placed_findings(self, settled: bool) -> list[Placed]:
+        """The same objects come back for as long as the findings only move."""
+        if settled:
+            self.settle()
+        self.look()
+        return self._collect(self.reporting)
+
+    def look(self) -> None:
+        """Run the local rules on what is new or edited."""
         for unit in list(self._unseen):
             unit.look(exact=False)
-            del self._unseen[unit]
-        return self._collect(self.reporting)
+            self._unseen.pop(unit, None)
 
     def settle(self, only: Unit | None = None) -> None:
         """Bring every function, or one, to what a cold run gives."""
@@ -260,15 +271,14 @@ class Document:
                 self._unseen.pop(unit, None)
 
     def findings(self) -> list[Finding]:
-        self.settle()
-        return self._collect(self.reporting)
+        return [each.finding() for each in self.placed_findings(settled=True)]
 
     def share_of_findings(self, share: int, shares: int) -> list[Finding]:
         """The findings of one shard of the functions, for linting on several cores."""
         units = list(self.units.values())[share::shares]
         for unit in units:
             self.settle(only=unit)
-        return self._collect(units, with_comments=share == 0)
+        return [each.finding() for each in self._collect(units, with_comments=share == 0)]
 
     def errors(self) -> list[Finding]:
         """What makes the IR invalid, whatever is selected, suppressed or announced."""
@@ -278,14 +288,12 @@ class Document:
         errors = (f for f in found if f.code in VALIDITY_RULES and f.code != "internal-error")
         return sorted(errors, key=lambda finding: finding.span)
 
-    def _collect(self, units: Iterable[Unit], with_comments: bool = True) -> list[Finding]:
+    def _collect(self, units: Iterable[Unit], with_comments: bool = True) -> list[Placed]:
         settings = self.settings
-        found = [finding for unit in units for finding in unit.findings()]
-        found += self.comments.faults if with_comments else []
-        found = self.comments.filter(self.source, [f for f in found if settings.enables(f.code)])
-        if settings.severity:
-            found = [replace(f, severity=settings.severity.get(f.code, f.severity)) for f in found]
-        if self.run_settings.is_test:
-            # A test's checks and passes were written for exactly this IR, however it is spelt.
-            found = [f if f.code == "outdated-syntax" else f.with_unsafe_fixes() for f in found]
-        return in_text_order(found)
+        found = [each for unit in units for each in unit.placed() if settings.enables(each.code)]
+        found = self.comments.filter(self.source, found)
+        for fault in self.comments.faults if with_comments else ():
+            if settings.enables(fault.code):
+                severity = settings.severity.get(fault.code, fault.severity)
+                found.append(Placed(replace(fault, severity=severity)))
+        return sorted(found, key=text_order)

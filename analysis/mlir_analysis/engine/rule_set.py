@@ -65,7 +65,9 @@ class RuleSet:
     def check_function(self, ctx: Context, phase: Phase = Phase.FUNCTION) -> None:
         _check(ctx, self._by_phase[phase], ctx.function)
 
-    def follow_pipeline(self, ctx: Context, pipeline: FunctionPipeline, local: Found) -> set[Key]:
+    def follow_pipeline(
+        self, ctx: Context, pipeline: FunctionPipeline, local: Iterable[Key]
+    ) -> set[Key]:
         """Add to `ctx` what the passes bring about, and return what they cure.
 
         A finding counts if it still holds when bufferization starts. It is blamed on the pass

@@ -10,6 +10,7 @@ from typing import Protocol
 
 from mlir_analysis.cancellation import checkpoint
 from mlir_analysis.engine.call_graph import CallGraph
+from mlir_analysis.engine.placed import Anchor, Placed
 from mlir_analysis.engine.rule_set import Found, Key, RuleSet, contained
 from mlir_analysis.findings import Finding, Span
 from mlir_analysis.ir.attributes import SymbolRefAttr
@@ -77,10 +78,11 @@ class Unit:
         self.local_is_exact = False
         self.touched: list[Op] | None = None  # Since the last look; None stands for every op.
         self.asked_for: set[str] = set()
-        self._local: Found = {}
-        self._deep: Found = {}
+        self._anchor = Anchor()
+        self._local: dict[Key, Placed] = {}
+        self._deep: dict[Key, Placed] = {}
         self._cured: set[Key] = set()  # Local findings that the pipeline removes.
-        self._placed: tuple[int, list[Finding]] | None = None
+        self._shown: list[Placed] = []
         self._pipeline: FunctionPipeline | None = None
 
     # What other functions this one depends on
@@ -139,31 +141,33 @@ class Unit:
     def follow_edit(self, start: int, end: int, delta: int) -> None:
         """Keep stored findings on their text. Offsets are relative to the function."""
         for found in self._local, self._deep:
-            for key, finding in list(found.items()):
-                if start < finding.span.end and end > finding.span.start:
+            for key, placed in list(found.items()):
+                if start < placed.end and end > placed.start:
                     del found[key]
-                elif delta:
-                    found[key] = finding.shifted(delta, after=end)
-        self._placed = None
+                elif placed.end >= end:
+                    placed.start += delta if placed.start >= end else 0
+                    placed.end += delta
+        if delta and (self._local or self._deep):
+            self._anchor.moves.append((end, delta))
+        self._note_new_findings()
 
     def inherit(self, other: Unit) -> None:
         """Show the deep findings of the function that this one replaces, until its own are in."""
-        self._deep = other._deep
+        self._deep = {key: Placed(old.relative(), self._anchor) for key, old in other._deep.items()}
         self._note_new_findings()
 
     def _note_new_findings(self) -> None:
-        self._placed = None
-        if self._local or self._deep:
+        if self._local or self._deep or self._shown:
+            self._shown = [each for key, each in self._local.items() if key not in self._cured]
+            self._shown += self._deep.values()
             self.document.reporting[self] = None
 
+    def placed(self) -> list[Placed]:
+        self._anchor.origin = self.function.start
+        return self._shown
+
     def findings(self) -> list[Finding]:
-        if not self._local and not self._deep:
-            return []
-        start = self.function.start
-        if self._placed is None or self._placed[0] != start:
-            shown = [f for key, f in self._local.items() if key not in self._cured]
-            self._placed = start, [f.shifted(start) for f in [*shown, *self._deep.values()]]
-        return self._placed[1]
+        return [each.finding() for each in self.placed()]
 
     # Local findings
 
@@ -190,11 +194,11 @@ class Unit:
         ctx.is_incomplete = self.has_errors or self.has_gaps
         if not self.has_cycle:
             self.document.rules.check_ops(ctx, ops)
-        kept: Found = {}
+        kept: dict[Key, Placed] = {}
         if not whole:
             seen, is_live = set(ops), self.function.contains
             kept = {k: f for k, f in self._local.items() if k[1] not in seen and is_live(k[1])}
-        self._local = kept | self._relative(ctx.found)
+        self._local = kept | self._place(ctx.found, self._local)
         self._note_new_findings()
         self.touched, self.local_is_exact = [], whole
 
@@ -250,7 +254,9 @@ class Unit:
             self.document.rules.check_function(ctx)
             with contained(ctx):
                 cured = self.document.rules.follow_pipeline(ctx, pipeline, self._local)
-        self._deep = {k: f for k, f in self._relative(ctx.found).items() if k not in self._local}
+        deep = {key: finding for key, finding in ctx.found.items() if key not in self._local}
+        self._deep = self._place(deep, self._deep)
+        self._anchor.apply_moves([*self._local.values(), *self._deep.values()])
         self._cured = cured
         self._note_new_findings()
 
@@ -264,18 +270,25 @@ class Unit:
         ctx.in_log = self.section.in_log
         return ctx
 
-    def _relative(self, found: Found) -> Found:
+    def _place(self, found: Found, earlier: dict[Key, Placed]) -> dict[Key, Placed]:
         """What points outside the function is dropped: edits there would not move it."""
         if not found:
             return {}
         start = self.function.start
         end = start + self.function.length
 
+        severities = self.document.settings.severity
+
         def confine(finding: Finding) -> Finding:
             related = tuple(r for r in finding.related if start <= r.span.start <= end)
-            return replace(finding, related=related).shifted(-start)
+            severity = severities.get(finding.code, finding.severity)
+            return replace(finding, related=related, severity=severity).shifted(-start)
 
-        return {key: confine(finding) for key, finding in found.items()}
+        placed = {}
+        for key, finding in found.items():
+            old, new = earlier.get(key), confine(finding)
+            placed[key] = old if old and old.relative() == new else Placed(new, self._anchor)
+        return placed
 
 
 def _spread(ops: list[Op], neighbours: Callable[[Op], list[Op]]) -> list[Op]:

@@ -135,7 +135,8 @@ def _fix_all(server: Server, document: OpenDocument, is_asked_for: bool) -> list
     """Asked for by kind, as on saving, the action carries its edit. In a menu it is a command."""
     action = types.CodeAction(_FIX_ALL_TITLE, Kind.SourceFixAll)
     if not is_asked_for:
-        if sum(applicable_fix(f, unsafe=False) is not None for f in document.findings(False)) < 2:
+        found = (each.finding() for each in document.findings(settled=False))
+        if sum(applicable_fix(finding, unsafe=False) is not None for finding in found) < 2:
             return []
         if server.supports("workspace.apply_edit"):
             action.command = command(_FIX_ALL_TITLE, FIX_ALL, uri=document.uri)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from lsprotocol import types
 
+from mlir_analysis.engine.placed import Placed
 from mlir_analysis.findings import Finding
 from mlir_analysis.settings import Severity
 from mlir_analyzer.lsp.positions import Positions
@@ -28,11 +29,9 @@ _LINE_NUMBER = re.compile(r'(?<=\{"line":)(\d+)(?=,"character":)')
 
 
 class _Entry(NamedTuple):
-    finding: Finding  # Where it was when it was encoded.
-    before: int  # How far its locations reach on each side of its start.
-    after: int
     template: str  # With a hole for each line number.
     lines: tuple[int, ...]
+    last_line: int
     json: str
 
 
@@ -40,32 +39,29 @@ class DiagnosticCache:
     def __init__(self, uri: str, with_related_information: bool) -> None:
         self._uri = uri
         self._with_related = with_related_information
-        self._entries: dict[tuple[int, str], _Entry] = {}
+        self._entries: dict[Placed, _Entry] = {}
 
-    def follow_edit(self, start: int, line_end: int, delta: int, added_lines: int) -> None:
-        """`line_end` is the end of the last line that the edit touched, before the edit."""
+    def follow_edit(self, first: int, last: int, added_lines: int) -> None:
+        """Follow an edit of the lines from `first` through `last`."""
+        is_untouched = frozenset(range(first, last + 1)).isdisjoint
         kept = {}
-        for key, entry in self._entries.items():
-            if key[0] + entry.after < start:
-                kept[key] = entry
-            elif key[0] - entry.before > line_end:
+        for placed, entry in self._entries.items():
+            if entry.last_line < first:
+                kept[placed] = entry
+            elif is_untouched(entry.lines):
                 if added_lines:
-                    lines = tuple([line + added_lines for line in entry.lines])
-                    entry = _Entry(*entry[:4], lines, entry.template % lines)
-                kept[key[0] + delta, key[1]] = entry
+                    lines = tuple([n + added_lines if n > last else n for n in entry.lines])
+                    template = entry.template
+                    entry = _Entry(template, lines, entry.last_line + added_lines, template % lines)
+                kept[placed] = entry
         self._entries = kept
 
-    def encode_all(self, findings: list[Finding], positions: Positions) -> str:
-        old, parts = self._entries, []
-        self._entries = {}
-        for finding in findings:
-            key = finding.span.start, finding.code
-            entry = old.get(key)
-            if entry is None or not _look_alike(entry.finding, finding):
-                entry = self._encode(finding, positions)
-            self._entries[key] = entry
-            parts.append(entry.json)
-        return f"[{','.join(parts)}]"
+    def encode_all(self, findings: list[Placed], positions: Positions) -> str:
+        old = self._entries
+        self._entries = {
+            each: old.get(each) or self._encode(each.finding(), positions) for each in findings
+        }
+        return f"[{','.join([entry.json for entry in self._entries.values()])}]"
 
     def diagnostic(self, finding: Finding, positions: Positions) -> types.Diagnostic:
         related = [
@@ -88,26 +84,4 @@ class DiagnosticCache:
         encoded = to_json(self.diagnostic(finding, positions))
         parts = _LINE_NUMBER.split(encoded.replace("%", "%%"))
         template, lines = "%d".join(parts[::2]), tuple(map(int, parts[1::2]))
-        spans = [finding.span, *(related.span for related in finding.related)]
-        start = finding.span.start
-        before, after = start - min(s.start for s in spans), max(s.end for s in spans) - start
-        return _Entry(finding, before, after, template, lines, encoded)
-
-
-def _look_alike(old: Finding, new: Finding) -> bool:
-    """Whether two findings are the same but for where they start."""
-    if old is new:
-        return True
-    moved = new.span.start - old.span.start
-    if (
-        old.message != new.message
-        or old.severity is not new.severity
-        or old.span.end + moved != new.span.end
-        or old.data != new.data
-        or len(old.related) != len(new.related)
-    ):
-        return False
-    for ((start, end), message), other in zip(old.related, new.related, strict=True):
-        if ((start + moved, end + moved), message) != other:
-            return False
-    return True
+        return _Entry(template, lines, max(lines), encoded)

@@ -11,12 +11,14 @@ import attrs
 from lsprotocol import types
 
 from mlir_analysis.engine.document import Document
+from mlir_analysis.engine.placed import Placed
 from mlir_analysis.errors import UserError, describe_fault
 from mlir_analysis.findings import Finding, Span, TextEdit
 from mlir_analysis.reader.source import difference
 from mlir_analysis.settings import Severity
 from mlir_analysis.syntax.lines import LineIndex
 from mlir_analyzer.lsp.diagnostics import DiagnosticCache
+from mlir_analyzer.lsp.opening import first_findings
 from mlir_analyzer.lsp.options import Setup
 from mlir_analyzer.lsp.positions import Positions
 from mlir_analyzer.lsp.token_cache import TokenCache
@@ -76,9 +78,27 @@ class OpenDocument:
 
     @property
     def analysis(self) -> Document:
+        self.finish_reading()
         if self._analysis is None:
             raise UserError(self._fault)
         return self._analysis
+
+    @property
+    def is_read(self) -> bool:
+        """False while reading is put off, after an open or a change to an alias."""
+        return self._analysis is None or self._analysis.source.is_read
+
+    @property
+    def has_unread_sections(self) -> bool:
+        return self._analysis is not None and bool(self._analysis.source.unread)
+
+    def finish_reading(self) -> None:
+        try:
+            if self._analysis is not None:
+                self._analysis.finish_reading()
+        except Exception:
+            logger.exception("could not finish reading %s; reading it again", self.uri)
+            self._read(self.text, lazily=False)
 
     @property
     def text(self) -> str:
@@ -125,14 +145,16 @@ class OpenDocument:
             self._analysis.configure(setup.settings)
         return True
 
-    def findings(self, settled: bool) -> list[Finding]:
+    def findings(self, settled: bool) -> list[Placed]:
         try:
             if self._analysis is not None:
-                return self._analysis.findings() if settled else self._analysis.quick_findings()
+                if self.has_unread_sections and not settled:
+                    return first_findings(self._analysis)
+                return self._analysis.placed_findings(settled)
         except Exception as fault:
             logger.exception("could not analyse %s", self.uri)
             self._fault = describe_fault(fault)
-        return [Finding("internal-error", Severity.ERROR, Span(0, 0), self._fault)]
+        return [Placed(Finding("internal-error", Severity.ERROR, Span(0, 0), self._fault))]
 
     def catch_up(self) -> None:
         changes, self.pending = self.pending, []
@@ -147,22 +169,21 @@ class OpenDocument:
 
     def _apply(self, edit: TextEdit) -> None:
         old, (start, end, text) = self.text, edit
-        line_end = old.find("\n", end) % (len(old) + 1)
-        added_lines = text.count("\n") - old.count("\n", start, end)
-        self.diagnostics.follow_edit(start, line_end, len(text) - (end - start), added_lines)
+        first, removed = self.positions.lines.line_of(start), old.count("\n", start, end)
+        self.diagnostics.follow_edit(first, first + removed, text.count("\n") - removed)
         if self._analysis is not None:
             try:
-                self._analysis.edit(start, end, text)
+                self._analysis.edit(start, end, text, lazily=True)
                 return
             except Exception:
                 logger.exception("could not follow an edit of %s; reading it again", self.uri)
         self._read(old[:start] + text + old[end:])
 
-    def _read(self, text: str) -> None:
+    def _read(self, text: str, lazily: bool = True) -> None:
         """Read the text afresh. Even if the analysis fails, it stays equal to the editor's."""
         self._analysis = None
         try:
-            self._analysis = Document(text, self.setup.settings)
+            self._analysis = Document(text, self.setup.settings, lazily)
         except Exception as fault:
             logger.exception("could not read %s", self.uri)
             self._fault = describe_fault(fault)

@@ -8,6 +8,8 @@ collected in small batches, and everything is collected in a pause, or when memo
 import gc
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 _YOUNG_BATCH = 10_000  # Objects; a few milliseconds.
 _TOO_MANY_YOUNG, _TOO_MANY_RECENT = 150_000, 300_000
@@ -30,9 +32,14 @@ class Heap:
     def note_garbage(self) -> None:
         self._has_garbage = True
 
-    def accept_growth(self, blocks: int) -> None:
-        """Raise the baseline by `blocks` of live data, which no collection would free."""
-        self._baseline += max(0, blocks)
+    @contextmanager
+    def growing(self) -> Iterator[None]:
+        """Raise the baseline by what is allocated inside, which no collection would free."""
+        before = sys.getallocatedblocks()
+        try:
+            yield
+        finally:
+            self._baseline += max(0, sys.getallocatedblocks() - before)
 
     def collect_young(self) -> None:
         young = gc.get_count()[0]

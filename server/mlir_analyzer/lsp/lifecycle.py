@@ -67,9 +67,9 @@ def exit_now(server: Server, params: None) -> None:
 
 @features.notification(types.TEXT_DOCUMENT_DID_OPEN)
 def did_open(server: Server, params: types.DidOpenTextDocumentParams) -> None:
-    item, heap = params.text_document, server.scheduler.heap
+    item = params.text_document
     if server.documents.pop(item.uri, None):
-        heap.note_garbage()
+        server.scheduler.heap.note_garbage()
     traits = ClientTraits(
         encoding=server.encoding,
         takes_versioned_edits=bool(server.supports("workspace.workspace_edit.document_changes")),
@@ -77,10 +77,8 @@ def did_open(server: Server, params: types.DidOpenTextDocumentParams) -> None:
             server.supports("text_document.publish_diagnostics.related_information")
         ),
     )
-    before = sys.getallocatedblocks()
     setup = server.options.setup_for(item.uri)
     server.documents[item.uri] = OpenDocument(item.uri, item.version, item.text, setup, traits)
-    heap.accept_growth(sys.getallocatedblocks() - before)
     configuring.reload_settings(server)
 
 

@@ -21,7 +21,7 @@ from typing import Any
 from pygls.exceptions import JsonRpcContentModified
 
 from mlir_analysis.cancellation import Cancelled, cancel_when
-from mlir_analysis.findings import Finding
+from mlir_analysis.engine.placed import Placed
 from mlir_analyzer.lsp.documents import OpenDocument
 from mlir_analyzer.lsp.heap import Heap
 
@@ -59,7 +59,7 @@ class Scheduler:
     def __init__(
         self,
         documents: Mapping[str, OpenDocument],
-        publish: Callable[[OpenDocument, list[Finding]], None],
+        publish: Callable[[OpenDocument, list[Placed]], None],
     ) -> None:
         self.heap = Heap()
         self.is_mid_work = False  # The job at hand has paused other work, perhaps a pass.
@@ -100,6 +100,10 @@ class Scheduler:
             # The newest is the one that the user is likeliest to be waiting for.
             if self._attempt(self._waiting[-1], gives_way=True):
                 self._waiting.pop()
+            return 0
+        if unread := next((d for d in self._documents.values() if not d.is_read), None):
+            with contextlib.suppress(Cancelled), cancel_when(self._must_give_way):
+                self._finish_reading(unread)
             return 0
         unsettled = [d for d in self._documents.values() if not d.is_final]
         if unsettled:
@@ -172,14 +176,24 @@ class Scheduler:
         """Apply the queued edits, and publish what is known at once. False if there were none."""
         stale = [document for document in self._documents.values() if document.is_stale]
         for document in stale:
-            document.catch_up()
-            if not (document.is_small and self._settle_briefly(document)):
-                self._publish(document, document.findings(settled=False))
+            with self._growing(document):
+                document.catch_up()
+                if not (document.is_small and self._settle_briefly(document)):
+                    self._publish(document, document.findings(settled=False))
         if stale:
             self._last_edit = time.monotonic()
             self.heap.collect_young()
             self.heap.collect_if_overgrown()
         return bool(stale)
+
+    def _finish_reading(self, document: OpenDocument) -> None:
+        """Do the reading that an open or a changed alias put off, before any pipeline."""
+        with self._growing(document):
+            document.finish_reading()
+        self._publish(document, document.findings(settled=False))
+
+    def _growing(self, document: OpenDocument) -> contextlib.AbstractContextManager[None]:
+        return self.heap.growing() if document.has_unread_sections else contextlib.nullcontext()
 
     def _settle_briefly(self, document: OpenDocument) -> bool:
         """Try the pipeline within a budget, so that a small document publishes only once."""

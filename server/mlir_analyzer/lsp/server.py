@@ -18,8 +18,8 @@ from pygls import exceptions as rpc
 from pygls.capabilities import get_capability  # type: ignore[attr-defined]
 from pygls.lsp.server import LanguageServer
 
+from mlir_analysis.engine.placed import Placed
 from mlir_analysis.errors import UserError, describe_fault
-from mlir_analysis.findings import Finding
 from mlir_analyzer import __version__
 from mlir_analyzer.lsp import protocol
 from mlir_analyzer.lsp.documents import OpenDocument
@@ -98,7 +98,7 @@ class Server(LanguageServer):
         document = self.document(params.text_document.uri)
         return document, document.positions.offset_of(params.position)
 
-    def publish(self, document: OpenDocument, findings: list[Finding]) -> None:
+    def publish(self, document: OpenDocument, findings: list[Placed]) -> None:
         """Send a document's diagnostics and status, unless the client has just these."""
         listed = document.diagnostics.encode_all(findings, document.positions)
         if document.published != (document.version, listed):

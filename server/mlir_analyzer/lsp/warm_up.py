@@ -41,6 +41,8 @@ def warm_up(methods: Iterable[str]) -> None:
         converter().get_structure_hook(type_)
     document = Document(_SAMPLE)
     positions = Positions(document.lines, types.PositionEncodingKind.Utf16)
-    DiagnosticCache("", with_related_information=True).encode_all(document.findings(), positions)
+    DiagnosticCache("", with_related_information=True).encode_all(
+        document.placed_findings(settled=True), positions
+    )
     document.replace_text(_SAMPLE.replace("affine.min", "affine.max"))
     document.quick_findings()
