@@ -290,7 +290,9 @@ class Document:
 
     def _collect(self, units: Iterable[Unit], with_comments: bool = True) -> list[Placed]:
         settings = self.settings
-        found = [each for unit in units for each in unit.placed() if settings.enables(each.code)]
+        found = [each for unit in units for each in unit.placed()]
+        if settings.select is not None or settings.ignore:
+            found = [each for each in found if settings.enables(each.code)]
         found = self.comments.filter(self.source, found)
         for fault in self.comments.faults if with_comments else ():
             if settings.enables(fault.code):

@@ -83,6 +83,9 @@ class Unit:
         self._deep: dict[Key, Placed] = {}
         self._cured: set[Key] = set()  # Local findings that the pipeline removes.
         self._shown: list[Placed] = []
+        self._kept: dict[
+            object, object
+        ] = {}  # For `Context.lasting`.
         self._pipeline: FunctionPipeline | None = None
 
     # What other functions this one depends on
@@ -178,7 +181,8 @@ class Unit:
         whole = exact or self.touched is None or self.function.length < _SMALL_FUNCTION
         ops = self.function.walk(skip=Trait.FUNCTION) if whole else self._near(self.touched or [])
         ctx = self._context()
-        review = Review(ctx, self.section)
+        ctx.kept = self._kept = {} if whole else self._kept
+        review = Review(ctx, self.section, [] if whole else ops)
         with contained(ctx):
             for op in ops:
                 if op.regions:
@@ -201,6 +205,8 @@ class Unit:
         self._local = kept | self._place(ctx.found, self._local)
         self._note_new_findings()
         self.touched, self.local_is_exact = [], whole
+        if self.function.length < _SMALL_FUNCTION:
+            self._kept.clear()
 
     def _near(self, touched: list[Op]) -> list[Op]:
         """The edited ops, those around them, and a bounded number of their users and producers."""

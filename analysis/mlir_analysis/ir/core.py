@@ -143,8 +143,10 @@ class Op:
     @property
     def start(self) -> int:
         """Where an op of the user's text starts in the document."""
-        parent = self.parent
-        return self.offset + (parent.start if parent else 0)
+        start, block = self.offset, self.block
+        while block is not None and block.region is not None and (op := block.region.op):
+            start, block = start + op.offset, op.block
+        return start
 
     @property
     def is_written(self) -> bool:

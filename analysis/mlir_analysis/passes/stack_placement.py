@@ -28,9 +28,15 @@ class Placement:
     def __init__(self, function: Op, target: Target, device: Device, in_log: bool = False) -> None:
         self._function = function
         self._target = target
-        self._device = device
+        self.device = device
         self._in_log = in_log
         self._tile_loops: dict[Op, bool] = {}
+
+    def forget_ops(self) -> None:
+        """After a small edit, keep only what was concluded about the function as a whole."""
+        self._tile_loops.clear()
+        for name in "ops", "allocations":
+            self.__dict__.pop(name, None)
 
     @cached_property
     def ops(self) -> list[Op]:
@@ -55,7 +61,7 @@ class Placement:
         """What runs the function. One that shows no sign is taken for a CPU's."""
         if not self._is_kernel and stage.is_host_code(self._function, self.ops):
             return Processor.OTHER
-        return self._device.processor or stage.processor_shown(self.ops) or Processor.CPU
+        return self.device.processor or stage.processor_shown(self.ops) or Processor.CPU
 
     @property
     def is_for_cpu(self) -> bool:
@@ -68,7 +74,7 @@ class Placement:
 
     @property
     def has_stack_limit(self) -> bool:
-        is_checked = self._target.toolchain.checks_stack and self._device.checks_stack
+        is_checked = self._target.toolchain.checks_stack and self.device.checks_stack
         return is_checked and self.is_for_cpu
 
     @cached_property
@@ -91,7 +97,7 @@ class Placement:
 
     def is_checked(self, op: Op) -> bool:
         """Whether it is on a stack whose size matters, to IREE's check or at run time."""
-        if not self.is_on_stack(op) or not self._device.checks_stack:
+        if not self.is_on_stack(op) or not self.device.checks_stack:
             return False
         may_be_upstream = self._target.toolchain.may_overflow_stack and not self._is_kernel
         return may_be_upstream or self.processor is not Processor.OTHER

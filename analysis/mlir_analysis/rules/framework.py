@@ -94,6 +94,7 @@ class Context:
         self.is_incomplete = False  # The function has errors, or is a fragment.
         self.in_log = False  # The function is in a dump of a pass-dump log.
         self._shared: dict[object, object] = {}
+        self.kept: dict[object, object] = {}  # The engine hands it on to looks at a few ops.
 
     @property
     def is_source(self) -> bool:
@@ -117,6 +118,12 @@ class Context:
         if analysis not in self._shared:
             self._shared[analysis] = analysis(self)
         return cast(T, self._shared[analysis])
+
+    def lasting(self, analysis: Callable[[Context], T]) -> T:
+        """An analysis of the whole function, which quick looks at an edit reuse as it was."""
+        if analysis not in self.kept:
+            self.kept[analysis] = analysis(self)
+        return cast(T, self.kept[analysis])
 
     def report(
         self,

@@ -23,12 +23,18 @@ _MAX_LINKS = 12
 _TOOLCHAIN_NAMES = {"iree-3": "IREE 3", "iree-2022": "the IREE of 2022"}
 
 
+def _placement(ctx: Context) -> Placement:
+    device = device_of(ctx.function, ctx.settings, ctx.symbols)
+    return Placement(ctx.function, ctx.settings.target, device, ctx.in_log)
+
+
 class Stack:
     def __init__(self, ctx: Context) -> None:
         target = self._target = ctx.settings.target
-        self.device = device_of(ctx.function, ctx.settings, ctx.symbols)
+        self.placement = ctx.lasting(_placement)
+        self.placement.forget_ops()
+        self.device = self.placement.device
         self.limit = self.device.stack_bytes
-        self.placement = Placement(ctx.function, target, self.device, ctx.in_log)
         self.severity = Severity.WARNING if target.toolchain.may_overflow_stack else Severity.ERROR
         self._ctx = ctx
         self._verdicts: dict[Op, Verdict | None] = {}

@@ -24,8 +24,18 @@ _MAX_COMPARED_NAMES = 300
 _MAX_FIX_SEARCHES = 50
 
 
+def _is_ellipsis(op: Op) -> bool:
+    return op.name == ELIDED or (op.template.broken and "..." in op.template.text)
+
+
+def _has_ellipsis(ctx: Context) -> bool:
+    return any(map(_is_ellipsis, ctx.function.walk(skip=Trait.FUNCTION)))
+
+
 class Review:
-    def __init__(self, ctx: Context, section: Section) -> None:
+    def __init__(self, ctx: Context, section: Section, edited: list[Op]) -> None:
+        """`edited` is empty unless only those ops are looked at."""
+        self._edited = edited
         self.ctx = ctx
         self.section = section
         self.has_gaps = False  # Something is unreadable or missing, reported or not.
@@ -78,10 +88,7 @@ class Review:
 
     @cached_property
     def has_ellipsis(self) -> bool:
-        return any(
-            op.name == ELIDED or (op.template.broken and "..." in op.template.text)
-            for op in self.ctx.function.walk(skip=Trait.FUNCTION)
-        )
+        return any(map(_is_ellipsis, self._edited)) or self.ctx.lasting(_has_ellipsis)
 
     @property
     def is_pasted(self) -> bool:
