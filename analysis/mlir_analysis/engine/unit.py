@@ -83,9 +83,7 @@ class Unit:
         self._deep: dict[Key, Placed] = {}
         self._cured: set[Key] = set()  # Local findings that the pipeline removes.
         self._shown: list[Placed] = []
-        self._kept: dict[
-            object, object
-        ] = {}  # For `Context.lasting`.
+        self._kept: dict[object, object] = {}  # For `Context.lasting`.
         self._pipeline: FunctionPipeline | None = None
 
     # What other functions this one depends on
