@@ -25,14 +25,14 @@ _LEVELS = {
     Severity.HINT: types.DiagnosticSeverity.Hint,
 }
 # This can't match inside a JSON string, where every quote has a backslash before it.
-_LINE_NUMBER = re.compile(r'(?<=\{"line":)(\d+)(?=,"character":)')
+_LINE_NUMBER = re.compile(rb'(?<=\{"line":)(\d+)(?=,"character":)')
 
 
 class _Entry(NamedTuple):
-    template: str  # With a hole for each line number.
+    template: bytes  # With a hole for each line number.
     lines: tuple[int, ...]
     last_line: int
-    json: str
+    json: bytes  # With a comma before it.
 
 
 class DiagnosticCache:
@@ -56,12 +56,14 @@ class DiagnosticCache:
                 kept[placed] = entry
         self._entries = kept
 
-    def encode_all(self, findings: list[Placed], positions: Positions) -> str:
+    def encode_all(self, findings: list[Placed], positions: Positions) -> list[bytes]:
+        """The items of a JSON list, in pieces."""
         old = self._entries
         self._entries = {
             each: old.get(each) or self._encode(each.finding(), positions) for each in findings
         }
-        return f"[{','.join([entry.json for entry in self._entries.values()])}]"
+        pieces = [entry.json for entry in self._entries.values()]
+        return [pieces[0][1:], *pieces[1:]] if pieces else []
 
     def diagnostic(self, finding: Finding, positions: Positions) -> types.Diagnostic:
         related = [
@@ -81,7 +83,7 @@ class DiagnosticCache:
         )
 
     def _encode(self, finding: Finding, positions: Positions) -> _Entry:
-        encoded = to_json(self.diagnostic(finding, positions))
-        parts = _LINE_NUMBER.split(encoded.replace("%", "%%"))
-        template, lines = "%d".join(parts[::2]), tuple(map(int, parts[1::2]))
+        encoded = f",{to_json(self.diagnostic(finding, positions))}".encode()
+        parts = _LINE_NUMBER.split(encoded.replace(b"%", b"%%"))
+        template, lines = b"%d".join(parts[::2]), tuple(map(int, parts[1::2]))
         return _Entry(template, lines, max(lines), encoded)

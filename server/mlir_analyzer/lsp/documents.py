@@ -67,7 +67,7 @@ class OpenDocument:
         self.client = client
         self.pending: list[Change] = []
         self.diagnostics = DiagnosticCache(uri, client.takes_related_information)
-        self.published: tuple[int, str] | None = None  # A version and its diagnostics.
+        self.published: tuple[int, list[bytes]] | None = None  # A version and its diagnostics.
         self.is_final = False  # What is published is what a cold run gives.
         self.has_begun_settling = False  # Since the last edit.
         self.sent_status: Status | None = None

@@ -45,10 +45,11 @@ class FrameWriter:
     def __init__(self, stream: BinaryIO) -> None:
         self._stream = stream
 
-    def write(self, data: bytes) -> None:
+    def write(self, data: bytes, *more: bytes) -> None:
+        header = b"Content-Length: %d\r\n\r\n" % (len(data) + sum(map(len, more)))
         # If the client has gone, the end of the input stops the server.
         with contextlib.suppress(OSError):
-            self._stream.write(b"Content-Length: %d\r\n\r\n%b" % (len(data), data))
+            self._stream.write(b"".join([header, data, *more]))
             self._stream.flush()
 
     def close(self) -> None:
@@ -139,9 +140,12 @@ class Protocol(LanguageServerProtocol):
         details = to_json(error.to_response_error())
         self._write(f'{{"jsonrpc":"2.0","id":{to_json(id_)},"error":{details}}}')
 
-    def notify_with_json(self, method: str, params: str) -> None:
-        """Send a notification whose params are JSON already."""
-        self._write(f'{{"jsonrpc":"2.0","method":"{method}","params":{params}}}')
+    def notify_with_json(self, method: str, *params: bytes) -> None:
+        """Send a notification whose params are pieces of JSON, which are copied only once."""
+        assert isinstance(self.writer, FrameWriter)
+        self.writer.write(
+            f'{{"jsonrpc":"2.0","method":"{method}","params":'.encode(), *params, b"}"
+        )
 
     def _write(self, body: str) -> None:
         assert isinstance(self.writer, FrameWriter)

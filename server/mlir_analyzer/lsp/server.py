@@ -103,9 +103,11 @@ class Server(LanguageServer):
         listed = document.diagnostics.encode_all(findings, document.positions)
         if document.published != (document.version, listed):
             document.published = document.version, listed
-            head = f'"uri":{json.dumps(document.uri)},"version":{document.version}'
+            head = (
+                f'{{"uri":{json.dumps(document.uri)},"version":{document.version},"diagnostics":['
+            )
             self.protocol.notify_with_json(
-                types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS, f'{{{head},"diagnostics":{listed}}}'
+                types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS, head.encode(), *listed, b"]}"
             )
         if self.client_shows_results and document.sent_status != (status := document.status()):
             document.sent_status = status
