@@ -166,6 +166,7 @@ def test_definition(source, use, line):
         ),
         ('net.graph @g attributes {start = "idle"} {\nnet.node @|idle { } }', '1 has "idle" in a'),
         ('chip.block @|Top { }\nchip.note {target = "~Chip/Top>w"}', "line 2 has"),
+        ("transform.named_sequence @|__transform_main() { transform.yield }", "tools look up"),
         ("// CHECK: @f_part_0\nfunc.func private @|f()", "line 1 has @f_part_0 in a CHECK line"),
         ("// CHECK-LABEL: @sca\nfunc.func private @|scale()", "line 1 has @sca in a CHECK line"),
         ("// RUN: runner %s -e go\nfunc.func private @|go()", "line 1 has go in a RUN line"),

@@ -280,6 +280,10 @@ class SymbolName(Name):
             )
         if new == old:
             return []
+        if old.startswith("__") and (target := self.target) and target.regions:
+            raise UserError(
+                f"can't rename @{old}: tools look up such a name, as they do an entry point"
+            )
         self._check_free(new)
         text, section, spans = self.text, self.section, [m.span for m in self._group]
         unresolved = self._namesakes.unresolved
