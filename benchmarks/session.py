@@ -27,6 +27,7 @@ class Session:
         self.diagnostics: list[Json] = []
         self.lines: list[str] = []
         self.result: Any = None
+        self._received = 0.0
         wanted = {"textDocument": {"publishDiagnostics": {"relatedInformation": True}}}
         self.ask("initialize", {"processId": None, "rootUri": None, "capabilities": wanted})
         sync = self.result["capabilities"]["textDocumentSync"]
@@ -49,7 +50,15 @@ class Session:
         item = {"uri": URI, "languageId": "mlir", "version": self.version, "text": text}
         return self._time("textDocument/didOpen", {"textDocument": item}, self._is_current)
 
-    def edit(self, line: int, start: int, end: int, text: str) -> float:
+    def edit(
+        self,
+        line: int,
+        start: int,
+        end: int,
+        text: str,
+        until: Callable[[list[Json]], bool] = lambda _: True,
+    ) -> float:
+        """Replace part of a line, and wait for diagnostics that `until` accepts."""
         self.version += 1
         span = {
             "start": {"line": line, "character": start},
@@ -59,7 +68,11 @@ class Session:
         self.lines[line : line + 1] = (old[:start] + text + old[end:]).split("\n")
         change = {"range": span, "text": text} if self.takes_ranges else {"text": self.text}
         params = {"textDocument": {"uri": URI, "version": self.version}, "contentChanges": [change]}
-        return self._time("textDocument/didChange", params, self._is_current)
+        return self._time(
+            "textDocument/didChange",
+            params,
+            lambda said: self._is_current(said) and until(self.diagnostics),
+        )
 
     def ask(self, method: str, params: Json) -> float:
         self.requests += 1
@@ -99,7 +112,7 @@ class Session:
         self._write(frame)
         while not ends(self._receive()):
             pass
-        return time.perf_counter() - started
+        return self._received - started
 
     def _write(self, frame: bytes) -> None:
         self.server.stdin.write(frame)
@@ -112,4 +125,6 @@ class Session:
             headers[name.lower()] = value
         if not headers:
             raise SystemExit(f"{self.server.args[0]} has exited")
-        return json.loads(self.server.stdout.read(int(headers[b"content-length"])))
+        body = self.server.stdout.read(int(headers[b"content-length"]))
+        self._received = time.perf_counter()  # Decoding it is the editor's work.
+        return json.loads(body)

@@ -11,17 +11,19 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 
-from session import Session
-from workloads import many_functions, one_function, with_probes
+from session import Json, Session
+from varied import varied
+from workloads import one_function, with_probes
 
 COMMAND = [sys.executable, "-m", "mlir_analyzer"]
 OURS, PEER = [*COMMAND, "serve"], ["mlir-lsp-server-22"]
 BUFFERIZE = ["-eliminate-empty-tensors", "-one-shot-bufferize=bufferize-function-boundaries"]
-SHAPES = {"many functions": many_functions, "one function": one_function}
+OPENS, FINDINGS = 5, 1000
+SHAPES = {"varied functions": varied, "one function": one_function}
 # A child's peak memory starts at its parent's, so a small process has to start it.
 LAUNCHER = """
 import resource, subprocess, sys, time
@@ -49,46 +51,95 @@ def bound_sites(text: str) -> list[tuple[int, int]]:
     return [(n, row.index("min affine_map<(y)")) for n, row in rows if "min affine_map<(y)" in row]
 
 
-def other_edits(text: str) -> Iterator[tuple[str, list[Edit]]]:
+def typing(text: str) -> list[Edit]:
+    """A new op in the middle of the file, one character at a time."""
     line = bound_sites(text)[len(bound_sites(text)) // 2][0]
-    typed = "    %typed = arith.constant 12 : i32"
-    yield "typing an op", [(line, 0, 0, "\n"), *((line, i, i, c) for i, c in enumerate(typed))]
-    yield "changing an alias that all use", [(0, 30, 34, order) for order in ["j, i", "i, j"] * 3]
-    yield "inserting lines at the top", [(0, 0, 0, "// A note.\n\n")] * 9
+    typed = "  %typed = arith.constant 12 : i32"
+    return [(line, 0, 0, "\n"), *((line, i, i, c) for i, c in enumerate(typed))]
 
 
 def measure_editing(command: list[str], text: str, with_others: bool) -> dict[str, float]:
     sites = bound_sites(text)
+    opens = []
+    for _ in range(OPENS - 1):
+        with Session(command) as session:
+            opens.append(session.open(text))
     with Session(command) as session:
-        found = {"open": session.open(text)}
+        found = {"open": median([*opens, session.open(text)])}
         times = []
-        for line, column in random.Random(0).sample(sites, min(15, len(sites))):
+        for line, column in random.Random(0).sample(sites, min(15, len(sites) - 1)):
             times.append(session.edit(line, column, column + 3, "max"))
             flagged = {d["range"]["start"]["line"] for d in session.diagnostics}
             if command is OURS and line + 1 not in flagged:
                 raise SystemExit("the first diagnostics after an edit lack its finding")
         found["edit"] = median(times)
-        for name, edits in other_edits(text) if with_others else ():
-            found[name] = median(session.edit(*edit) for edit in edits)
+        if with_others:
+            found["typing an op"] = median(session.edit(*edit) for edit in typing(text))
+            at_top = (session.edit(0, 0, 0, "// A note.\n\n") for _ in range(9))
+            found["inserting lines at the top"] = median(at_top)
         session.wait_until_idle()
         found["memory"] = session.mebibytes()
     return found
 
 
-def editing(varied: list[Path]) -> None:
+def measure_aliases(command: list[str], text: str) -> dict[str, float]:
+    """The first line defines `#each`, which every function uses."""
+
+    def rewrite(results: str, until: Callable[[list[Json]], bool] = lambda _: True) -> float:
+        start = session.lines[0].index("-> (") + len("-> (")
+        return session.edit(0, start, len(session.lines[0]) - len(")>"), results, until)
+
+    def errors(found: list[Json]) -> int:
+        return sum(each["severity"] == 1 for each in found)
+
+    with Session(command) as session:
+        session.open(text)
+        session.wait_until_idle()
+        sound, first, last = [], [], []
+        # The peer stops at its first error.
+        users = text.count("linalg.generic") if command is OURS else 1
+        for results in ["i,j", "i, j"] * 2:
+            sound.append(rewrite(results))
+            session.wait_until_idle()
+        for _ in range(3):
+            first.append(rewrite("i", lambda found: errors(found) > 0))
+            rewrite("i, j", lambda found: not errors(found))
+            last.append(rewrite("i", lambda found: errors(found) >= users))
+            rewrite("i, j", lambda found: not errors(found))
+    return {
+        "changing an alias that all use": median(sound),
+        "breaking it: the first error": median(first),
+        "breaking it: every error, where the peer gives one": median(last),
+    }
+
+
+def measure_crowded(command: list[str], text: str) -> dict[str, float]:
+    with Session(command) as session:
+        session.open(text)
+        if command is OURS and len(session.diagnostics) < FINDINGS:
+            raise SystemExit(f"the file has only {len(session.diagnostics)} findings")
+        return {"typing an op": median(session.edit(*edit) for edit in typing(text))}
+
+
+def compare(title: str, measure: Callable[..., dict[str, float]], *args: object) -> None:
+    ours, peer = (measure(command, *args) for command in (OURS, PEER))
+    for work in ours:
+        row(f"{title}: {work}", ours[work], peer[work], "MiB" if work == "memory" else "ms")
+
+
+def editing(paths: list[Path]) -> None:
     table("Work", "Ours", "mlir-lsp-server", "Ratio")
-    inputs = [
-        ("20,000 lines, many functions", many_functions(20_000), True),
-        ("20,000 lines, one function", one_function(20_000), True),
-        ("100,000 lines, many functions", many_functions(100_000), False),
-    ]
-    for path in varied:
+    module = varied(20_000)
+    compare("20,000 varied lines, split", measure_editing, varied(20_000, is_split=True), False)
+    compare("20,000 varied lines, one module", measure_editing, module, True)
+    compare("The same", measure_aliases, module)
+    crowded = varied(24_000, findings=FINDINGS)
+    compare(f"24,000 varied lines with {FINDINGS:,} findings", measure_crowded, crowded)
+    compare("One function of 20,000 like lines", measure_editing, one_function(20_000), True)
+    compare("100,000 varied lines, split", measure_editing, varied(100_000, is_split=True), False)
+    for path in paths:
         text = with_probes(path)
-        inputs.append((f"{path.name}, {text.count(chr(10)):,} lines", text, False))
-    for title, text, with_others in inputs:
-        ours, peer = (measure_editing(command, text, with_others) for command in (OURS, PEER))
-        for work in ours:
-            row(f"{title}: {work}", ours[work], peer[work], "MiB" if work == "memory" else "ms")
+        compare(f"{path.name}, {text.count(chr(10)):,} lines", measure_editing, text, False)
 
 
 def run(command: list[str], text: str, repeats: int = 3) -> tuple[float, float]:
@@ -103,7 +154,7 @@ def run(command: list[str], text: str, repeats: int = 3) -> tuple[float, float]:
 
 def linting() -> None:
     table("Work", "`lint`", "mlir-opt", "Ratio")
-    for shape, lines in ("many functions", 20_000), ("one function", 4_000):
+    for shape, lines in ("varied functions", 20_000), ("one function", 4_000):
         commands = [*COMMAND, "lint"], ["mlir-opt-22", *BUFFERIZE]
         row(f"{lines:,} lines, {shape}", *(run(c, SHAPES[shape](lines))[0] for c in commands))
 
@@ -132,7 +183,7 @@ def endurance() -> None:
 
     rng, sizes = random.Random(0), []
     with Session(OURS) as session:
-        session.open(many_functions(2_000))
+        session.open(varied(2_000))
         for count in range(1, 5_006):
             line = rng.randrange(1, len(session.lines) - 1)
             column = rng.randint(0, len(session.lines[line]))
