@@ -31,7 +31,9 @@ BODIES = [
     ["toy.launch(%a) : (i32) -> () = (%a: f32) {", USE, "}"],
     ["toy.split(%a)", "default {", "toy.done", "}", "part0(%a: f32) warps(4) {", USE, "}"],
     ["toy.fold(%e: i32) first {", "toy.use %e", "} then {", "toy.use %e, %e.ready", "}"],
+    ["toy.each %i in (%a) {", "next", "}"],
     # Lines and words that look like the start of another op
+    ["toy.try @g() to ^end unwind", "^end(%a : i32) : () -> ()", "^end(%e: i32):"],
     ["toy.link(", "port.a: %a: i32,", "port.b: %c: i1", ")"],
     ["%r = toy.reduce %a applies arith.addi across [0] : i32"],
     ["%r = toy.field %a : !toy.record<name{inner.x:i32}>", "toy.use #toy.a<{ b.c<1> }>"],

@@ -15,7 +15,7 @@ def unsure_names(parser: Parser, template: Template, first: int, stop: int) -> I
     words = parser.words
     is_function = bool(template.definition.traits & Trait.FUNCTION)
     last_body = max(
-        (i for i in range(first, stop) if words[i] == REGION or words[i : i + 2] == ["{", "}"]),
+        (i for i in range(first, stop) if _may_be_body(parser, i)),
         default=0,
     )
     slot, region, after_arrow = parser.text.count("%", 0, parser.starts[first]), 0, False
@@ -35,6 +35,15 @@ def unsure_names(parser: Parser, template: Template, first: int, stop: int) -> I
         slot += word.count("%")
         region += word == REGION
         after_arrow |= word == "->"
+
+
+def _may_be_body(parser: Parser, position: int) -> bool:
+    """Braces with nothing in them, or one word on a line of its own, may be a region too."""
+    words, starts = parser.words, parser.starts
+    if words[position] != "{":
+        return words[position] == REGION
+    is_below = "\n" in parser.text[starts[position] : starts[position + 1]]
+    return words[position + 1] == "}" or (is_below and words[position + 2 : position + 3] == ["}"])
 
 
 def _is_initial(words: list[str], position: int) -> bool:

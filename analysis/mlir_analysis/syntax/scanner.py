@@ -29,11 +29,12 @@ _ASSIGNED = rf"[ \t]*+%|\s*+(?:[\d(\[\#-]|(?:max|min|affine_map)(?![\w$.])|(?!{R
 # `x = arith.addi %a`, with its `%` missing or mistyped.
 _MISTYPED_RESULT = rf"[^\s%\#!{{}}]?\w++(?::\d++)?[ ]=[ ]{_DOTTED}[ ]++(?:[%\d]|ins\()"
 _LOCATION = r'(?:["\#]|unknown\b|callsite\b|fused\b)'  # After `"name"(`, it names no op.
+_TYPE = r"(?:[(!]|[if]\d)"  # After `^name :`, it shows a successor and not a label.
 _START = rf"""(?:
       (?P<results>{RESULTS})(?!{_ASSIGNED})(?:\s*+(?:"|{_DOTTED}|{_UNDOTTED}))?
     | (?:{_DOTTED}|{_UNDOTTED})(?![ \t]*+[=,])
     | "[^"\n]*+"[ \t]*+\((?!\s*+{_LOCATION})
-    | \^{SUFFIX_NAME}\s*+(?:{_PARENTHESES}\s*+)?:
+    | \^{SUFFIX_NAME}\s*+(?:{_PARENTHESES}\s*+)?:(?![ ]*+{_TYPE})
     | [\#!]{SUFFIX_NAME}\s*+=
     | {_MISTYPED_RESULT}
     | \.\.\.[ \t\r]*+$
@@ -53,7 +54,7 @@ _IN_ARGUMENT_LIST = re.compile(r"[\w>]\s*+\{[^}]*+\}\s*+[,)]")
 _ENTRY = re.compile(rf"(?!{_MISTYPED_RESULT}){NAME}(?:\s*+[=,]|:)")
 _DICTIONARY = r"\{(?:[^{}]++|\{[^{}]*+\})*+\}"
 _OP_AS_PAYLOAD = re.compile(rf"{_DOTTED}\s*+(?:{_DICTIONARY}\s*+)?\}}\s*+(?:ins|outs)\s*+\(")
-_TERMINATOR = re.compile(r"(?:^|[._])(?:return|yield|terminator|reduce|end)$")
+_TERMINATOR = re.compile(r"(?:^|[._])(?:return|yield|terminator|reduce|end|continue|break)$")
 _NOT_A_REGION = re.compile(rf"""(?:{NAME}|"[^"\n]*+")\s*+[=,}}:]|%{SUFFIX_NAME}(?:\#\d+)?\s*+[,}}]
                                |[-\d\[({{}}\#]|\Z""", re.VERBOSE)  # fmt: skip
 
