@@ -38,12 +38,12 @@ def unsure_names(parser: Parser, template: Template, first: int, stop: int) -> I
 
 
 def _may_be_body(parser: Parser, position: int) -> bool:
-    """Braces with nothing in them, or one word on a line of its own, may be a region too."""
+    """Braces with nothing in them, or one word set off by space, may be a region too."""
     words, starts = parser.words, parser.starts
     if words[position] != "{":
         return words[position] == REGION
-    is_below = "\n" in parser.text[starts[position] : starts[position + 1]]
-    return words[position + 1] == "}" or (is_below and words[position + 2 : position + 3] == ["}"])
+    is_apart = starts[position + 1] > starts[position] + 1  # A dictionary is printed without.
+    return words[position + 1] == "}" or (is_apart and words[position + 2 : position + 3] == ["}"])
 
 
 def _is_initial(words: list[str], position: int) -> bool:
