@@ -1,9 +1,10 @@
-// Usage: node session.mjs CHROMIUM ADDRESS FOLDER SCREENSHOTS
+// Usage: node session.mjs CHROMIUM ADDRESS FOLDER SCREENSHOTS [STEP...]
 // One user's session in VS Code. Prints what it saw at each step, as JSON.
 import { join } from "node:path";
+import * as following from "./following.mjs";
 import { Workbench, launch } from "./workbench.mjs";
 
-const [chromium, address, folder, screenshots] = process.argv.slice(2);
+const [chromium, address, folder, screenshots, ...only] = process.argv.slice(2);
 const seen = {};
 
 async function finding(editor) {
@@ -59,9 +60,10 @@ async function log(editor) {
 const browser = await launch(chromium);
 try {
   const editor = await Workbench.open(browser, address, folder, "row_tiles.mlir");
-  for (const step of [finding, pipeline, fix, run, target, log]) {
+  const steps = [finding, pipeline, fix, run, target, log, ...following.STEPS];
+  for (const step of steps.filter(({ name }) => !only.length || only.includes(name))) {
     try {
-      await step(editor);
+      await step(editor, seen);
     } finally {
       await editor.page.screenshot({ path: join(screenshots, `${step.name}.png`) });
     }

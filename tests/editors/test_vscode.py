@@ -1,6 +1,7 @@
 """The packaged extension, installed in code-server and driven in Chromium."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -25,6 +26,29 @@ QUIET_WORKBENCH = {
     "workbench.secondarySideBar.defaultVisibility": "hidden",
     "workbench.startupEditor": "none",
 }
+
+_CONSTANT = """\
+func.func @f(%{name}: i32) -> i32 {{
+  %c = arith.constant {number} : i32
+  return %c : i32
+}}
+"""
+SPLIT = "// -----\n".join(
+    _CONSTANT.format(name=name, number=number) for name, number in (("first", 11), ("second", 22))
+)
+SPIN = """\
+func.func @spin() {
+  %n = arith.constant 1234 : i32
+  vector.print %n : i32
+  cf.br ^again
+^again:
+  cf.br ^again
+}
+func.func @long() -> tensor<400x3xi32> {
+  %t = arith.constant dense<7> : tensor<400x3xi32>
+  return %t : tensor<400x3xi32>
+}
+"""
 
 
 def dump_log():
@@ -67,8 +91,8 @@ def serving(code_server, folder, env):
         )[1]
 
 
-def test_a_session_in_vscode(tmp_path):
-    """One test, since starting the editor takes most of the time. Screenshots land in tmp_path."""
+def take_session(tmp_path):
+    """Screenshots land in tmp_path. MLIR_ANALYZER_STEPS may name the only steps to take."""
     code_server, chromium = real_tool("code-server"), real_tool("chromium")
     if not (PACKAGE.exists() and (EXTENSION / "node_modules/playwright-core").exists()):
         missing_tool("the extension (npm ci && npm run package, in vscode-extension)")
@@ -79,13 +103,19 @@ def test_a_session_in_vscode(tmp_path):
     # VS Code takes PATH from a login shell, so the server is found as the workspace's own.
     (workspace / ".venv/bin").mkdir(parents=True)
     (workspace / ".venv/bin/mlir-analyzer").symlink_to(harness.server())
-    file = harness.example(workspace)
+    harness.example(workspace)
     (workspace / "passes.log").write_text(dump_log())
+    (workspace / "split.mlir").write_text(SPLIT)
+    (workspace / "spin.mlir").write_text(SPIN)
 
     with serving(code_server, tmp_path, env) as address:
         command = [node, harness.HERE / "session.mjs", chromium, address, workspace, tmp_path]
-        seen = json.loads(harness.output_of(command, env, seconds=6 * harness.PATIENCE))
+        command += os.environ.get("MLIR_ANALYZER_STEPS", "").split()
+        return workspace, json.loads(harness.output_of(command, env, 6 * harness.PATIENCE))
 
+
+def check_the_basics(workspace, seen):
+    file = workspace / "row_tiles.mlir"
     assert seen["message"].startswith(harness.MESSAGE)
     assert ["eliminate-empty-tensors", "no change"] in seen["passes"]
     assert any(label.startswith(harness.MESSAGE) for label, _ in seen["passes"])
@@ -107,3 +137,23 @@ def test_a_session_in_vscode(tmp_path):
     ]
     assert "%left = affine.apply" in seen["blamedDiff"]
     assert "%renamed = memref.alloca" in seen["nextDiff"]
+
+
+def check_following(workspace, seen):
+    assert "23" in seen["diffAfterLines"]
+    for moment in "headingAfterRename", "headingOnReturn", "headingAfterReload":
+        assert seen[moment].startswith("@g in split.mlir"), moment
+    assert "'pel'" in seen["pipelineProblem"] and seen["pipelineText"] == "cse,pel"
+    settings = json.loads((workspace / ".vscode/settings.json").read_text())
+    assert settings == {"mlir-analyzer.pipeline": "cse"}
+    assert "any (default)" in seen["origin"]
+    assert "arith.ad" not in seen["suggestions"]
+    assert "[2, :] 7 7 7" in seen["whole"]
+    assert "1234" in seen["cancelled"].split()
+
+
+def test_a_session_in_vscode(tmp_path):
+    """One test, since starting the editor takes most of the time."""
+    workspace, seen = take_session(tmp_path)
+    check_the_basics(workspace, seen)
+    check_following(workspace, seen)

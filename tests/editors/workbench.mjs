@@ -38,6 +38,10 @@ export class Workbench {
     this.squiggles = this.source.locator(".squiggly-warning").first();
     this.unsaved = page.locator(".tab.dirty").first();
     this.output = page.locator(".output-view .view-lines");
+    this.heading = page.locator(".sidebar .pane-body .message");
+    this.input = page.locator(".quick-input-box input");
+    this.inputMessage = page.locator(".quick-input-message");
+    this.suggestions = page.locator(".suggest-widget .monaco-list-row .label-name");
     this.target = page.locator('[id="mlir-analyzer.mlir-analyzer.target"]');
   }
 
@@ -46,6 +50,12 @@ export class Workbench {
     const found = locator.filter({ hasText: expected }).first();
     await found.waitFor({ state: "attached" });
     return (await found.innerText()).replaceAll("\u00a0", " ");
+  }
+
+  /** Waits until one of several elements holds some text, and gives the text of each. */
+  async readAll(locator, expected) {
+    await this.read(locator, expected);
+    return locator.allInnerTexts();
   }
 
   /** Waits for a row of the pipeline view, and gives each row's label and description. */
@@ -71,7 +81,7 @@ export class Workbench {
   async search(text, label = text) {
     await retry(async (timeout) => {
       await this.page.keyboard.press("F1");
-      await this.page.locator(".quick-input-box input").fill(text, { timeout });
+      await this.input.fill(text, { timeout });
       await this.pick(label, timeout);
     });
   }
@@ -82,12 +92,44 @@ export class Workbench {
 
   async answer(title, text) {
     await this.read(this.page.locator(".quick-input-title"), title);
-    await this.page.locator(".quick-input-box input").fill(text);
+    await this.input.fill(text);
     await this.page.keyboard.press("Enter");
   }
 
-  async lens(title) {
-    await this.source.locator(".codelens-decoration a", { hasText: title }).first().click();
+  /** Clicks the lens with that title which is that far down the editor. */
+  async lens(title, index = 0) {
+    const lenses = this.source.first().locator(".codelens-decoration a", { hasText: title });
+    await retry(async (timeout) => {
+      await lenses.nth(index).waitFor({ timeout });
+      const tops = await lenses.evaluateAll((all) => all.map((a) => a.getBoundingClientRect().y));
+      await lenses.nth(tops.indexOf(tops.toSorted((a, b) => a - b)[index])).click({ timeout });
+    });
+  }
+
+  async typeAt(line, text, options) {
+    await this.focusSource();
+    await this.page.keyboard.press("Control+Home");
+    for (let at = 1; at < line; at++) await this.page.keyboard.press("ArrowDown");
+    if (line > 1) for (const key of ["End", "Enter"]) await this.page.keyboard.press(key);
+    await this.page.keyboard.type(text, options);
+  }
+
+  /** Replaces the first `length` characters of some text, which must occur once. */
+  async replaceText(old, text, length = old.length) {
+    await this.focusSource();
+    await this.page.keyboard.press("Control+f");
+    await this.source.first().locator(".find-widget .find-part textarea").fill(old);
+    await this.read(this.source.first().locator(".matchesCount"), /of\s1/);
+    for (const key of ["Enter", "Escape", "ArrowLeft"]) await this.page.keyboard.press(key);
+    for (let count = 0; count < length; count++) await this.page.keyboard.press("Delete");
+    await this.page.keyboard.insertText(text);
+  }
+
+  async reload() {
+    const loaded = this.page.waitForEvent("load");
+    await this.command("Developer: Reload Window");
+    await loaded;
+    await this.read(this.target, "(");
   }
 
   async focusSource() {

@@ -3,6 +3,13 @@ import * as vscode from "vscode";
 import { type DirectiveKey, asDirectiveValue, findDirective } from "./directives";
 import { SECTION } from "./protocol";
 import type { Server } from "./server/server";
+import { withoutLinks } from "./text";
+
+const SCOPES = {
+  user: vscode.ConfigurationTarget.Global,
+  workspace: vscode.ConfigurationTarget.Workspace,
+  folder: vscode.ConfigurationTarget.WorkspaceFolder,
+};
 
 const TARGETS = {
   any: "What goes wrong on any of these, or on older compilers",
@@ -23,7 +30,7 @@ export async function selectTarget(server: Server, uri: string): Promise<void> {
     items.push({
       value: "",
       label: "$(blank) Unset",
-      description: "Let mlir-analyzer.toml decide",
+      description: "Let mlir-analyzer.toml or the RUN lines decide",
     });
   }
   const chosen = await vscode.window.showQuickPick(items, {
@@ -34,19 +41,36 @@ export async function selectTarget(server: Server, uri: string): Promise<void> {
 
 export async function setPipeline(server: Server, uri: string): Promise<void> {
   const document = await vscode.workspace.openTextDocument(vscode.Uri.parse(uri));
+  const written = findDirective(document.getText(), "pipeline");
   const pipeline = await vscode.window.showInputBox({
     title: title("Pipeline", document, "pipeline"),
     prompt:
       "If bufferize is not among the passes, eliminate-empty-tensors and bufferize follow them.",
     placeHolder: "tile{sizes=4,4},peel,canonicalize",
-    value: server.statusOf(uri)?.pipeline,
+    value: written
+      ? document.getText().slice(written.start, written.end)
+      : server.statusOf(uri)?.pipeline,
+    ignoreFocusOut: true,
+    // The box stays open, with its text, until the pipeline is valid.
+    validateInput: async (typed) => {
+      const { problem } = await server.execute("checkPipeline", { uri, pipeline: typed.trim() });
+      return problem && withoutLinks(problem);
+    },
   });
   if (pipeline !== undefined) await store(document, "pipeline", pipeline.trim());
 }
 
+/** The narrowest settings that hold the key already, or else those of the workspace or the user. */
+function settingsFor(document: vscode.TextDocument, key: DirectiveKey): keyof typeof SCOPES {
+  if (!vscode.workspace.workspaceFolders) return "user";
+  const held = vscode.workspace.getConfiguration(SECTION, document).inspect(key);
+  const isMultiRoot = vscode.workspace.workspaceFile !== undefined;
+  return isMultiRoot && held?.workspaceFolderValue !== undefined ? "folder" : "workspace";
+}
+
 function title(what: string, document: vscode.TextDocument, key: DirectiveKey): string {
   if (findDirective(document.getText(), key)) return `${what} (set by this file's comment)`;
-  return `${what} (${vscode.workspace.workspaceFolders ? "workspace" : "user"} setting)`;
+  return `${what} (${settingsFor(document, key)} setting)`;
 }
 
 async function store(
@@ -65,9 +89,10 @@ async function store(
     await vscode.workspace.applyEdit(edit);
     return;
   }
-  const settings = vscode.workspace.getConfiguration(SECTION);
-  const forUser = !vscode.workspace.workspaceFolders;
-  // Only an empty value, not an absent one, hides the user's setting from a workspace.
-  const isNeeded = value !== "" || (!forUser && Boolean(settings.inspect(key)?.globalValue));
-  await settings.update(key, isNeeded ? value : undefined, forUser);
+  const settings = vscode.workspace.getConfiguration(SECTION, document);
+  const scope = settingsFor(document, key);
+  const { globalValue, workspaceValue } = settings.inspect<string>(key) ?? {};
+  const wider = { user: "", workspace: globalValue, folder: workspaceValue ?? globalValue }[scope];
+  // Only an empty value, not an absent one, hides the value of wider settings.
+  await settings.update(key, value || (wider ? "" : undefined), SCOPES[scope]);
 }

@@ -1,5 +1,6 @@
 /** Which documents the server sees, and which of them a command is meant for. */
 import * as vscode from "vscode";
+import type { Range } from "vscode-languageclient";
 import type { Place } from "./protocol";
 
 /** Other schemes hold copies, such as a pass's output or an old revision, whose findings are noise. */
@@ -54,4 +55,8 @@ export function fileName(uri: string): string {
 export async function reveal(uri: string, selection?: vscode.Range): Promise<vscode.TextEditor> {
   const options = { viewColumn: columnOf(uri), preserveFocus: true, preview: false, selection };
   return vscode.window.showTextDocument(vscode.Uri.parse(uri), options);
+}
+
+export function asRange({ start, end }: Range): vscode.Range {
+  return new vscode.Range(start.line, start.character, end.line, end.character);
 }

@@ -2,6 +2,7 @@
 import * as vscode from "vscode";
 import { selectTarget, setPipeline } from "./choices";
 import { adoptActiveLog, placeOf } from "./documents";
+import { Bookmarks } from "./functions/bookmarks";
 import { tell } from "./messages";
 import { watchChanges } from "./pipeline/changes";
 import { Diffs } from "./pipeline/diffs";
@@ -26,14 +27,18 @@ export function activate(context: vscode.ExtensionContext): void {
   void server.restart();
 
   const changes = watchChanges(context, server);
-  const view = new PipelineView(context, server, new Diffs(context, server, changes), changes);
-  const runner = new Runner(context, server);
-  showStatusBar(context, server);
+  const bookmarks = new Bookmarks(context, server);
+  const diffs = new Diffs(context, server, bookmarks, changes);
+  const view = new PipelineView(context, server, bookmarks, diffs, changes);
+  const runner = new Runner(context, server, bookmarks);
+  showStatusBar(context, server, locator);
 
   const commands: Record<string, (argument: never) => unknown> = {
     run: (origin: Origin) => runner.run(placeOf(origin)),
     runWithInputs: (origin: Origin) => runner.runWithInputs(placeOf(origin)),
     runAndCheckFixes: (origin: Origin) => runner.run(placeOf(origin), { checkFixes: true }),
+    showWholeResult: () => runner.showWholeResult(),
+    saveResult: () => runner.saveResult(),
     showPipeline: async (origin: Origin) => {
       if (!origin) await adoptActiveLog();
       await view.show(placeOf(origin));

@@ -27,3 +27,13 @@ export function tell(level: Level, text: string, buttons: Buttons = {}): void {
     chosen ? buttons[chosen]?.() : undefined,
   );
 }
+
+/** Says whether the workspace is trusted. If not, tells the user why it must be. */
+export function requireTrust(reason: string): boolean {
+  if (!vscode.workspace.isTrusted) {
+    tell("warning", `${reason}, so it needs a trusted workspace.`, {
+      "Manage Trust": () => vscode.commands.executeCommand("workbench.trust.manage"),
+    });
+  }
+  return vscode.workspace.isTrusted;
+}

@@ -14,6 +14,14 @@ export interface Status {
   uri: string;
   target: string;
   pipeline: string;
+  targetOrigin: "comment" | "editor" | "file" | "RUN lines" | "default";
+  settingsFile: string | null;
+}
+
+export interface FunctionInfo {
+  name: string;
+  type: string;
+  range: Range;
 }
 
 export interface Memory {
@@ -63,7 +71,14 @@ export interface RunOptions {
   checkFixes?: boolean;
 }
 
+export interface KeptResult {
+  name: string;
+  path: string;
+  isAbridged: boolean;
+}
+
 export interface RunResult {
+  kept: KeptResult[];
   function: string | null;
   text: string;
   failure: { kind: string; message: string; line: number | null } | null;
@@ -72,6 +87,9 @@ export interface RunResult {
 export interface Commands {
   run: { argument: Place & RunOptions; result: RunResult };
   showPipeline: { argument: Place; result: Pipeline };
-  showIR: { argument: Place & { step: number | string }; result: StepIR };
+  showIR: { argument: Place & { step: string; occurrence: number }; result: StepIR };
+  showResult: { argument: Place & { path: string }; result: { path: string } };
+  listFunctions: { argument: Place; result: { functions: FunctionInfo[] } };
+  checkPipeline: { argument: Place & { pipeline: string }; result: { problem: string | null } };
   fixAll: { argument: Place; result: { fixed: Record<string, number> } };
 }

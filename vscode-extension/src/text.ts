@@ -5,6 +5,11 @@ export function withoutLinks(text: string): string {
   return text.replaceAll("](", "] (");
 }
 
+/** Quick picks turn `$(name)` into an icon. */
+export function withoutIcons(text: string): string {
+  return text.replaceAll("$(", "\\$(");
+}
+
 /** One line of a comment in MLIR, whatever the text holds. */
 export function asComment(text: string): string {
   return `// ${text.replace(/\s+/g, " ").trim()}\n`;

@@ -123,7 +123,7 @@ test("the private copy counts only when this very wheel was installed in full", 
   );
   assert.equal(await environment.executable(), undefined);
   await environment.install(pythonWith("exit 0"), {});
-  assert.equal(await environment.executable(), at("venv/bin/mlir-analyzer"));
+  assert.match((await environment.executable()) ?? "", /venv-\w+\/bin\/mlir-analyzer$/);
   write("wheel/a.whl", "second");
   assert.equal(await environment.executable(), undefined);
 });

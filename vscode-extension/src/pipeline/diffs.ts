@@ -1,7 +1,8 @@
 /** Read-only documents with the IR before and after a step, which follow edits to their source. */
 import * as vscode from "vscode";
 import { columnOf, fileName } from "../documents";
-import type { Place, StepIR } from "../protocol";
+import type { Bookmarks, Subject } from "../functions/bookmarks";
+import type { Pipeline, StepIR } from "../protocol";
 import type { Server } from "../server/server";
 import { asComment, messageOf } from "../text";
 import type { Changes } from "./changes";
@@ -10,10 +11,10 @@ import { passName } from "./rows";
 const SCHEME = "mlir-analyzer-ir";
 
 /** What a diff is of. It is the query of both sides' URIs. */
-interface Subject {
-  place: Place;
-  step: number;
-  pass: string;
+interface Query extends Subject {
+  /** A name and a count find the pass again after an edit of the pipeline has moved it. */
+  step: string;
+  occurrence: number;
 }
 
 export class Diffs implements vscode.TextDocumentContentProvider {
@@ -26,6 +27,7 @@ export class Diffs implements vscode.TextDocumentContentProvider {
   constructor(
     context: vscode.ExtensionContext,
     private readonly server: Server,
+    private readonly bookmarks: Bookmarks,
     changes: Changes,
   ) {
     context.subscriptions.push(
@@ -40,12 +42,15 @@ export class Diffs implements vscode.TextDocumentContentProvider {
     );
   }
 
-  async open(place: Place, step: number, name: string): Promise<void> {
-    const subject: Subject = { place, step, pass: passName(name) };
+  async open(subject: Subject, pipeline: Pipeline, index: number): Promise<void> {
+    const names = pipeline.steps.slice(0, index + 1).map(({ name }) => passName(name));
+    const step = names.pop() ?? "";
+    const occurrence = names.filter((name) => name === step).length;
+    const query: Query = { ...subject, step, occurrence };
     const side = (which: string) =>
-      vscode.Uri.from({ scheme: SCHEME, path: `/${which}.mlir`, query: JSON.stringify(subject) });
-    const title = `${subject.pass} · ${place.function ? `@${place.function}` : fileName(place.uri)}`;
-    const options = { viewColumn: columnOf(place.uri) + 1, preview: true, preserveFocus: true };
+      vscode.Uri.from({ scheme: SCHEME, path: `/${which}.mlir`, query: JSON.stringify(query) });
+    const title = `${step} · ${pipeline.function ? `@${pipeline.function}` : fileName(subject.uri)}`;
+    const options = { viewColumn: columnOf(subject.uri) + 1, preview: true, preserveFocus: true };
     await vscode.commands.executeCommand(
       "vscode.diff",
       side("before"),
@@ -57,7 +62,7 @@ export class Diffs implements vscode.TextDocumentContentProvider {
 
   async provideTextDocumentContent({ path, query }: vscode.Uri): Promise<string> {
     const side = path === "/before.mlir" ? "before" : "after";
-    const answer = this.answers.get(query) ?? this.fetch(JSON.parse(query) as Subject);
+    const answer = this.answers.get(query) ?? this.fetch(JSON.parse(query) as Query);
     this.answers.set(query, answer);
     try {
       const ir = await answer;
@@ -72,19 +77,15 @@ export class Diffs implements vscode.TextDocumentContentProvider {
     }
   }
 
-  /** An edit of the pipeline may have moved the pass, and then its name finds it. */
-  private async fetch({ place, step, pass }: Subject): Promise<StepIR> {
-    const atIndex = await this.server.execute("showIR", { ...place, step }).catch(() => undefined);
-    if (atIndex && passName(atIndex.name) === pass) return atIndex;
-    return this.server.execute("showIR", { ...place, step: pass });
+  private async fetch({ step, occurrence, ...subject }: Query): Promise<StepIR> {
+    const place = await this.bookmarks.placeOf(subject);
+    return this.server.execute("showIR", { ...place, step, occurrence });
   }
 
   private refresh(isTouched: (uri: string) => boolean): void {
     const stale = vscode.workspace.textDocuments
       .map((document) => document.uri)
-      .filter(
-        (uri) => uri.scheme === SCHEME && isTouched((JSON.parse(uri.query) as Subject).place.uri),
-      );
+      .filter((uri) => uri.scheme === SCHEME && isTouched((JSON.parse(uri.query) as Query).uri));
     for (const uri of stale) this.answers.delete(uri.query);
     for (const uri of stale) this.changed.fire(uri);
   }

@@ -1,7 +1,7 @@
 /** The pipeline view: the passes of a file or function, or the dumps of a log. */
 import * as vscode from "vscode";
-import type { Range } from "vscode-languageclient";
-import { fileName, reveal, sourceEditor } from "../documents";
+import { asRange, fileName, reveal, sourceEditor } from "../documents";
+import type { Bookmarks, Subject } from "../functions/bookmarks";
 import { type Pipeline, type Place, SECTION } from "../protocol";
 import type { Server } from "../server/server";
 import { messageOf, plural, withoutLinks } from "../text";
@@ -11,11 +11,13 @@ import { type Row, adjacentStep, nextBlamed, rowsOf } from "./rows";
 import { Tree } from "./tree";
 
 const VIEW = `${SECTION}.pipeline`;
+const STORAGE_KEY = "pipelineSubjects";
+const MOST_KEPT = 50;
 
 export class PipelineView {
   private readonly tree = new Tree();
   private readonly view = vscode.window.createTreeView(VIEW, { treeDataProvider: this.tree });
-  private place?: Place;
+  private subject?: Subject;
   private pipeline?: Pipeline;
   /** The step that was last opened. */
   private current?: number;
@@ -23,8 +25,9 @@ export class PipelineView {
   private loaded = Promise.resolve();
 
   constructor(
-    context: vscode.ExtensionContext,
+    private readonly context: vscode.ExtensionContext,
     private readonly server: Server,
+    private readonly bookmarks: Bookmarks,
     private readonly diffs: Diffs,
     changes: Changes,
   ) {
@@ -36,24 +39,31 @@ export class PipelineView {
       vscode.window.onDidChangeActiveTextEditor(() => {
         if (this.view.visible) this.follow(false);
       }),
+      vscode.workspace.onDidRenameFiles(({ files }) => {
+        for (const { oldUri, newUri } of files) {
+          const subject = this.chosen()[oldUri.toString()];
+          if (subject) this.choose({ ...subject, uri: newUri.toString() });
+        }
+      }),
       vscode.workspace.onDidCloseTextDocument(({ uri }) => {
-        if (uri.toString() === this.place?.uri) this.load(undefined);
+        if (uri.toString() === this.subject?.uri) this.load(undefined);
       }),
       changes((isTouched) => {
-        if (this.view.visible) this.follow(this.place !== undefined && isTouched(this.place.uri));
+        if (this.view.visible)
+          this.follow(this.subject !== undefined && isTouched(this.subject.uri));
       }),
     );
     this.load(undefined);
   }
 
   async show(place: Place): Promise<void> {
-    this.load(place);
+    this.choose(await this.bookmarks.subjectAt(place));
     await this.loaded;
     await vscode.commands.executeCommand(`${VIEW}.focus`);
   }
 
   showAllFunctions(): void {
-    if (this.place) this.load({ uri: this.place.uri });
+    if (this.subject) this.choose({ uri: this.subject.uri });
   }
 
   async step(direction: 1 | -1): Promise<void> {
@@ -69,14 +79,14 @@ export class PipelineView {
   }
 
   async open(row: Row): Promise<void> {
-    const { place, pipeline } = this;
-    if (!place) return;
-    const step = row.step === undefined ? undefined : pipeline?.steps[row.step];
-    const editor = await reveal(place.uri, row.note && asRange(row.note.range));
+    const { subject, pipeline } = this;
+    if (!subject || !pipeline) return;
+    const step = row.step === undefined ? undefined : pipeline.steps[row.step];
+    const editor = await reveal(subject.uri, row.note && asRange(row.note.range));
     if (!step || row.step === undefined) return;
     this.current = row.step;
     if (step.range) editor.revealRange(asRange(step.range), vscode.TextEditorRevealType.AtTop);
-    await this.diffs.open(place, row.step, step.name);
+    await this.diffs.open(subject, pipeline, row.step);
   }
 
   private async ready(): Promise<void> {
@@ -90,38 +100,45 @@ export class PipelineView {
     await this.open(row);
   }
 
-  /** Turns to the file that the user is in, or else stays with the function that is shown. */
+  /** Turns to the file that the user is in, and to the function last shown for it. */
   private follow(isStale: boolean): void {
     const uri = sourceEditor()?.document.uri.toString();
-    if (uri && uri !== this.place?.uri) this.load({ uri });
-    else if (isStale) this.load(this.place);
+    if (uri && uri !== this.subject?.uri) this.load(this.chosen()[uri] ?? { uri });
+    else if (isStale) this.load(this.subject);
   }
 
-  private load(place: Place | undefined): void {
+  /** What the user last chose to see of each file, by its URI. */
+  private chosen(): Record<string, Subject> {
+    return this.context.workspaceState.get(STORAGE_KEY, {});
+  }
+
+  private choose(subject: Subject): void {
+    const others = Object.entries(this.chosen()).filter(([uri]) => uri !== subject.uri);
+    const kept = [...others.slice(-MOST_KEPT), [subject.uri, subject] as const];
+    void this.context.workspaceState.update(STORAGE_KEY, Object.fromEntries(kept));
+    this.load(subject);
+  }
+
+  private load(subject: Subject | undefined): void {
     this.request?.cancel();
-    const isAnother = place?.uri !== this.place?.uri || place?.function !== this.place?.function;
-    this.place = place;
-    if (isAnother || !place) {
+    const isAnother = JSON.stringify(subject) !== JSON.stringify(this.subject);
+    this.subject = subject;
+    if (isAnother || !subject) {
       this.current = undefined;
-      this.present(undefined, place ? undefined : "Open an MLIR file or a pass-dump log.");
+      this.present(undefined, subject ? undefined : "Open an MLIR file or a pass-dump log.");
     }
-    if (place) {
+    if (subject) {
       this.request = new vscode.CancellationTokenSource();
-      this.loaded = this.fetch(place, this.request.token);
+      this.loaded = this.fetch(subject, this.request.token);
     }
   }
 
-  private async fetch(place: Place, token: vscode.CancellationToken): Promise<void> {
+  private async fetch(subject: Subject, token: vscode.CancellationToken): Promise<void> {
     try {
-      const pipeline = await vscode.window.withProgress({ location: { viewId: VIEW } }, () =>
-        this.server.execute("showPipeline", place, token),
+      const pipeline = await vscode.window.withProgress({ location: { viewId: VIEW } }, async () =>
+        this.server.execute("showPipeline", await this.bookmarks.placeOf(subject), token),
       );
-      if (token.isCancellationRequested) return;
-      // A line may come to lie in another function as the text changes, but a name will not.
-      this.place = pipeline.function
-        ? { ...place, function: pipeline.function }
-        : { uri: place.uri };
-      this.present(pipeline);
+      if (!token.isCancellationRequested) this.present(pipeline);
     } catch (error) {
       if (token.isCancellationRequested) return;
       this.present(this.pipeline, `${this.pipeline ? "Out of date: " : ""}${messageOf(error)}`);
@@ -134,7 +151,7 @@ export class PipelineView {
     this.view.message = message ? withoutLinks(message) : this.heading();
     const flags = {
       showsLog: pipeline?.kind === "log",
-      showsFunction: this.place?.function !== undefined,
+      showsFunction: this.subject?.bookmark !== undefined,
       hasBlame: this.tree.rows.some((row) => row.isBlamed),
     };
     for (const [name, value] of Object.entries(flags)) {
@@ -143,14 +160,10 @@ export class PipelineView {
   }
 
   private heading(): string | undefined {
-    const { place, pipeline } = this;
-    if (!place || !pipeline) return undefined;
+    const { subject, pipeline } = this;
+    if (!subject || !pipeline) return undefined;
     const functions = pipeline.function ? `@${pipeline.function}` : "All functions";
-    const subject = pipeline.kind === "log" ? plural(pipeline.steps.length, "dump") : functions;
-    return withoutLinks(`${subject} in ${fileName(place.uri)}, target ${pipeline.target}`);
+    const shown = pipeline.kind === "log" ? plural(pipeline.steps.length, "dump") : functions;
+    return withoutLinks(`${shown} in ${fileName(subject.uri)}, target ${pipeline.target}`);
   }
-}
-
-function asRange({ start, end }: Range): vscode.Range {
-  return new vscode.Range(start.line, start.character, end.line, end.character);
 }

@@ -27,16 +27,20 @@ export class Locator {
   readonly onDidChange = this.changed.event;
   private readonly environment: PrivateEnvironment;
   private python?: PythonApi;
-  private isInstalling = false;
+  isInstalling = false;
+  private readonly installing = new vscode.EventEmitter<void>();
+  /** Fires when an install starts or ends. */
+  readonly onDidChangeInstalling = this.installing.event;
 
   constructor(
     private readonly context: vscode.ExtensionContext,
     private readonly log: vscode.LogOutputChannel,
   ) {
-    const folder = path.join(context.globalStorageUri.fsPath, "venv");
+    const folder = context.globalStorageUri.fsPath;
     this.environment = new PrivateEnvironment(folder, context.asAbsolutePath("wheel"));
     context.subscriptions.push(
       this.changed,
+      this.installing,
       vscode.workspace.onDidGrantWorkspaceTrust(() => this.changed.fire()),
       vscode.workspace.onDidChangeConfiguration((event) => {
         if (event.affectsConfiguration(`${SECTION}.path`)) this.changed.fire();
@@ -44,13 +48,13 @@ export class Locator {
     );
   }
 
-  /** When there is no server, the user has been told why. */
+  /** Finds a server, or else tells the user why there is none. */
   async locate(): Promise<Launch | undefined> {
     const around = await this.surroundings();
     try {
       const executable = await findServer(around, (line) => this.log.info(line));
       if (executable) return { executable, cwd: around.cwd };
-      this.offerToInstall(around);
+      if (!this.isInstalling) this.offerToInstall(around);
     } catch (error) {
       if (!(error instanceof BadSetting)) throw error;
       tell("error", error.message, OPEN_PATH_SETTING);
@@ -61,6 +65,7 @@ export class Locator {
   async install(): Promise<void> {
     if (this.isInstalling) return;
     this.isInstalling = true;
+    this.installing.fire();
     const abort = new AbortController();
     const location = vscode.ProgressLocation.Notification;
     try {
@@ -80,6 +85,7 @@ export class Locator {
         tell("error", `mlir-analyzer was not installed: ${messageOf(error)}`, SHOW_LOG);
     } finally {
       this.isInstalling = false;
+      this.installing.fire();
     }
   }
 

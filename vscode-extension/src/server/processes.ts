@@ -6,7 +6,17 @@ export interface ExecuteOptions {
   onOutput?: (text: string) => void;
 }
 
-/** Runs a program with no shell, and gives its output. An error quotes the last line that it printed. */
+/** A program ended badly. The message is the last line that it printed. */
+export class Failed extends Error {
+  constructor(
+    message: string,
+    readonly output: string,
+  ) {
+    super(message);
+  }
+}
+
+/** Runs a program with no shell, and gives its output. */
 export function execute(program: string, args: string[], options: ExecuteOptions): Promise<string> {
   const { cwd, signal, onOutput } = options;
   return new Promise((resolve, reject) => {
@@ -23,12 +33,16 @@ export function execute(program: string, args: string[], options: ExecuteOptions
         onOutput?.(text);
       });
     }
-    child.on("error", reject);
+    // A program that was aborted is waited for, so that its files can be removed afterwards.
+    child.on("error", (error) => {
+      if (error.name !== "AbortError" || child.pid === undefined) reject(error);
+      else child.on("exit", () => reject(error));
+    });
     child.on("close", (status, ended) => {
       const lastLine = (printed.stderr.trim() || printed.stdout.trim()).split(/\r?\n/).at(-1);
+      const ending = `it ended with ${ended ?? `status ${status ?? "unknown"}`}`;
       if (status === 0) resolve(printed.stdout);
-      else
-        reject(new Error(lastLine || `it ended with ${ended ?? `status ${status ?? "unknown"}`}`));
+      else reject(new Failed(lastLine || ending, printed.stdout + printed.stderr));
     });
   });
 }

@@ -1,10 +1,11 @@
 /** Keeps one language server running, and forwards commands to it. */
+import { randomUUID } from "node:crypto";
 import * as vscode from "vscode";
 import * as lsp from "vscode-languageclient/node";
 import { SOURCES } from "../documents";
 import { type Level, SHOW_LOG, tell } from "../messages";
 import { type Commands, SECTION, type Status } from "../protocol";
-import { messageOf } from "../text";
+import { messageOf, withoutLinks } from "../text";
 import { Crashes, MOST_CRASHES, WINDOW_MINUTES } from "./crashes";
 import type { Launch, Locator } from "./locator";
 
@@ -69,16 +70,55 @@ export class Server {
     argument: Commands[Name]["argument"],
     token?: vscode.CancellationToken,
   ): Promise<Commands[Name]["result"]> {
+    const client = await this.clientFor(argument.uri);
+    const params = { command: `${SECTION}.${name}`, arguments: [argument] };
+    const { type } = lsp.ExecuteCommandRequest;
+    return (await client.sendRequest(type, params, token)) as Commands[Name]["result"];
+  }
+
+  /** Cancelling this, unlike cancelling a request, still gives the result as far as it got. */
+  async executeWithProgress<Name extends keyof Commands>(
+    name: Name,
+    argument: Commands[Name]["argument"],
+    title: string,
+    stop: vscode.CancellationTokenSource,
+    location = vscode.ProgressLocation.Notification,
+  ): Promise<Commands[Name]["result"]> {
+    const client = await this.clientFor(argument.uri);
+    const workDoneToken = randomUUID();
+    const params = { command: `${SECTION}.${name}`, arguments: [argument], workDoneToken };
+    const passOn = () => {
+      if (stop.token.isCancellationRequested && client.isRunning()) {
+        const { type } = lsp.WorkDoneProgressCancelNotification;
+        void client.sendNotification(type, { token: workDoneToken });
+      }
+    };
+    const options = { location, title, cancellable: true };
+    return vscode.window.withProgress(options, async (bar, button) => {
+      const listeners = vscode.Disposable.from(
+        button.onCancellationRequested(() => stop.cancel()),
+        stop.token.onCancellationRequested(passOn),
+        client.onProgress(lsp.WorkDoneProgress.type, workDoneToken, (value) => {
+          // The server knows the token only from now on.
+          if (value.kind === "begin") passOn();
+          else if (value.message) bar.report({ message: withoutLinks(value.message) });
+        }),
+      );
+      try {
+        const { type } = lsp.ExecuteCommandRequest;
+        return (await client.sendRequest(type, params)) as Commands[Name]["result"];
+      } finally {
+        listeners.dispose();
+      }
+    });
+  }
+
+  private async clientFor(uri: string): Promise<lsp.LanguageClient> {
     await this.queue;
     // The editor closes a document that is out of sight, though its diffs may still be shown.
-    await vscode.workspace.openTextDocument(vscode.Uri.parse(argument.uri));
+    await vscode.workspace.openTextDocument(vscode.Uri.parse(uri));
     if (!this.client?.isRunning()) throw new Error("The mlir-analyzer server is not running.");
-    const params = { command: `${SECTION}.${name}`, arguments: [argument] };
-    return (await this.client.sendRequest(
-      lsp.ExecuteCommandRequest.type,
-      params,
-      token,
-    )) as Commands[Name]["result"];
+    return this.client;
   }
 
   private enqueue(work: () => Promise<void>): Promise<void> {
