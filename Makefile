@@ -3,13 +3,17 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 EXAMPLE := examples/row_tiles.mlir
 
-.PHONY: demo test check docs
+.PHONY: demo quick test check docs
 
 # Exit status 1 means findings, which the example is there to have.
 demo: $(VENV)/.installed
 	$(BIN)/mlir-analyzer lint $(EXAMPLE) || [ $$? -eq 1 ]
 	$(BIN)/mlir-analyzer lint $(EXAMPLE) --diff || [ $$? -eq 1 ]
 	$(BIN)/mlir-analyzer run $(EXAMPLE) --input 64xf32=0 --input 16xf32=3 --input 2 --check-fixes
+
+# The tests that need no outside tool, less the few that are marked slow.
+quick: $(VENV)/.installed-dev
+	MLIR_ANALYZER_NO_TOOLS=1 $(BIN)/pytest -q -n auto -rfE -m "not slow" $(PYTEST_FLAGS)
 
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest -q -n auto $(PYTEST_FLAGS)
