@@ -5,6 +5,7 @@ A shortcut only ever gives what the grammar would. It leaves all else, errors in
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from itertools import pairwise
 
 from mlir_analysis.assembly.semantics import keyword_attribute
@@ -56,11 +57,17 @@ def _sizes(words: list[str]) -> list[int]:
     return [ty.DYNAMIC if "?" in word else int(word) for word in words]
 
 
+@lru_cache(maxsize=256)
+def _element(name: str) -> ty.Type | None:
+    found = keyword_attribute(name)
+    return found if isinstance(found, ty.Type) and ty.bit_width(found) else None
+
+
 def _shaped(
     keyword: str, dims: str, name: str, strides: str | None, offset: str | None, space: str | None
 ) -> ty.Type | None:
-    shape, element = _sizes(dims.split("x")[:-1]), keyword_attribute(name)
-    if not isinstance(element, ty.Type) or not (element is ty.INDEX or ty.bit_width(element)):
+    shape, element = _sizes(dims.split("x")[:-1]), _element(name)
+    if element is None:
         return None
     if keyword == "memref":
         steps = _sizes(strides.split(",")) if strides else None

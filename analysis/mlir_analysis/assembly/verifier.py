@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from mlir_analysis.assembly.constraints import constraint
-from mlir_analysis.assembly.declaration import Declaration, Derivation, Signature, require
+from mlir_analysis.assembly.declaration import Declaration, Derivation, Signature
 from mlir_analysis.errors import Invalid
 from mlir_analysis.ir.base import Attribute
 from mlir_analysis.ir.types import Type, show_types
@@ -20,23 +20,26 @@ def check_attributes(declaration: Declaration, attrs: Mapping[str, Attribute]) -
     for name, kind in declaration.attrs.items():
         value = attrs.get(name)
         if value is None:
-            require(not kind.required, f"needs the attribute '{name}'")
+            if kind.required:
+                raise Invalid(f"needs the attribute '{name}'")
         elif not kind.holds(value):
             raise Invalid(f"'{name}' must be {kind.description}, not {value.text[:80]}")
 
 
 def check_constraints(declaration: Declaration, types: Mapping[str, Sequence[Type]]) -> None:
     """Groups whose types aren't known yet are passed over."""
-    for group in declaration.operands + declaration.results:
-        if group.name not in types:
+    for name, spec, arity in declaration.operands + declaration.results:
+        found = types.get(name)
+        if found is None:
             continue
-        found, wanted = types[group.name], constraint(group.constraint)
-        if len(found) != 1 and (not group.arity or (group.arity == "?" and found)):
-            raise Invalid(f"takes one '{group.name}', not {len(found)}")
-        for type_ in found:
-            if not wanted.holds(type_):
-                message = f"'{group.name}' must be {wanted.description}, not {type_}"
-                raise Invalid(message, "type-mismatch")
+        if len(found) != 1 and (not arity or (arity == "?" and found)):
+            raise Invalid(f"takes one '{name}', not {len(found)}")
+        if found and spec != "any":
+            wanted = constraint(spec)
+            for type_ in found:
+                if not wanted.holds(type_):
+                    message = f"'{name}' must be {wanted.description}, not {type_}"
+                    raise Invalid(message, "type-mismatch")
 
 
 def check_derived_types(declaration: Declaration, signature: Signature) -> None:

@@ -23,12 +23,16 @@ ELEMENT = re.compile(r"-?\s*0x[0-9a-fA-F]+|-?\s*\d+(?:\.\d*(?:[eE][-+]?\d+)?)?|t
 _PACKING = {"f16": "<e", "f32": "<f", "f64": "<d"}
 
 
-def quote(value: str) -> str:
-    def escape(match: re.Match[str]) -> str:
-        raw = match[0].encode("utf-8", "surrogateescape")
-        return "\\\\" if raw == b"\\" else "".join(f"\\{byte:02X}" for byte in raw)
+_NEEDS_ESCAPE = re.compile(r'[\x00-\x1f\x7f"\\\udc80-\udcff]')
 
-    return '"' + re.sub(r'[\x00-\x1f\x7f"\\\udc80-\udcff]', escape, value) + '"'
+
+def _escape(match: re.Match[str]) -> str:
+    raw = match[0].encode("utf-8", "surrogateescape")
+    return "\\\\" if raw == b"\\" else "".join(f"\\{byte:02X}" for byte in raw)
+
+
+def quote(value: str) -> str:
+    return f'"{_NEEDS_ESCAPE.sub(_escape, value)}"'
 
 
 def show_name(name: str) -> str:

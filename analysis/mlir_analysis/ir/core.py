@@ -102,7 +102,9 @@ class Op:
         self.operands = list(operands)
         for value in self.operands:
             value.users.append(self)
-        self.results = [Value(t, "", self, None, i) for i, t in enumerate(result_types)]
+        self.results: list[Value] = []
+        for type_ in result_types:  # A plain loop is the quickest for none or one.
+            self.results.append(Value(type_, "", self, None, len(self.results)))
         self.attrs = attrs  # Shared between ops: change it through `set_attr`.
         self.segments = segments  # The size of each operand group.
         self.regions: tuple[Region, ...] = ()
@@ -290,7 +292,9 @@ class Block:
     __slots__ = ("args", "bookmark", "first", "label", "last", "name", "region")
 
     def __init__(self, arg_types: Iterable[Type] = ()) -> None:
-        self.args = [Value(t, "", None, self, i) for i, t in enumerate(arg_types)]
+        self.args: list[Value] = []
+        for type_ in arg_types:
+            self.add_arg(type_)
         self.first: Op | None = None
         self.last: Op | None = None
         self.region: Region | None = None

@@ -281,7 +281,11 @@ def add_problem(op: Op, problem: Problem) -> None:
 
 
 def _own_text(text: str, statement: Statement) -> str:
-    return REGION.join([text[start:end] for start, end in _pieces(statement)]).rstrip()
+    pieces, position = [], statement.start
+    for region in statement.regions or ():
+        pieces.append(text[position : region.start])
+        position = region.end
+    return REGION.join([*pieces, text[position : statement.end]]).rstrip()
 
 
 def _pieces(statement: Statement) -> Iterator[Span]:

@@ -8,7 +8,6 @@ from mlir_analysis.assembly.statement import parse_statement
 from mlir_analysis.errors import describe_fault
 from mlir_analysis.ir.registry import BUILT_IN, Registry
 from mlir_analysis.ir.template import Problem, Template, opaque_definition
-from mlir_analysis.reader.variants import variant_of
 from mlir_analysis.syntax.masking import REGION
 
 # A statement that names no alias means the same wherever the same ops are known.
@@ -24,12 +23,11 @@ class Templates:
         self._shared = _alias_free.setdefault(registry, {})
         self.known: dict[str, Template] = {}
         self._foreign: dict[str, Template] = {}
-        self._families: dict[str, Template] = {}
 
     def get(self, masked: str) -> Template:
         found = self.known.get(masked) or self._shared.get(masked)
         if found is None:
-            found = self._parse_or_vary(masked)
+            found = self.parse(masked)
             if "#" not in masked and "!" not in masked:
                 remember(self._shared, masked, found)
         remember(self.known, masked, found)
@@ -40,18 +38,6 @@ class Templates:
         found = self._foreign.get(masked)
         if found is None:
             remember(self._foreign, masked, found := self.parse(masked, default_dialects=False))
-        return found
-
-    def _parse_or_vary(self, masked: str) -> Template:
-        variant = variant_of(masked)
-        if variant is None:
-            return self.parse(masked)
-        sibling = self._families.get(variant.family)
-        if sibling is not None:
-            return variant.made_from(sibling, masked) or self.parse(masked)
-        found = self.parse(masked)
-        if variant.can_stand_for_family(found):
-            remember(self._families, variant.family, found)
         return found
 
     def parse(self, masked: str, default_dialects: bool = True) -> Template:

@@ -46,6 +46,7 @@ _SURE_START = re.compile(rf'{RESULTS}\s*+"?{_DOTTED}|(?<=\s)(?:{_DOTTED}\s++%|"{
 _SURE_LINE = re.compile(
     rf'{RESULTS}\s*+(?:"|{_DOTTED})|{_DOTTED}[ ]++%|{_UNDOTTED}(?![ ]++[A-Za-z_])|["^.]'
 )
+_USUAL_REGION = re.compile(rf"(?<!<)\{{\n[ ]*+(?:%{SUFFIX_NAME} = {_DOTTED}|{_DOTTED} %|\^)")
 _SPACE = re.compile(r"\s*+")
 # Either a dictionary with one flag or a region with one op.
 LONE_NAME = re.compile(rf"\{{\s*+({NAME})\s*+\}}")
@@ -89,6 +90,8 @@ class Scan(NamedTuple):
 
 def opens_region(text: str, brace: int) -> bool:
     """Whether this `{` starts a region with statements, and not a dictionary or a list."""
+    if _USUAL_REGION.match(text, brace):
+        return True
     first = _skip_space(text, brace + 1)
     on_next_line = text.find("\n", brace, first) >= 0
     if text[brace - 1 : brace] == "<":
