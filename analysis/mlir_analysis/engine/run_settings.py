@@ -34,7 +34,10 @@ class RunSettings(NamedTuple):
 
 
 def run_settings(text: str) -> RunSettings:
-    commands = [command for line in read_run_lines(text) for command in line.commands]
+    return settings_of([command for line in read_run_lines(text) for command in line.commands])
+
+
+def settings_of(commands: list[Command]) -> RunSettings:
     targets = {
         target
         for command in commands

@@ -2,29 +2,26 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from mlir_analysis.assembly.printer import print_op
 from mlir_analysis.cancellation import checkpoint
 from mlir_analysis.dialects.releases import spellings_of
-from mlir_analysis.engine.blame import blame
 from mlir_analysis.engine.document import Document
 from mlir_analysis.engine.memory import Totals, totals
 from mlir_analysis.engine.optimize import Note, function_after, optimize
 from mlir_analysis.engine.unit import Unit
 from mlir_analysis.errors import UserError
-from mlir_analysis.findings import Finding, Related, Span, TextEdit, apply_edits
+from mlir_analysis.findings import Finding, Related, Span
+from mlir_analysis.history.steps import add_totals
 from mlir_analysis.ide.functions import functions_with_bodies
-from mlir_analysis.ide.outline import dump_title, marker_span
+from mlir_analysis.ide.log_view import log_view
 from mlir_analysis.ide.verdicts import unless_broken
 from mlir_analysis.ide.words import words_in
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
-from mlir_analysis.ir.interfaces import symbol_name
-from mlir_analysis.ir.template import ALIAS
 from mlir_analysis.passes.eliminate_empty_tensors.search import content_uses, survives
 from mlir_analysis.reader.section import Section
 from mlir_analysis.reader.spans import op_span
@@ -56,7 +53,9 @@ def dumps_of(document: Document) -> list[Section]:
 
 
 def step_names(document: Document) -> list[str]:
-    return [dump_title(dump) for dump in dumps_of(document)] or [s.text for s in document.steps]
+    if dumps_of(document):
+        return [step.dump.title for step in log_view(document).steps]
+    return [step.text for step in document.steps]
 
 
 def find_step(names: list[str], wanted: int | str, occurrence: int = 0) -> int:
@@ -84,17 +83,8 @@ def _add_up(units: Iterable[tuple[Unit, Op]], before_elimination: bool = False) 
             for op in function.walk(skip=Trait.FUNCTION) if before_elimination else ():
                 if op.kind == "tensor.empty" and content_uses(op.result):
                     doomed += not survives(op, target)
-
-    def add(sizes: list[int | None]) -> int | None:
-        return None if None in sizes else sum(size or 0 for size in sizes)
-
-    return Totals(
-        sum(part.allocations for part in parts) + doomed,
-        sum(part.copies for part in parts),
-        add([part.stack_bytes for part in parts]),
-        add([part.heap_bytes for part in parts]),
-        add([part.copied_bytes for part in parts]),
-    )
+    total = add_totals(parts)
+    return total._replace(allocations=total.allocations + doomed)
 
 
 def pipeline_stages(document: Document, only: Unit | None) -> tuple[Totals, list[Stage]]:
@@ -130,32 +120,25 @@ def pipeline_stages(document: Document, only: Unit | None) -> tuple[Totals, list
 
 
 def log_stages(document: Document) -> list[Stage]:
-    dumps, lines = dumps_of(document), document.lines
-    units: dict[Section, list[Unit]] = defaultdict(list)
-    for unit in document.units.values():
-        units[unit.section].append(unit)
-    stages = {}
-    for dump, before in zip(dumps, _texts_before(document, dumps), strict=True):
-        assert dump.dump is not None
-        header = marker_span(document, dump)
-        figures = _add_up((unit, unit.function) for unit in units[dump] if unit.has_code())
-        changed = before is not None and before.split() != _text_of(document, dump).split()
-        stage = Stage(dump_title(dump), figures, changed, dump.dump.failed, header)
-        stages[lines.line_of(header.start)] = stage
-    report = blame((f"{line}\n" for line in document.text.split("\n")), document.settings)
-    for history in report.histories:
-        start, code = lines.line_start(history.line), lines.line_text(history.line)
-        span = Span(start + len(code) - len(code.lstrip()), start + len(code))
-        if stage_ := stages.get(history.first.line):
-            stage_.findings.append(replace(history.finding, span=span, related=(), fixes=()))
-            stage_.culprit = stage_.culprit or history.cause
-    return list(stages.values())
+    view = log_view(document)
+    return [
+        Stage(
+            step.dump.title,
+            step.totals() or add_totals([]),
+            step.changed,
+            step.failed,
+            view.header(step),
+            findings=view.findings(step),
+            culprit=view.culprit(step),
+        )
+        for step in view.steps
+    ]
 
 
 def sides_of(document: Document, only: Unit | None, index: int) -> Sides:
-    if dumps := dumps_of(document):
-        *_, before = _texts_before(document, dumps[: index + 1])
-        return Sides(dump_title(dumps[index]), before or "", _text_of(document, dumps[index]))
+    if dumps_of(document):
+        step = log_view(document).steps[index]
+        return Sides(step.dump.title, step.before() or "", step.after())
     if only is not None and only.has_code() and only.pipeline() is None:
         raise UserError("the passes leave this function alone, since it has errors")
     before, after = (ir_after(document, only, count) for count in (index, index + 1))
@@ -185,52 +168,3 @@ def _is_unprintable(unit: Unit) -> bool:
     """Whether a function has errors. No pass runs on it, so its text stands for every stage."""
     unit.look(exact=True)
     return unit.has_errors
-
-
-def _text_of(document: Document, dump: Section) -> str:
-    return document.text[slice(*op_span(dump.root))].rstrip() + "\n"
-
-
-def _texts_before(document: Document, dumps: list[Section]) -> Iterator[str | None]:
-    """For each dump, the previous text of the same function or module, or None.
-
-    A pass on a function dumps that function alone, and a pass on a module dumps all of them. So
-    a module is its last dump, with each function as the latest dump has that.
-    """
-    text = document.text
-    functions: dict[str | None, Op] = {}
-    modules: dict[object, Section] = {}
-    for dump in dumps:
-        checkpoint()
-        tops = [op for block in dump.region.blocks for op in block.ops if op.name != ALIAS]
-        if len(tops) == 1 and tops[0].has(Trait.FUNCTION):
-            earlier = functions.get(symbol_name(tops[0]))
-            yield _with_functions(text, dump, {tops[0]: earlier}) if earlier else None
-        else:
-            key = tuple((op.name, symbol_name(op)) for op in tops[:1])
-            last, modules[key] = modules.get(key), dump
-            latest = {op: functions[symbol_name(op)] for op in last.functions} if last else {}
-            newer = {op: other for op, other in latest.items() if _is_alone(other)}
-            yield _with_functions(text, last, newer) if last else None
-        functions.update((symbol_name(op), op) for op in dump.functions)
-
-
-def _is_alone(function: Op) -> bool:
-    return function.parent is not None and function.parent.block is None
-
-
-def _with_functions(text: str, dump: Section, others: dict[Op, Op]) -> str:
-    """A dump's text, with each key of `others` replaced by the text of its value."""
-    start, end = op_span(dump.root)
-    edits = []
-    for own, other in others.items():
-        moved = text[slice(*op_span(other))].replace(
-            f"\n{_indent(text, other)}", f"\n{_indent(text, own)}"
-        )
-        edits.append(TextEdit(own.start - start, op_span(own).end - start, moved))
-    return apply_edits(text[start:end], edits).rstrip() + "\n"
-
-
-def _indent(text: str, op: Op) -> str:
-    before = text[text.rfind("\n", 0, op.start) + 1 : op.start]
-    return before if before.isspace() else ""

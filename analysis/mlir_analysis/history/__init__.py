@@ -1,0 +1,1 @@
+"""What a real compiler's passes did, read from its IR dumps and its error messages."""

@@ -1,0 +1,1 @@
+"""Drives the user's own compiler. `driver` is the entry point."""
