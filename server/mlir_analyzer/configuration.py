@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from mlir_analysis.errors import UserError
+from mlir_analysis.ir.registry import ImportedDialects
 from mlir_analysis.passes.framework import parse_pipeline
 from mlir_analysis.rules.catalog import find_rule, rule_names
 from mlir_analysis.settings import Settings, Severity, Target
+from mlir_analyzer.dialects.loading import load_dialects, registry_of
 
 FILE_NAMES = ("mlir-analyzer.toml", "pyproject.toml")
-KEYS = ("exclude", "ignore", "pipeline", "select", "severity", "stack-limit", "target")
+KEYS = ("dialects", "exclude", "ignore", "pipeline", "select", "severity", "stack-limit", "target")
+Loader = Callable[[Path], ImportedDialects | None]  # None passes a dialect file over.
 
 
 @dataclass(frozen=True)
@@ -24,8 +28,13 @@ class Configuration:
     folder: Path | None = None
 
 
-def apply_options(settings: Settings, options: Mapping[str, Any]) -> Settings:
-    """Options are spelt as in a settings file."""
+def apply_options(
+    settings: Settings,
+    options: Mapping[str, Any],
+    folder: Path = Path(),
+    load: Loader = load_dialects,
+) -> Settings:
+    """Options are spelt as in a settings file. Paths are relative to `folder`."""
     for key, value in options.items():
         if key == "target":
             settings = replace(settings, target=Target.named(_text(key, value)))
@@ -38,6 +47,11 @@ def apply_options(settings: Settings, options: Mapping[str, Any]) -> Settings:
             settings = replace(settings, ignore=settings.ignore | rule_names(_texts(key, value)))
         elif key == "severity":
             settings = replace(settings, severity={**settings.severity, **_severities(value)})
+        elif key == "dialects":
+            loaded = filter(None, [load(folder / name) for name in _texts(key, value)])
+            settings = replace(
+                settings, registry=registry_of([*loaded, *settings.registry.imports])
+            )
         elif key == "stack-limit":
             if type(value) is not int or value < 0:
                 raise UserError(f"'stack-limit' must be a number of bytes, not {value!r}")
@@ -70,7 +84,7 @@ def _severities(table: object) -> dict[str, Severity]:
     return {find_rule(rule).name: Severity(level) for rule, level in table.items()}
 
 
-def read_configuration(path: Path) -> Configuration | None:
+def read_configuration(path: Path, load: Loader = load_dialects) -> Configuration | None:
     """None for a `pyproject.toml` that says nothing of us."""
     try:
         text = path.read_text(encoding="utf-8-sig")
@@ -84,7 +98,9 @@ def read_configuration(path: Path) -> Configuration | None:
         if not isinstance(options, dict):
             raise UserError("'tool.mlir-analyzer' must be a table")
         exclude = tuple(_texts("exclude", options.get("exclude", [])))
-        return Configuration(apply_options(Settings(), options), exclude, path.parent)
+        return Configuration(
+            apply_options(Settings(), options, path.parent, load), exclude, path.parent
+        )
     except OSError as error:
         raise UserError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError:
@@ -94,22 +110,34 @@ def read_configuration(path: Path) -> Configuration | None:
 
 
 class Configurations:
-    """Reads each settings file once. Make a new one to see changes."""
+    """Reads each settings file once. Make a new one to see changes.
 
-    def __init__(self, overrides: Mapping[str, Any] | None = None) -> None:
-        self._overrides = overrides or {}
-        self._default = Configuration(apply_options(Settings(), self._overrides))
+    Paths among the overrides are relative to `base`.
+    """
+
+    def __init__(
+        self,
+        overrides: Mapping[str, Any] | None = None,
+        base: Path = Path(),
+        load: Loader = load_dialects,
+    ) -> None:
+        self._override = partial(apply_options, options=overrides or {}, folder=base, load=load)
+        self._load = load
+        self.default = Configuration(self._override(Settings()))
         self._by_folder: dict[Path, Configuration] = {}
 
     def for_folder(self, folder: Path) -> Configuration:
         folder = folder.resolve()
         if folder not in self._by_folder:
             paths = (folder / name for name in FILE_NAMES)
-            own = next(filter(None, (read_configuration(p) for p in paths if p.is_file())), None)
+            own = next(
+                filter(None, (read_configuration(p, self._load) for p in paths if p.is_file())),
+                None,
+            )
             if own is not None:
-                found = replace(own, settings=apply_options(own.settings, self._overrides))
+                found = replace(own, settings=self._override(own.settings))
             else:
-                found = self._default if folder.parent == folder else self.for_folder(folder.parent)
+                found = self.default if folder.parent == folder else self.for_folder(folder.parent)
             self._by_folder[folder] = found
         return self._by_folder[folder]
 

@@ -65,8 +65,11 @@ class Finished:
 
 def find_program(name: str) -> str | None:
     """The path of `name` on PATH, or else of its newest versioned name, such as `name-22`."""
-    if found := shutil.which(name):
-        return found
+    return shutil.which(name) or next(iter(versioned_programs(name)), None)
+
+
+def versioned_programs(name: str) -> list[str]:
+    """The paths of `name-22` and its like on PATH, newest first."""
     versions = {
         int(version)
         for folder in os.get_exec_path()
@@ -74,7 +77,7 @@ def find_program(name: str) -> str | None:
         if (version := path.name.removeprefix(f"{name}-")).isdecimal()
     }
     paths = (shutil.which(f"{name}-{version}") for version in sorted(versions, reverse=True))
-    return next(filter(None, paths), None)
+    return list(filter(None, paths))
 
 
 def run(

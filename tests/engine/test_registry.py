@@ -18,6 +18,9 @@ class Toy:
     def op_names(self, dialect):
         return ["toy.sink"] if dialect == "toy" else []
 
+    def type_interfaces(self, name):
+        return None
+
     def definition(self, name):
         return self.sink if name == "toy.sink" else None
 

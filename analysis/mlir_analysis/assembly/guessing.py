@@ -8,7 +8,7 @@ from mlir_analysis.assembly.parser import Parser
 from mlir_analysis.assembly.region_arguments import unsure_names
 from mlir_analysis.errors import ParseError
 from mlir_analysis.ir.attributes import StringAttr
-from mlir_analysis.ir.definition import Trait
+from mlir_analysis.ir.definition import OpDef, Trait
 from mlir_analysis.ir.template import RegionShape, Template, opaque_definition
 from mlir_analysis.ir.types import UNKNOWN, Type
 from mlir_analysis.syntax.masking import REGION
@@ -39,7 +39,9 @@ _CLAUSES = (
 _DEPTH = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
 
 
-def guess(parser: Parser, template: Template, name: str, first: int) -> Template:
+def guess(
+    parser: Parser, template: Template, name: str, first: int, definition: OpDef | None = None
+) -> Template:
     """Fill in an opaque op from the tokens that start at `first`, just after its name."""
     words, starts = parser.words, parser.starts
     stop, depth, types_at = len(words) - 1, 0, None
@@ -59,7 +61,7 @@ def guess(parser: Parser, template: Template, name: str, first: int) -> Template
             types_at = position + 1
         depth += _DEPTH.get(word, 0)
     text = parser.text[: starts[stop]]
-    template.definition = opaque_definition(name, bool(template.result_counts))
+    template.definition = definition or opaque_definition(name, bool(template.result_counts))
     template.guessed = True
     template.operand_slots = tuple(range(len(template.result_counts), text.count("%")))
     template.operand_types = (UNKNOWN,) * len(template.operand_slots)

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from mlir_analysis.assembly.declaration import Declaration
 from mlir_analysis.assembly.format import compile_format
+from mlir_analysis.assembly.imported import UNREAD
 from mlir_analysis.assembly.naming import assign_names
 from mlir_analysis.cancellation import checkpoint
-from mlir_analysis.ir.attributes import UNIT, ArrayAttr, quote, show_name
+from mlir_analysis.ir.attributes import UNIT, ArrayAttr, DictAttr, quote, show_name
 from mlir_analysis.ir.base import Attribute
 from mlir_analysis.ir.core import Block, Op, Region, Value
 from mlir_analysis.ir.definition import Trait
@@ -149,6 +150,9 @@ class Printer:
         self._name_blocks(region)
         owner = region.op
         implied = owner.definition.terminator if owner and len(region.blocks) == 1 else None
+        last = region.blocks[0].last if implied else None
+        if owner and owner.has(Trait.IMPORTED) and last and last.template.text:
+            implied = None  # It was written out, and the op's own parser may need that.
         for index, block in enumerate(region.blocks):
             args = block.args if index else block.args[named_args or 0 :]
             is_bare = block.first is None and named_args is None and not implied
@@ -176,7 +180,7 @@ class Printer:
         if op.results and named and (spelling is None or spelling.names_results):
             self.word(f"{self._result_names(op)} =")
         declaration, template = op.definition, op.template
-        if isinstance(declaration, Declaration):
+        if isinstance(declaration, Declaration) and not op.has(Trait.IMPORTED):
             around = "builtin.module" if (parent := op.parent) is None else parent.kind
             self.word(spelling.name if spelling else _SHORT_NAMES.get((op.name, around), op.name))
             print_ = (spelling and spelling.print) or declaration.print
@@ -213,27 +217,33 @@ class Printer:
             self.word("," if index else "(")
             self.region(region)
         self.word(")" * bool(op.regions))
-        self.attr_dict(op, [PROPERTIES])
+        properties = op.attrs.get(PROPERTIES)
+        is_merged = op.has(Trait.IMPORTED)  # Its properties are among its attributes too.
+        merged = properties.entries if is_merged and isinstance(properties, DictAttr) else {}
+        self.attr_dict(op, [PROPERTIES, UNREAD, *merged])
         self.word(":")
         self.function_type((v.type for v in op.operands), [v.type for v in op.results])
 
     def _verbatim(self, op: Op, template: Template) -> None:
-        """An op whose syntax we don't know: its own text, with today's names and regions."""
+        """An unknown or imported op: its own text, with today's names and regions."""
         values = dict(zip(template.operand_slots, op.operands, strict=True))
-        for shape, region in zip(template.regions, op.regions, strict=True):
+        paired = zip(template.regions, op.regions, strict=True)
+        written = [(shape, region) for shape, region in paired if shape.text is not None]
+        for shape, region in written:
             slots = (argument.slot for argument in shape.args or ())
             values.update(zip(slots, region.blocks[0].args, strict=False))
-        regions = zip(template.regions, op.regions, strict=True)
+        regions = iter(written)
         slot = template.text.count("%", 0, template.name_offset)
-        for part in _OPAQUE_PART.split(
-            template.text[template.name_offset : template.split].rstrip()
-        ):
+        text = template.text[template.name_offset : template.split].rstrip()
+        if template.undotted and op.has(Trait.IMPORTED):  # A pass may have moved it.
+            text = op.name + text[template.name_end - template.name_offset :]
+        for part in _OPAQUE_PART.split(text):
             if part == "%":
                 self.word(self.name(values[slot]) if slot in values else template.names[slot])
                 slot += 1
             elif part == REGION:
                 shape, region = next(regions)
-                self.region(region, len(shape.args or ()))
+                self.region(region, len(shape.args or ()) if shape.args or not op.kind else None)
             elif part.isspace():
                 self._parts.append(" ")
             else:

@@ -18,6 +18,7 @@ from mlir_analysis.assembly.declaration import (
 )
 from mlir_analysis.assembly.format import compile_format
 from mlir_analysis.assembly.guessing import NEXT_OP, guess
+from mlir_analysis.assembly.imported import Imported
 from mlir_analysis.assembly.parser import Parser
 from mlir_analysis.errors import Invalid, ParseError, Unmodelled
 from mlir_analysis.ir.attributes import DictAttr, as_ints
@@ -47,9 +48,10 @@ _MAX_RESULTS = 1 << 16
 
 
 def parse_statement(
-    text: str, aliases: Aliases, default_dialects: bool = True, registry: Registry = BUILT_IN
+    text: str, aliases: Aliases, default_dialect: str | None = None, registry: Registry = BUILT_IN
 ) -> Template:
-    """Without `default_dialects`, a name such as `return` belongs to some unknown dialect."""
+    """A name with no prefix is `default_dialect`'s: by default builtin's or func's, and an unknown
+    dialect's if that is empty."""
     parser = Parser(text, aliases, registry)
     template = Template(opaque_definition(""), text)
     if text.count("%") != parser.words.count("%"):
@@ -76,10 +78,12 @@ def parse_statement(
         name = parser.string() if template.generic else parser.advance()
         first += 1
         template.undotted = "." not in name and not template.generic
-        if template.undotted and default_dialects:
+        if template.undotted and default_dialect and registry.lookup(f"{default_dialect}.{name}"):
+            return _op(parser, template, f"{default_dialect}.{name}", first, True)
+        if template.undotted and default_dialect is None:
             full = next((n for d in ("builtin", "func") if lookup(n := f"{d}.{name}")), name)
             name = name if name in OLD_SPELLINGS else full
-        return _op(parser, template, name, first, default_dialects or not template.undotted)
+        return _op(parser, template, name, first, default_dialect is None or not template.undotted)
     except Unmodelled:
         return guess(parser, replace(template, generic=False), name, first)
     except ParseError as error:
@@ -140,12 +144,12 @@ def _special(parser: Parser, template: Template, name: str) -> Template:
     if name == ELIDED and parser.word:
         template.split = parser.offset
     else:
-        template.split = _next_statement(parser)
+        template.split = next_statement(parser)
     template.problems = _missing_aliases(parser)
     return template
 
 
-def _next_statement(parser: Parser) -> int | None:
+def next_statement(parser: Parser) -> int | None:
     if not parser.word:
         return None
     text, offset = parser.text, parser.offset
@@ -156,7 +160,9 @@ def _next_statement(parser: Parser) -> int | None:
 
 
 def _op(parser: Parser, template: Template, name: str, first: int, may_be_known: bool) -> Template:
-    current = parser.registry.lookup(name) if may_be_known else None
+    current = _declaration(parser, name, None) if may_be_known else None
+    if isinstance(current, Imported) and not template.generic:
+        return current.read_custom(parser, template)
     spellings: list[OldSpelling | None] = [None] if current else []
     spellings += OLD_SPELLINGS.get(name, ()) if may_be_known else ()
     if template.generic:
@@ -199,7 +205,9 @@ def _refuse_foreign_types(parser: Parser, name: str, error: Exception) -> None:
 
 
 def _declaration(parser: Parser, name: str, old: OldSpelling | None) -> Declaration | None:
-    found = parser.registry.lookup(old.now if old else name)
+    """An import can't take the place of an op that we know by an earlier name."""
+    wanted = old.now if old else name
+    found = lookup(wanted) or (None if name in OLD_SPELLINGS else parser.registry.lookup(wanted))
     return found if isinstance(found, Declaration) else None
 
 
@@ -209,7 +217,7 @@ def _custom(parser: Parser, template: Template, name: str, old: OldSpelling | No
     parse = (old and old.parse) or declaration.parse
     (parse or compile_format(declaration, declaration.format).parse)(parser)
     template.location = parser.location()
-    template.split = _next_statement(parser)
+    template.split = next_statement(parser)
     verifier.check_attributes(declaration, parser.attrs)
     verifier.check_constraints(declaration, parser.types)
     _infer_types(declaration, parser)
@@ -268,14 +276,17 @@ def _generic(parser: Parser, template: Template, name: str, old: OldSpelling | N
     if len(signature.inputs) != len(slots):
         parser.fail(f"the type lists {len(signature.inputs)} operands, but there are {len(slots)}")
     template.location = parser.location()
-    template.split = _next_statement(parser)
+    template.split = next_statement(parser)
     declaration = _declaration(parser, name, old)
+    if isinstance(declaration, Imported):
+        parser.attrs |= {PROPERTIES: properties} if properties else {}
+        return declaration.read_generic(parser, template, slots, signature)
     if declaration is None:
         require(name, "an op needs a name")
         template.definition = opaque_definition(name, bool(signature.results))
         template.attrs = parser.attrs | ({PROPERTIES: properties} if properties else {})
         template.operand_slots, template.operand_types = tuple(slots), signature.inputs
-        return _complete(parser, template, signature.results)
+        return complete(parser, template, signature.results)
     if isinstance(properties, DictAttr):
         parser.attrs.update(properties.entries)
     sizes = _segments(declaration, parser, len(slots))
@@ -348,10 +359,10 @@ def _finish(
         rewrites = None if parser.rewrites is None else tuple(parser.rewrites)
         template.outdated = Outdated(name, old.changed_in, old.advice, rewrites)
     template.definition, template.attrs = declaration, parser.attrs
-    return _complete(parser, template, results)
+    return complete(parser, template, results)
 
 
-def _complete(parser: Parser, template: Template, results: tuple[Type, ...]) -> Template:
+def complete(parser: Parser, template: Template, results: tuple[Type, ...]) -> Template:
     named = sum(template.result_counts)
     if named and named != len(results):
         raise Invalid(f"has {len(results)} results, but {named} are named")

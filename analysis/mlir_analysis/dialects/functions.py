@@ -69,6 +69,19 @@ def function_like(
 
 def parse_function(p: Parser, lists_bare_results: bool = False) -> None:
     """With `lists_bare_results`, several results need no parentheses."""
+    args = parse_signature(p, lists_bare_results)
+    if p.accept("attributes"):
+        for name, value in p.dictionary().items():
+            is_implied = name in ("sym_name", "sym_visibility", "function_type")
+            require(not is_implied, f"'{name}' comes from the signature, not from `attributes`")
+            p.attrs[name] = value
+    if p.at_region():
+        require(p.word != "{", "the body is empty; a declaration has no braces")
+        p.region(args or None)
+
+
+def parse_signature(p: Parser, lists_bare_results: bool = False) -> list[Argument]:
+    """From the visibility through the results. Returns the parameters, if they are named."""
     if p.word in VISIBILITIES:
         p.attrs["sym_visibility"] = StringAttr(p.advance())
     p.attrs["sym_name"] = StringAttr(p.symbol())
@@ -94,14 +107,7 @@ def parse_function(p: Parser, lists_bare_results: bool = False) -> None:
     for name, items in ("arg_attrs", inputs), ("res_attrs", results):
         if any(entries for _, entries in items):
             p.attrs[name] = ArrayAttr(DictAttr(entries) for _, entries in items)
-    if p.accept("attributes"):
-        for name, value in p.dictionary().items():
-            is_implied = name in ("sym_name", "sym_visibility", "function_type")
-            require(not is_implied, f"'{name}' comes from the signature, not from `attributes`")
-            p.attrs[name] = value
-    if p.at_region():
-        require(p.word != "{", "the body is empty; a declaration has no braces")
-        p.region(args or None)
+    return args
 
 
 def _entries(p: Parser) -> Entries:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from mlir_analysis.engine.document import Document
 from mlir_analysis.engine.unit import Unit
 from mlir_analysis.findings import Span
-from mlir_analysis.ide import verdicts
+from mlir_analysis.ide import imported_ops, verdicts
 from mlir_analysis.ide.markdown import code, code_block, prose, shorten
 from mlir_analysis.ide.names import AliasName, BlockName, SymbolName, ValueName, name_at
 from mlir_analysis.ide.values import argument_of, defining_statement, result_group
@@ -18,6 +18,7 @@ from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import as_loop
 from mlir_analysis.ir.registry import Registry
 from mlir_analysis.ir.types import UNKNOWN, TensorType
+from mlir_analysis.ods.op import ImportedOp
 from mlir_analysis.passes.one_shot.facts import Facts
 from mlir_analysis.reader.guesses import has_guessed_type, is_guessed_argument
 from mlir_analysis.reader.spans import name_span, own_text_spans
@@ -54,10 +55,18 @@ def hover(document: Document, offset: int, facts_of: FactsOf = bufferization_fac
     elif isinstance(name, BlockName):
         paragraphs = _block(name)
     else:
-        op = document.source.statement_at(word.span.start + 1)
-        is_its_name = op.block is not None and name_span(document.text, op) == word.span
-        paragraphs = _op(op, document.source.registry) if is_its_name else []
+        op = op_named_at(document, offset)
+        paragraphs = _op(op, document.source.registry) if op else []
     return Hover(word.span, "\n\n".join(paragraphs)) if paragraphs else None
+
+
+def op_named_at(document: Document, offset: int) -> Op | None:
+    """The op whose name is under the cursor."""
+    if word := word_at(document.text, offset):
+        op = document.source.statement_at(word.span.start + 1)
+        if op.block is not None and name_span(document.text, op) == word.span:
+            return op
+    return None
 
 
 def head_text(text: str, op: Op) -> str:
@@ -151,6 +160,8 @@ def _op(op: Op, registry: Registry) -> list[str]:
         opaque = "This op is not modelled: its values are followed, but it may do anything."
         return [code_block(op.name), opaque] if "." in op.name else []
     paragraphs = [code_block(definition.name), prose(definition.summary)]
+    if isinstance(definition, ImportedOp):
+        return [*filter(None, paragraphs), *imported_ops.describe(definition.model)]
     if outdated := op.template.outdated:
         paragraphs.append(f"This spelling was replaced in MLIR {outdated.changed_in}.")
     for title, groups in ("Operands", definition.operands), ("Results", definition.results):

@@ -45,7 +45,7 @@ def refactorings_at(document: Document, offset: int) -> list[Refactoring]:
         found.append(_hoisting(op, depth))
     tilings = (dict(step.options)["sizes"] for step in document.steps if step.name == "tile")
     sizes = next(tilings, _DEFAULT_TILE_SIZES)
-    if can_tile(op, sizes) and not any(inner.has(Trait.OPAQUE) for inner in op.walk()):
+    if can_tile(op, sizes) and not any(inner.has(Trait.UNMODELLED) for inner in op.walk()):
         title = f"Tile this op with sizes {','.join(map(str, sizes))}"
         found.append(Refactoring(title, op, lambda copy: tile(copy, sizes)))
     return found

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import re
-from functools import cache
+from collections.abc import Iterable
+from functools import lru_cache
 
 from mlir_analysis.assembly.declaration import Declaration
+from mlir_analysis.ide.imported_ops import outline
 from mlir_analysis.ir.definition import OpDef
+from mlir_analysis.ods.op import ImportedOp
 
 # Below, «text» is a blank, and blanks with equal text are filled in together.
 _BODY = "{\n\t«»\n}"
@@ -51,7 +54,7 @@ _OPTIONAL = re.compile(r"\[\|(?:(?!\[\|).)*?(?:\|\|((?:(?!\[\|).)*?))?\|\]")
 _BLANK = re.compile("«(.*?)»")
 
 
-@cache
+@lru_cache(maxsize=4096)
 def snippet_for(definition: OpDef) -> str:
     """An op's name and its form with blanks, or the name alone if the form has no outline."""
     form = _WRITTEN.get(definition.name) or _outline(definition)
@@ -67,6 +70,8 @@ def snippet_for(definition: OpDef) -> str:
 
 
 def _outline(definition: OpDef) -> str:
+    if isinstance(definition, ImportedOp):
+        return _joined((text, text in ("(", "[", "<")) for text in outline(definition.model))
     if not isinstance(definition, Declaration):
         return ""
     if definition.parse is not None:
@@ -74,10 +79,16 @@ def _outline(definition: OpDef) -> str:
     format_, replaced = definition.format, 1
     while replaced:
         format_, replaced = _OPTIONAL.subn(r"\1", format_)
+    elements = format_.split()
+    return _joined((_element(definition, e.removeprefix("~")), e[0] == "~") for e in elements)
+
+
+def _joined(parts: Iterable[tuple[str, bool]]) -> str:
+    """Each part is a text, and whether it follows the last with no space."""
     form = ""
-    for element in format_.split():
-        if text := _element(definition, element.removeprefix("~")):
-            is_glued = element[0] == "~" or text[0] in ",)]>" or form[-1:] in ("(", "[", "<")
+    for text, is_tight in parts:
+        if text:
+            is_glued = is_tight or text[0] in ",)]>" or form[-1:] in ("(", "[", "<")
             form += text if is_glued and form else f"{'~' if is_glued else ' ' * bool(form)}{text}"
     # Only the last region gets the cursor.
     return form.replace("«»", "", form.count("«»") - 1)

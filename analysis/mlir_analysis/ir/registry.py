@@ -7,7 +7,7 @@ dialects that one workspace has imported.
 from __future__ import annotations
 
 import importlib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Hashable, Iterable
 from typing import Protocol
 
 from mlir_analysis.ir.definition import OpDef
@@ -44,7 +44,7 @@ def all_definitions() -> list[OpDef]:
     return sorted(_definitions.values(), key=lambda definition: definition.name)
 
 
-class ImportedDialects(Protocol):
+class ImportedDialects(Hashable, Protocol):
     """The ops of one file of imported dialects."""
 
     @property
@@ -53,6 +53,10 @@ class ImportedDialects(Protocol):
     def op_names(self, dialect: str) -> Collection[str]: ...
 
     def definition(self, name: str) -> OpDef | None: ...
+
+    def is_complete(self, dialect: str) -> bool: ...
+
+    def type_interfaces(self, name: str) -> Collection[str] | None: ...
 
 
 class Registry:
@@ -70,6 +74,15 @@ class Registry:
     def has_imported(self, dialect: str) -> bool:
         return any(dialect in each.dialects for each in self.imports)
 
+    def is_complete(self, dialect: str) -> bool:
+        """Whether the imports hold every op of an imported dialect."""
+        return all(each.is_complete(dialect) for each in self.imports if dialect in each.dialects)
+
+    def type_interfaces(self, name: str) -> Collection[str] | None:
+        """The interfaces of the type `!dialect.name`, or None if no import defines it."""
+        found = (each.type_interfaces(name) for each in self.imports)
+        return next((interfaces for interfaces in found if interfaces is not None), None)
+
     def op_names(self, dialect: str | None = None) -> list[str]:
         """The sorted names of one dialect's ops, or of all."""
         prefix = "" if dialect is None else f"{dialect}."
@@ -78,9 +91,6 @@ class Registry:
             for wanted in each.dialects if dialect is None else [dialect]:
                 names.update(each.op_names(wanted))
         return sorted(names)
-
-    def definitions(self) -> list[OpDef]:
-        return [found for name in self.op_names() if (found := self.lookup(name))]
 
 
 BUILT_IN = Registry()

@@ -36,7 +36,7 @@ def _cure(ctx: PassContext, empty: Op, tried: Attempt) -> bool:
     plan, sizes = find_cure(empty, tried)
     if plan.obstacle:
         culprit = plan.obstacle.other or plan.obstacle.value.op
-        if culprit is not None and culprit.has(Trait.OPAQUE):
+        if culprit is not None and culprit.has(Trait.UNMODELLED):
             ctx.skip(culprit, "its effects are unknown, so the index math stays where it is")
         return False
     for dim, size in sizes.items():

@@ -31,7 +31,7 @@ def _run(ctx: PassContext, function: Op) -> bool:
     changed = False
     for op in reversed([op for op in function.walk() if op.definition.structured]):
         checkpoint()
-        if unknown := next((inner for inner in op.walk() if inner.has(Trait.OPAQUE)), None):
+        if unknown := next((inner for inner in op.walk() if inner.has(Trait.UNMODELLED)), None):
             ctx.skip(unknown, f"its effects are unknown, so the {op.name} around it isn't tiled")
         else:
             changed |= tile(op, ctx.options["sizes"])

@@ -4,6 +4,7 @@ import re
 
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.template import PROPERTIES
+from mlir_analysis.ir.types import UNKNOWN
 
 _SIGNATURE = re.compile(r'[\w$." ]*?@(?:[\w$.]++|"[^"]*+")\s*+[(<]')
 _CONTAINERS = (".module", ".circuit", ".initializer", ".executable")
@@ -15,7 +16,11 @@ def has_guessed_type(value: Value) -> bool:
     if block is not None and block.label is not None and not block.label.template.broken:
         # The op's own text may have named the first arguments, before the label's.
         return value.index < len(block.args) - len(block.label.template.regions[0].args or ())
-    return statement is None or statement.template.guessed
+    if statement is None or statement.template.guessed:
+        return True
+    # An imported op may leave a result's type to its C++.
+    stated = statement.template.result_types if block is None else ()
+    return value.index < len(stated) and stated[value.index] is UNKNOWN
 
 
 def is_guessed_argument(value: Value) -> bool:

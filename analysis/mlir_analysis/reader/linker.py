@@ -8,6 +8,7 @@ from itertools import islice
 from typing import Any
 
 from mlir_analysis.assembly.declaration import Declaration
+from mlir_analysis.assembly.imported import Imported
 from mlir_analysis.assembly.region_arguments import bind_arguments
 from mlir_analysis.findings import Span
 from mlir_analysis.ir.core import Block, Op, Region, Value
@@ -52,7 +53,11 @@ class Linker:
         text, known, visible = self.text, self.templates.known, self.visible
         holder = block.parent
         assert holder is not None
-        is_foreign = not (holder.kind or holder.template.broken or holder.template.generic)
+        is_foreign = holder.has(Trait.UNMODELLED)
+        is_foreign &= not (holder.template.broken or holder.template.generic)
+        dialect = (
+            holder.definition.default_dialect if isinstance(holder.definition, Imported) else ""
+        )
         remaining = statements[::-1]
         while remaining:
             statement = remaining.pop()
@@ -66,7 +71,7 @@ class Linker:
             spelt, masked = parts[1::2], "%".join(parts[::2])
             template = known.get(masked) or self.templates.get(masked)
             if is_foreign and template.undotted:
-                template = self.templates.foreign(masked)
+                template = self.templates.foreign(masked, dialect)
             if template.guessed:
                 if self._reads_otherwise(statement, template):
                     remaining.append(statement)
@@ -99,6 +104,8 @@ class Linker:
                 self._regions(op, spelt, statement)
             if template.guessed:
                 self.untyped.update(op.results)
+            elif definition.traits & Trait.IMPORTED:
+                self.untyped.update(value for value in op.results if value.type is UNKNOWN)
             if template.result_counts == (1,):
                 self._define(op, op.results[0], spelt[0], names)
             elif template.result_counts:

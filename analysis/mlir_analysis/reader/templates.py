@@ -33,16 +33,16 @@ class Templates:
         remember(self.known, masked, found)
         return found
 
-    def foreign(self, masked: str) -> Template:
-        """A statement inside an op whose dialect, unknown to us, needs no prefix there."""
-        found = self._foreign.get(masked)
+    def foreign(self, masked: str, dialect: str) -> Template:
+        """A statement inside an op whose dialect needs no prefix there. Empty if it is unknown."""
+        found = self._foreign.get(key := f"{dialect} {masked}")
         if found is None:
-            remember(self._foreign, masked, found := self.parse(masked, default_dialects=False))
+            remember(self._foreign, key, found := self.parse(masked, dialect))
         return found
 
-    def parse(self, masked: str, default_dialects: bool = True) -> Template:
+    def parse(self, masked: str, default_dialect: str | None = None) -> Template:
         try:
-            return parse_statement(masked, self.aliases, default_dialects, self.registry)
+            return parse_statement(masked, self.aliases, default_dialect, self.registry)
         except Exception as fault:
             return self._contain(masked, fault)
 

@@ -20,6 +20,12 @@ def add_analysis_flags(parser: argparse.ArgumentParser) -> None:
     targets = [target.value for target in Target]
     parser.add_argument("--target", choices=targets, help="the toolchain to judge for (any)")
     parser.add_argument("--pipeline", metavar="PASSES", help="such as 'tile{sizes=4,4},peel'")
+    add_dialects_flag(parser)
+
+
+def add_dialects_flag(parser: argparse.ArgumentParser) -> None:
+    help_ = "a file that `mlir-analyzer dialects` wrote; may be repeated"
+    parser.add_argument("--dialects", action="append", metavar="FILE", help=help_)
 
 
 def add_rule_flags(parser: argparse.ArgumentParser) -> None:
@@ -35,7 +41,7 @@ def add_rule_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def configurations(args: argparse.Namespace) -> Configurations:
-    keys = ("target", "pipeline", "select", "ignore", "stack-limit")
+    keys = ("target", "pipeline", "select", "ignore", "stack-limit", "dialects")
     given: dict[str, Any] = {key: getattr(args, key.replace("-", "_"), None) for key in keys}
     if given["select"] is not None and not "".join(given["select"]).strip():
         raise UserError("--select names no rule, so nothing would be checked")

@@ -10,10 +10,10 @@ import sys
 
 from mlir_analysis.errors import UserError
 from mlir_analysis.ide.formatting import foreign_text, format_text
+from mlir_analyzer.cli.common import add_dialects_flag, configurations
 from mlir_analyzer.cli.diffs import unified_diff
 from mlir_analyzer.cli.discovery import SUFFIXES, Discovery
 from mlir_analyzer.cli.terminal import complain, plural, print_diff, print_file, printable
-from mlir_analyzer.configuration import Configurations
 from mlir_analyzer.files import STDIN, TextFile, read_file
 
 
@@ -23,6 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--check", action="store_true", help="write nothing; exit 1 if a file would change")
     add("--diff", action="store_true", help="like --check, and print the changes")
     add("--force-exclude", action="store_true", help="apply `exclude` to named files too")
+    add_dialects_flag(parser)
 
 
 def _require_mlir(file: TextFile) -> None:
@@ -40,7 +41,7 @@ def execute(args: argparse.Namespace) -> int:
         errors.append(message)
         complain(message)
 
-    names = Discovery(Configurations(), fail).files(args.paths, args.force_exclude)
+    names = Discovery(configurations(args), fail).files(args.paths, args.force_exclude)
     only_checks, changed = args.check or args.diff, 0
     for name in names:
         try:

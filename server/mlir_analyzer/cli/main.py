@@ -23,6 +23,7 @@ COMMANDS = {
     "blame": "find the pass at which each finding of a pass-dump log appears",
     "run": "compile a function and run it on the CPU",
     "format": "re-indent files, keeping names and comments",
+    "dialects": "import dialects from their .td files",
     "serve": "start the language server",
     "completion": "print a shell's completion script",
 }

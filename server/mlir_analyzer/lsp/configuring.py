@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import os
+import re
 from collections.abc import Sequence
 from concurrent.futures import Future
+from pathlib import Path
 from typing import Any
 
 from lsprotocol import types
@@ -111,12 +114,36 @@ def _pull(server: Server, with_default: bool) -> None:
     server.workspace_configuration(types.ConfigurationParams(items)).add_done_callback(take)
 
 
+def _watch(server: Server, files: set[Path]) -> None:
+    """Ask to hear of changes to these dialect files. Only a relative pattern can reach one that
+    lies outside the workspace."""
+    capability = "workspace.did_change_watched_files"
+    if not server.supports(f"{capability}.dynamic_registration"):
+        return
+    for file in sorted(files - server.options.watched):
+        server.options.watched.add(file)
+        folder, name = os.path.split(os.path.abspath(file))
+        name = re.sub(r"[][{}*?]", "?", name)
+        pattern: str | types.RelativePattern = f"**/{name}"
+        if server.supports(f"{capability}.relative_pattern_support"):
+            pattern = types.RelativePattern(Path(folder).as_uri(), name)
+        watching = types.DidChangeWatchedFilesRegistrationOptions(
+            [types.FileSystemWatcher(pattern)]
+        )
+        method = types.WORKSPACE_DID_CHANGE_WATCHED_FILES
+        registration = types.Registration(
+            f"dialects-{len(server.options.watched)}", method, watching
+        )
+        server.client_register_capability(types.RegistrationParams([registration]))
+
+
 def reload_settings(server: Server) -> None:
     """Read the settings files again, and warn of each mistake that was not there before."""
     has_changed = False
     for document in server.documents.values():
         has_changed |= document.configure(server.options.setup_for(document.uri))
     setups = [document.setup for document in server.documents.values()]
+    _watch(server, {file for setup in setups for file in setup.dialect_files})
     for problem in server.options.new_problems(setups):
         server.tell(f"{SECTION}: {problem}", types.MessageType.Warning)
     if has_changed and server.supports("workspace.code_lens.refresh_support"):

@@ -5,10 +5,13 @@ from __future__ import annotations
 from lsprotocol import types
 
 from mlir_analysis.errors import UserError
+from mlir_analysis.ide.hover import op_named_at
 from mlir_analysis.ide.names import Name, name_at
+from mlir_analyzer.dialects.sources import source_of
 from mlir_analyzer.lsp.documents import OpenDocument
 from mlir_analyzer.lsp.features import Features
 from mlir_analyzer.lsp.server import AtPosition, Server
+from mlir_analyzer.lsp.uris import path_of
 
 features = Features()
 
@@ -21,6 +24,11 @@ def _name(server: Server, params: AtPosition) -> tuple[OpenDocument, Name | None
 @features.request(types.TEXT_DOCUMENT_DEFINITION)
 def definition(server: Server, params: types.DefinitionParams) -> list[types.Location] | None:
     document, name = _name(server, params)
+    if name is None and (op := op_named_at(document.analysis, server.at(params)[1])):
+        registry = document.analysis.source.registry
+        if source := source_of(op.name, registry, path_of(document.uri)):
+            start = types.Position(source[1] - 1, 0)
+            return [types.Location(source[0].as_uri(), types.Range(start, start))]
     span = name.definition() if name else None
     return [types.Location(document.uri, document.positions.range(span))] if span else None
 

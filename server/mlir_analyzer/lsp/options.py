@@ -8,14 +8,16 @@ from typing import Any, NamedTuple
 
 from mlir_analysis.errors import UserError
 from mlir_analysis.ide.hints import KINDS as HINT_KINDS
+from mlir_analysis.ir.registry import ImportedDialects
 from mlir_analysis.settings import Settings
 from mlir_analyzer.configuration import FILE_NAMES, Configurations, apply_options
+from mlir_analyzer.dialects.loading import load_dialects
 from mlir_analyzer.lsp.uris import is_inside, path_of
 
 SECTION = "mlir-analyzer"
 _FILE_KEYS = {
     "target": "target", "pipeline": "pipeline", "select": "select", "ignore": "ignore",
-    "severity": "severity", "stackLimit": "stack-limit",
+    "severity": "severity", "stackLimit": "stack-limit", "dialects": "dialects",
 }  # fmt: skip
 _UNSET: tuple[object, ...] = (None, "", [], {})
 
@@ -38,7 +40,8 @@ class Setup(NamedTuple):
     code_lens: bool
     sets_target: bool  # The editor's settings name a target.
     file: Path | None = None  # The settings file.
-    problem: str | None = None  # Why the settings file was passed over.
+    problem: str | None = None  # Why the settings file, or a dialect file, was passed over.
+    dialect_files: tuple[Path, ...] = ()  # Those that the settings name, loaded or not.
 
 
 class Options:
@@ -54,22 +57,40 @@ class Options:
         for key, file_key in _FILE_KEYS.items():
             if (value := section.get(key)) not in _UNSET:
                 try:
-                    apply_options(Settings(), {file_key: value})
+                    apply_options(Settings(), {file_key: value}, load=lambda _: None)
                     self._overrides[file_key] = value
                 except UserError as error:
                     self.problems.append(f"the setting {SECTION}.{key} is ignored: {error}")
 
-    def setup_in(self, folder: Path | None) -> Setup:
-        settings = apply_options(Settings(), self._overrides)
-        setup = Setup(settings, self._hints, self._code_lens, "target" in self._overrides)
-        if folder is None:
-            return setup
+    def setup_in(self, folder: Path | None, root: Path | None = None) -> Setup:
+        """The paths in the editor's own settings are relative to the workspace's `root`."""
+        problems: dict[str, None] = {}
+        files: dict[Path, None] = {}
+
+        def load(path: Path) -> ImportedDialects | None:
+            files[path] = None
+            try:
+                return load_dialects(path)
+            except UserError as error:
+                problems[f"a dialect file is ignored: {error}"] = None
+                return None
+
+        configurations = Configurations(self._overrides, root or folder or Path(), load)
+        found = configurations.default
         try:
-            found = Configurations(self._overrides).for_folder(folder)
+            found = configurations.for_folder(folder) if folder else found
         except (UserError, OSError) as error:
-            return setup._replace(problem=f"the settings file is ignored: {error}")
-        files = [found.folder / name for name in FILE_NAMES] if found.folder else []
-        return setup._replace(settings=found.settings, file=next(filter(Path.is_file, files), None))
+            problems[f"the settings file is ignored: {error}"] = None
+        candidates = [found.folder / name for name in FILE_NAMES] if found.folder else []
+        return Setup(
+            found.settings,
+            self._hints,
+            self._code_lens,
+            sets_target="target" in self._overrides,
+            file=next(filter(Path.is_file, candidates), None),
+            problem="; ".join(problems) or None,
+            dialect_files=tuple(files),
+        )
 
 
 class WorkspaceOptions:
@@ -78,6 +99,7 @@ class WorkspaceOptions:
     def __init__(self) -> None:
         self.default = Options({})
         self.folders: dict[str, Options | None] = {}  # By URI. None stands for the default.
+        self.watched: set[Path] = set()  # The dialect files that the client was asked to watch.
         self._reported: set[str] = set()
 
     def set_folders(self, uris: Iterable[str]) -> None:
@@ -95,7 +117,7 @@ class WorkspaceOptions:
 
     def setup_for(self, uri: str) -> Setup:
         options = self.folders.get(self.root_of(uri) or "") or self.default
-        return options.setup_in(self.folder_of(uri))
+        return options.setup_in(self.folder_of(uri), path_of(self.root_of(uri) or ""))
 
     def new_problems(self, setups: Iterable[Setup]) -> list[str]:
         """The mistakes that have appeared since the last call, or that have come back."""

@@ -11,7 +11,7 @@ from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import constant_int, size_of
 from mlir_analysis.ir.types import INDEX, UNKNOWN
 
-_SCOPE = Trait.FUNCTION | Trait.SYMBOL_TABLE | Trait.OPAQUE
+_SCOPE = Trait.FUNCTION | Trait.SYMBOL_TABLE | Trait.UNMODELLED
 _LOOPS = ("affine.for", "affine.parallel")
 _MAP_LIKE = ("affine.apply", "affine.delinearize_index", "affine.linearize_index")
 _MAX_STEPS = 64
@@ -42,7 +42,7 @@ def _may_be_valid(value: Value, is_dim: bool, user: Op) -> bool:
             return False
         if owner.definition.traits & _SCOPE or (is_dim and not source and owner.kind in _LOOPS):
             continue
-        if source and source.has(Trait.OPAQUE | Trait.CONSTANT):
+        if source and source.has(Trait.UNMODELLED | Trait.CONSTANT):
             continue
         if _is_outside_scope(owner, user):
             continue
@@ -82,7 +82,7 @@ def _sizes_behind(dim: Op, user: Op) -> list[Value] | None:
     if owner is None or owner.has(_SCOPE) or _is_outside_scope(owner, user):
         return []
     source, index = shaped.op, constant_int(dim.operands[1])
-    if source is None or (source.kind and not source.kind.startswith("memref.")):
+    if source is None or not (source.has(Trait.UNMODELLED) or source.kind.startswith("memref.")):
         return None
     if source.kind != "memref.alloc" or index is None:
         return []

@@ -131,7 +131,7 @@ define(
 def _structured_parent(op: Op) -> Op | None:
     """None where we can't tell what it is in."""
     parent = op.parent
-    if parent is None or not parent.kind or parent.parent is None:
+    if parent is None or parent.has(Trait.UNMODELLED) or parent.parent is None:
         return None
     if not parent.definition.structured:
         raise Invalid(f"belongs in the payload of a linalg op, not in `{parent.name}`")

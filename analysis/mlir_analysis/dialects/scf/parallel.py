@@ -127,7 +127,9 @@ def _verify_in_parallel(op: Op) -> None:
     if block := flow.only_block(op.regions[0], "the region"):
         for inner in block.ops:
             message = f"can hold only parallel insertions, not `{inner.name}`"
-            require(inner.kind in ("", "tensor.parallel_insert_slice"), message)
+            require(
+                inner.has(Trait.UNMODELLED) or inner.kind == "tensor.parallel_insert_slice", message
+            )
 
 
 define(

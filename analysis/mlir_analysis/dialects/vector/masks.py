@@ -102,7 +102,7 @@ def _yield_masked_results(op: Op) -> None:
 
 def _verify_mask(op: Op) -> None:
     inside = op.body.ops if op.regions[0].blocks else []
-    if not inside or not all(inner.kind for inner in inside):
+    if not inside or any(inner.has(Trait.UNMODELLED) for inner in inside):
         return
     require(not op.body.args, "its region takes no arguments")
     require(len(inside) <= 2, "masks one op, not several")

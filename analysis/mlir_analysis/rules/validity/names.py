@@ -1,7 +1,7 @@
 """Checks the names of ops, aliases and symbols, and reports what the parser found."""
 
 import re
-from itertools import islice
+from itertools import islice, zip_longest
 
 from mlir_analysis.assembly.declaration import OLD_SPELLINGS, UNMODELLED, Declaration
 from mlir_analysis.dialects import CORE_DIALECTS
@@ -10,6 +10,7 @@ from mlir_analysis.ir.attributes import SymbolRefAttr
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import symbol_name
+from mlir_analysis.ir.registry import Registry
 from mlir_analysis.ir.template import ALIAS, ELIDED
 from mlir_analysis.reader.spans import name_span
 from mlir_analysis.rules.validity.review import Review
@@ -49,16 +50,36 @@ def check_opaque(review: Review, op: Op) -> None:
         return
     if template.undotted:
         # Inside an op that we don't know, a bare name belongs to that op's dialect.
-        is_foreign = any(not parent.kind for parent in op.ancestors())
+        is_foreign = any(parent.has(Trait.UNMODELLED) for parent in op.ancestors())
         if is_foreign or (name == "yield" and review.in_fragment(op)):
             return
-    elif "." not in name or name.partition(".")[0] not in CORE_DIALECTS:
+    elif "." not in name or not _is_surely_no_op(review.section.registry, op):
         return
     review.has_gaps = True
     start, end = name_span(review.ctx.text, op)
     inside_quotes = Span(start + template.generic, end - template.generic)
     known = ["return", "call", "module", *review.section.registry.op_names()]
     review.misspelt(op, f"there is no op `{name}`", name, known, [inside_quotes], "unknown-op")
+
+
+def _is_surely_no_op(registry: Registry, op: Op) -> bool:
+    dialect = op.name.partition(".")[0]
+    if dialect in CORE_DIALECTS or not registry.has_imported(dialect):
+        return dialect in CORE_DIALECTS
+    # Other files can add to a dialect, and C++ can let it accept any op in generic form. With one
+    # of these doubts, only what looks like a slip of the finger is reported.
+    if registry.is_complete(dialect) != op.template.generic:
+        return not op.template.generic
+    return any(_is_one_slip_from(op.name, known) for known in registry.op_names(dialect))
+
+
+def _is_one_slip_from(written: str, known: str) -> bool:
+    """Whether one letter was added, dropped, changed or swapped with the next."""
+    pairs = enumerate(zip_longest(written, known))
+    shared = next((index for index, (a, b) in pairs if a != b), 0)
+    a, b = written[shared:], known[shared:]
+    is_slip = a[1:] in (b, b[1:]) or a == b[1:] or a[1::-1] + a[2:] == b
+    return is_slip and not any(map(str.isdigit, a[:1] + b[:1]))
 
 
 def check_unique_names(review: Review, table: Op) -> None:

@@ -50,10 +50,16 @@ def check_placement(review: Review, op: Op, definition: Declaration) -> bool:
     if not parent.kind:
         # An unknown op in generic form is surely not the op that a terminator belongs to.
         is_foreign = parent.template.generic and parent.name.partition(".")[0] not in CORE_DIALECTS
-        if not (is_foreign and definition.parents and op.has(Trait.TERMINATOR)):
+        is_known = parent.has(Trait.IMPORTED) and op.has(Trait.IMPORTED)
+        if not (is_known or (is_foreign and definition.parents and op.has(Trait.TERMINATOR))):
             return False
-    if definition.parents and parent.kind not in definition.parents:
-        fault = "must be directly inside " + " or ".join(f"`{n}`" for n in definition.parents)
+    parents = definition.parents
+    if parent.has(Trait.IMPORTED) and not op.has(Trait.IMPORTED):
+        # Our own list names only the parents that we model.
+        twin = review.section.registry.imported(op.name)
+        parents = twin.parents if isinstance(twin, Declaration) else ()
+    if parents and parent.name not in parents:
+        fault = "must be directly inside " + " or ".join(f"`{n}`" for n in parents)
     elif op.has(Trait.TERMINATOR) and following is not None and following.length:
         fault = "" if _is_unreadable(following) else "must be the last op of its block"
     else:

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
+from mlir_analysis.assembly.type_identity import surely_differ
 from mlir_analysis.findings import Fix, Span
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import values_used
-from mlir_analysis.ir.types import UNKNOWN, DialectType, Type
+from mlir_analysis.ir.types import UNKNOWN, Type
 from mlir_analysis.passes.hoisting import plan_hoist
 from mlir_analysis.reader.guesses import has_guessed_type, is_guessed_use, may_be_rebound
 from mlir_analysis.reader.spans import operand_spans
@@ -111,30 +112,22 @@ def _depends_on(value: Value, op: Op) -> bool:
     return False
 
 
-def _surely_differ(a: Type, b: Type) -> bool:
-    """A dialect may spell one type in two ways, but never as a builtin type."""
-    named = [t for t in (a, b) if isinstance(t, DialectType)]
-    if len(named) == 1:
-        return "." in named[0].name and UNKNOWN not in (a, b)
-    return a.exact and b.exact
-
-
-def _misstates(op: Op, type_: Type) -> bool:
+def _misstates(review: Review, op: Op, type_: Type) -> bool:
     """Whether the op has its own error for stating this type, which its result then took."""
     return any(
         stated is type_ is not value.type
         and value.block is not None
         and not has_guessed_type(value)
-        and _surely_differ(stated, value.type)
+        and surely_differ(stated, value.type, review.section.registry)
         and (value.op is None or value.op.start < op.start)
         for value, stated in zip(op.operands, op.template.operand_types, strict=False)
     )
 
 
 def _mismatch(review: Review, op: Op, value: Value, stated: Type) -> None:
-    if has_guessed_type(value) or not _surely_differ(stated, value.type):
+    if has_guessed_type(value) or not surely_differ(stated, value.type, review.section.registry):
         review.has_gaps |= type(stated) is not type(value.type)
-    elif may_be_rebound(value.name, op) or (value.op and _misstates(value.op, value.type)):
+    elif may_be_rebound(value.name, op) or (value.op and _misstates(review, value.op, value.type)):
         review.has_gaps = True
     elif review.is_first(value, stated):
         review.ctx.report(

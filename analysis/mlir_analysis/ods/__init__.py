@@ -1,0 +1,1 @@
+"""Dialects imported from their ODS definitions: reading, checking and describing their ops."""

@@ -1,0 +1,1 @@
+"""Distils the records that `llvm-tblgen --dump-json` prints into a dialect file."""

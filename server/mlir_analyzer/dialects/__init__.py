@@ -1,0 +1,1 @@
+"""Dialect files on disk: making them with `llvm-tblgen`, loading them, finding their sources."""

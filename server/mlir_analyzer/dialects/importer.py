@@ -1,0 +1,177 @@
+"""Imports the ops that some .td files define.
+
+Many .td files are parts that only work inside another. So the files that no other one includes are
+run first, and a part is run alone only if nothing that includes it has succeeded.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from mlir_analysis.errors import UserError
+from mlir_analysis.ods.importing.collection import Collection, op_name
+from mlir_analysis.ods.importing.records import Record, Records
+from mlir_analyzer.dialects.tablegen import Dump, Failed, dump_records, installed_includes
+from mlir_analyzer.processes import stop_on_signals
+
+_INCLUDE = re.compile(r'^\s*include\s+"([^"\n]+)"', re.MULTILINE)
+_BATCH = 4  # Each dump may take a hundred megabytes until it is distilled.
+
+
+class Outcome(NamedTuple):
+    text: str
+    ops_by_dialect: dict[str, int]
+    skipped: dict[Path, str]  # With the reason.
+
+
+def td_files(paths: Iterable[Path]) -> list[Path]:
+    found: set[Path] = set()
+    for path in paths:
+        if not path.exists():
+            raise UserError(f"{path}: no such file or folder")
+        inside = [p for p in path.rglob("*.td") if p.is_file()] if path.is_dir() else [path]
+        if not inside:
+            raise UserError(f"{path}: holds no .td file")
+        found.update(each.resolve() for each in inside)
+    return sorted(found)
+
+
+class Importer:
+    def __init__(self, paths: Sequence[Path], includes: Sequence[Path], program: str) -> None:
+        for folder in includes:
+            if not folder.is_dir():
+                raise UserError(f"{folder}: no such folder, given with -I")
+        self.files = td_files(paths)
+        self._program = program
+        self._installed = installed_includes(program)
+        self._named = {path.resolve() for path in paths if not path.is_dir()}
+        self._folders = [p.resolve() if p.is_dir() else p.resolve().parent for p in paths]
+        self._given = [folder.resolve() for folder in includes]
+        self._text_of = cache(lambda file: file.read_text(encoding="utf-8", errors="replace"))
+        self._collection = Collection()
+        self._covered: set[Path] = set()
+        self._roots: set[Path] = set()
+        self._markers: dict[str, set[str]] = defaultdict(set)  # Names that its ops are defined by.
+
+    def run(self, output: Path, advance: Callable[[], None] = lambda: None) -> Outcome:
+        failed: dict[Path, str] = {}
+        waiting = self.files
+        with stop_on_signals(), ThreadPoolExecutor(_BATCH) as pool:
+            while waiting:
+                parts = {part for file in waiting for part in self._parts_of(file) if part != file}
+                wave = [file for file in waiting if file not in parts] or waiting
+                for start in range(0, len(wave), _BATCH):
+                    batch = wave[start : start + _BATCH]
+                    for file, found in zip(batch, pool.map(self._dump, batch), strict=True):
+                        if isinstance(found, Dump):
+                            self._add(file, found)
+                        else:
+                            failed[file] = found
+                        advance()
+                waiting = [f for f in waiting if f not in self._covered and f not in failed]
+        self._note_missed_ops()
+        counts = {name: len(entry["ops"]) for name, entry in self._collection.dialects.items()}
+        skipped = {file: why for file, why in failed.items() if file not in self._covered}
+        folder = output.resolve().parent
+        roots = sorted(list(Path(os.path.relpath(root, folder)).parts) for root in self._roots)
+        return Outcome(self._collection.text(roots), dict(sorted(counts.items())), skipped)
+
+    def _includes_for(self, file: Path) -> list[Path]:
+        """The given folders, then those from which its includes can be found."""
+        around = [file.parent]
+        pending, seen = [file], {file}
+        while pending:
+            for name in _INCLUDE.findall(self._text_of(pending.pop())):
+                folders = (*self._given, *around, *file.parents)
+                folder = next((each for each in folders if (each / name).is_file()), None)
+                folder = folder or self._root_among_files(name)
+                if folder and (part := (folder / name).resolve()) not in seen:
+                    around.append(folder)
+                    seen.add(part)
+                    pending.append(part)
+        return list(dict.fromkeys([*self._given, *around, *filter(None, [self._installed])]))
+
+    def _root_among_files(self, name: str) -> Path | None:
+        """The folder from which an include's path leads to one of the files being imported."""
+        steps = Path(name).parts
+        found = [file for file in self.files if file.parts[-len(steps) :] == steps]
+        return found[0].parents[len(steps) - 1] if len(found) == 1 else None
+
+    def _parts_of(self, file: Path) -> set[Path]:
+        names = _INCLUDE.findall(self._text_of(file))
+        return {folder / name for folder in (*self._given, *file.parents) for name in names}
+
+    def _dump(self, file: Path) -> Dump | str:
+        try:
+            return dump_records(self._program, file, self._includes_for(file))
+        except Failed as failure:
+            return str(failure)
+
+    def _add(self, file: Path, dump: Dump) -> None:
+        """Ops of other projects come along with their includes, and are left out."""
+        self._covered.update(dump.files)
+        records = Records(dump.records)
+        located = [(op, self._locate(op, dump.files)) for op in records.of_class("Op")]
+        own = {records.dialect_of(op) for op, at in located if at is None or self._is_own(at[0])}
+        if not own and file in self._named:  # It only lists the files to import.
+            own = {records.dialect_of(op) for op, _ in located}
+        new = [
+            (op, at)
+            for op, at in located
+            if records.dialect_of(op) in own and not self._collection.has(op_name(records, op))
+        ]
+        includes = self._includes_for(file) if new else []
+        sources = [(op, at and (self._relative(at[0], includes), at[1])) for op, at in new]
+        self._collection.add(records, sources)
+        for op, at in new:
+            dialect = records[op["opDialect"]]
+            classes = op["!superclasses"][op["!superclasses"].index("Op") + 1 :]
+            self._markers[dialect["name"]].update([dialect["!name"], *classes[:1]])
+            home = self._locate(dialect, dump.files)
+            is_extension = at and home and not at[0].is_relative_to(home[0].parent)
+            if is_extension or dialect.get("isExtensible"):
+                self._collection.dialects[dialect["name"]]["complete"] = False
+
+    def _is_own(self, file: Path) -> bool:
+        return any(file.is_relative_to(folder) for folder in self._folders)
+
+    def _locate(self, record: Record, files: Sequence[Path]) -> tuple[Path, int] | None:
+        """The tool gives only a file's last name. Its last location is the outermost `defm`."""
+        if not record.get("!locs"):
+            return None
+        name, _, line = record["!locs"][-1].rpartition(":")
+        alike = [file for file in files if file.name == Path(name).name]
+        if len(alike) > 1:
+            lines = (self._text_of(file).split("\n")[int(line) - 1 : int(line)] for file in alike)
+            alike = [
+                f for f, at in zip(alike, lines, strict=True) if record["!name"] in "".join(at)
+            ] or alike
+        return (alike[0], int(line)) if alike else None
+
+    def _relative(self, file: Path, includes: Sequence[Path]) -> str:
+        """A path from the outermost include folder. Where LLVM is installed is not recorded."""
+        around = [folder for folder in includes if file.is_relative_to(folder)] or [file.parent]
+        root = min(around, key=lambda folder: len(folder.parts))
+        if root != self._installed:
+            self._roots.add(root)
+        return file.relative_to(root).as_posix()
+
+    def _note_missed_ops(self) -> None:
+        """A dialect is incomplete if a file nearby that wasn't imported may define ops of it."""
+        nearby = {*self.files, *(each for file in self._named for each in file.parent.glob("*.td"))}
+        for file in (each for each in nearby if each.resolve() not in self._covered):
+            try:
+                words = set(re.findall(r"[:<]\s*(\w+)", self._text_of(file)))
+                own = set(re.findall(r"\b(?:def|class)\s+(\w+)", self._text_of(file)))
+            except OSError:
+                continue
+            for dialect, markers in self._markers.items():
+                if markers & (words - own):
+                    self._collection.dialects[dialect]["complete"] = False
