@@ -16,6 +16,12 @@ from mlir_analyzer.files import TextFile, read_file
 _MAX_LISTED_ERRORS = 10
 
 
+def positive(word: str) -> int:
+    if not word.isdecimal() or int(word) < 1:
+        raise argparse.ArgumentTypeError(f"expected a positive number, not '{word}'")
+    return int(word)
+
+
 def add_analysis_flags(parser: argparse.ArgumentParser) -> None:
     targets = [target.value for target in Target]
     parser.add_argument("--target", choices=targets, help="the toolchain to judge for (any)")

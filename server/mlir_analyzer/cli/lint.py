@@ -42,15 +42,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--diff", action="store_true", help="print what --fix would change, and write nothing")
     add("--format", choices=["text", *_FORMATS, "github"], default="text")
     add("--statistics", action="store_true", help="count the findings of each rule")
-    add("--jobs", "-j", type=_positive, metavar="N", help="files to check at once (all cores)")
+    add(
+        "--jobs", "-j", type=common.positive, metavar="N", help="files to check at once (all cores)"
+    )
     add("--force-exclude", action="store_true", help="apply `exclude` to named files too")
     add("--color", choices=["auto", "always", "never"], default="auto")
-
-
-def _positive(word: str) -> int:
-    if not word.isdecimal() or int(word) < 1:
-        raise argparse.ArgumentTypeError(f"expected a positive number, not '{word}'")
-    return int(word)
 
 
 class Job(NamedTuple):
