@@ -46,8 +46,8 @@ def renames(text: str, values: int, tally: Counter[str]) -> list[tuple[str, str]
             try:
                 found.append((word.text, apply_edits(text, name.rename(FRESH))))
             except UserError as refusal:
-                cause = re.search(r" in (.*), which", str(refusal))
-                tally[f"{word.kind}s refused for {cause[1] if cause else refusal}"] += 1
+                cause = re.sub(r".* in (.*), which.*|.*?: ", r"\1", str(refusal))
+                tally[f"{word.kind}s refused: {cause}"] += 1
     return found
 
 

@@ -280,10 +280,10 @@ class SymbolName(Name):
             )
         if new == old:
             return []
-        if old.startswith("__") and (target := self.target) and target.regions:
-            raise UserError(
-                f"can't rename @{old}: tools look up such a name, as they do an entry point"
-            )
+        target = self.target
+        is_function = target is not None and (target.regions or target.has(Trait.FUNCTION))
+        if is_function and old.startswith(("__", "llvm.")):
+            raise UserError(f"can't rename @{old}: tools look up such a function by its name")
         self._check_free(new)
         text, section, spans = self.text, self.section, [m.span for m in self._group]
         unresolved = self._namesakes.unresolved

@@ -79,7 +79,9 @@ def symbol_in_tests(
     `is_only_one` says that no other symbol of the section has the name.
     """
     text = source.text
-    part = re.compile(rf"(?<![A-Za-z0-9]){re.escape(name)}(?![A-Za-z0-9])")
+    # A pass may change a name's punctuation, or make the name from a string with other such marks.
+    loosely = r"[\W_]+".join(map(re.escape, re.split(r"[\W_]+", name)))
+    part = re.compile(rf"(?<![A-Za-z0-9]){loosely}(?![A-Za-z0-9])")
     code: dict[Section, set[str]] = {}
 
     def code_words(each: Section) -> set[str]:
@@ -93,7 +95,7 @@ def symbol_in_tests(
     for span, word, kind, is_label in _test_words(text):
         bare = word.removeprefix("@").strip('"')
         is_piece = bare in name and (is_label or (word[0] == "@" and name.startswith(bare)))
-        if word[0] == "%" or not (is_piece or part.search(bare)):
+        if not (is_piece or part.search(bare)):
             continue
         home = source.section_at(span.start)
         if kind == "a RUN line":
@@ -101,12 +103,18 @@ def symbol_in_tests(
                 yield Doubt(span, kind)
         elif home is not section and has_symbol(home):
             continue
+        elif word[0] == "%":  # Printers name a loaded value after its global.
+            if part.search(word):
+                yield Doubt(span, kind)
         elif word[0] == "@" and bare == name:
             # A test may keep its checks apart from the section that they are about.
             is_sure = home is section or sum(map(has_symbol, source.sections)) == 1
-            yield span if is_only_one and is_sure else Doubt(span, kind)
+            is_derived = any(
+                part.fullmatch(w) and w[0].isalpha() for w in code_words(home) - {name}
+            )
+            yield span if is_only_one and is_sure and not is_derived else Doubt(span, kind)
         elif bare == name or code_words(home).isdisjoint({word, f"@{bare}"}):
-            is_op_name = "." in bare and word[0] != "@"
+            is_op_name = "." in bare and word[0] != "@" and text[span.start - 1] != '"'
             is_keyword = bare in ("func", "public", "private", "module")
             if not (is_op_name or is_keyword) and (home is section or not is_piece):
                 yield Doubt(span, kind)
