@@ -5,10 +5,10 @@ import textwrap
 import numpy as np
 
 from mlir_analysis.codegen.encoding import decode, encode
-from mlir_analysis.codegen.module import functions_of, lower_module, signature
+from mlir_analysis.codegen.module import Entry, functions_of, lower_module, signature
 from mlir_analysis.codegen.native import host_machine
 from mlir_analysis.codegen.program import Options
-from mlir_analysis.engine.optimize import lowered_module
+from mlir_analysis.engine.optimize import assemble
 from mlir_analyzer.runner.jit import Executable
 from mlir_analyzer.runner.job import Job
 from mlir_analyzer.runner.runtime import Runtime
@@ -24,16 +24,19 @@ def run(text, pipeline="", target="any", **options):
     return outcome
 
 
-def compiled(text, pipeline="", machine=None):
-    """The first function, as one from arrays to its results followed by its arguments."""
+def lowered(text, pipeline="", machine=None):
+    """The program for the first function, and that function's type."""
     opened = document(text, pipeline=pipeline)
     assert [finding.message for finding in opened.errors()] == []
-    module = lowered_module(opened)
-    entry = functions_of(module)[0]
-    type_ = signature(entry)
-    executable = Executable(
-        lower_module(module, entry, machine or host_machine(), Options()), type_.inputs
-    )
+    function = functions_of(assemble(opened, opened.source.sections[0], opened.steps, []))[0]
+    entry = Entry(function, signature(function.source))
+    return lower_module(entry, machine or host_machine(), Options()), signature(function)
+
+
+def compiled(text, pipeline="", machine=None):
+    """The first function, as one from arrays to its results followed by its arguments."""
+    program, type_ = lowered(text, pipeline, machine)
+    executable = Executable(program, type_.inputs)
 
     def call(*arrays):
         runtime = Runtime(print)

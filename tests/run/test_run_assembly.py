@@ -8,12 +8,9 @@ from typing import NamedTuple
 import llvmlite.binding as llvm
 import pytest
 
-from mlir_analysis.codegen.module import functions_of, lower_module
 from mlir_analysis.codegen.native import optimize
-from mlir_analysis.codegen.program import Machine, Options
-from mlir_analysis.engine.optimize import lowered_module
-from tests.run.harness import named
-from tests.support import document
+from mlir_analysis.codegen.program import Machine
+from tests.run.harness import lowered, named
 
 
 class Cpu(NamedTuple):
@@ -45,8 +42,7 @@ def target_machine(cpu):
 
 def kernel_blocks(text, cpu):
     """The instructions of each basic block of an innermost loop."""
-    module, target = lowered_module(document(text)), target_machine(cpu)
-    program = lower_module(module, functions_of(module)[0], cpu.machine, Options())
+    (program, _), target = lowered(text, machine=cpu.machine), target_machine(cpu)
     assembly = target.emit_assembly(optimize(program, target))
     blocks = re.split(r"(?m)^(?:\.LBB\w+:|(?:#|//) %bb)", assembly)
     return [block for block in blocks if "Inner Loop Header" in block]

@@ -154,7 +154,8 @@ def test_what_cannot_run_is_named_before_anything_runs(line, message):
 
 @pytest.mark.parametrize("name", ["system", "malloc", "printf"])
 def test_only_the_runtime_and_libm_link(name):
-    failure = run(f"func.func @main() {{\n  return\n}}\nfunc.func private @{name}(i64)").failure
+    caller = f"func.func @main(%n: i64) {{\n  call @{name}(%n) : (i64) -> ()\n  return }}"
+    failure = run(f"{caller}\nfunc.func private @{name}(i64)").failure
     assert f"@{name} has no body" in failure.message
     assert (failure.kind, failure.line) == (FailureKind.REFUSED, 3)
 

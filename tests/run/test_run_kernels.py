@@ -129,6 +129,16 @@ def test_transposed_operands_and_ragged_edges(machine, plans):
     assert [plan.packed for plan in plans] == [(0,), (0,)]
 
 
+def test_a_reduction_that_keeps_its_dimension_is_tiled(plans):
+    maps = "affine_map<(i, j) -> (i, j)>, affine_map<(i, j) -> (i, 0)>"
+    op = f'linalg.generic {{indexing_maps = [{maps}], iterator_types = ["parallel", "reduction"]}}'
+    body = "{\n^bb0(%x: f32, %s: f32):\n%t = arith.addf %x, %s : f32\nlinalg.yield %t : f32\n}"
+    x, start = data([(37, 50), (37, 1)])
+    sums = compiled(named(op, [x.shape, start.shape], suffix=body))(x, start)[1]
+    assert sums.tobytes() == sequential_matmul(x, np.ones((50, 1), np.float32), start).tobytes()
+    assert plans[0].lanes > 1
+
+
 def test_a_sum_starts_from_the_fill_before_it(plans):
     type_ = "memref<?x?xf32>"
     matmul = compiled(f"""

@@ -204,6 +204,16 @@ def checked_address(code: Code, buffer: Buffer, indices: Sequence[Int]) -> Val:
     return address(code, buffer, indices)
 
 
+def require_same_sizes(code: Code, source: Buffer, target: Buffer) -> None:
+    if source.rank != target.rank:
+        raise CannotLower("its operands differ in rank")
+    for dim, (a, b) in enumerate(zip(source.sizes, target.sizes, strict=True)):
+        message = (
+            f"shape mismatch: dimension {dim} has size {{}} in the input and {{}} in the output"
+        )
+        code.check(code.compare("eq", a, b), message, a, b)
+
+
 def capacity_in_elements(code: Code, buffer: Buffer) -> Int:
     if isinstance(buffer.capacity, int):
         return buffer.capacity // buffer.item_bytes

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import mlir_analysis.codegen.ops  # noqa: F401  (It fills the table of lowerings.)
 from mlir_analysis.codegen import heap
@@ -23,7 +25,7 @@ from mlir_analysis.codegen.constants import contents, resources_in
 from mlir_analysis.codegen.host_calls import external, is_external, notify, record_of
 from mlir_analysis.codegen.lowering import Lowering
 from mlir_analysis.codegen.module_builder import ModuleBuilder
-from mlir_analysis.codegen.ops.calls import call_function, has_body, return_type
+from mlir_analysis.codegen.ops.calls import call_function, return_type
 from mlir_analysis.codegen.program import (
     MAX_RANK,
     Action,
@@ -43,6 +45,13 @@ from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import symbol_name
 from mlir_analysis.ir.types import DYNAMIC, I64, FunctionType, MemRefType, Type
+from mlir_analysis.passes.one_shot.calls import has_body
+
+
+class Entry(NamedTuple):
+    function: Op
+    written: FunctionType  # Its type before bufferization.
+    initializers: Sequence[Op] = ()  # Functions to call first.
 
 
 def signature(function: Op) -> FunctionType:
@@ -60,37 +69,27 @@ def functions_of(module: Op) -> list[Op]:
     return found
 
 
-def lower_module(
-    module: Op, entry: Op, machine: Machine, options: Options, metadata: str = ""
-) -> Program:
+def lower_module(entry: Entry, machine: Machine, options: Options, metadata: str = "") -> Program:
     """Raises `CannotLower` for the first thing that has no translation.
 
     `metadata` is the text of the file's `{-# ... #-}` blocks.
     """
-    for function in functions_of(module):
-        name = symbol_name(function) or ""
-        if not has_body(function) and not is_external(name):
-            raise CannotLower(
-                f"@{name} has no body, and only the printing and timing functions of MLIR's "
-                "runner libraries and the functions of libm can be linked",
-                function.source.start,
-            )
     builder = ModuleBuilder(machine, options, resources_in(metadata))
-    linker = _Linker(builder, entry)
-    linker.address(entry)
+    linker = _Linker(builder)
+    for function in (*entry.initializers, entry.function):
+        linker.address(function)
     linker.define_functions()
-    linker.define_run()
+    linker.define_run(entry)
     if options.sanitize:
-        define_support(builder, entry)
+        define_support(builder, entry.function)
     text = heap.SUPPORT + builder.text()
     events, traps, sites = list(builder.events), list(builder.traps), list(builder.sites)
     return Program(text, events, traps, builder.globals, sites, options)
 
 
 class _Linker:
-    def __init__(self, module: ModuleBuilder, entry: Op) -> None:
+    def __init__(self, module: ModuleBuilder) -> None:
         self._module = module
-        self._entry = entry
         self._lowering = SanitizedLowering if module.options.sanitize else Lowering
         self._tables: dict[Op, dict[str | None, Op]] = {}
         self._addresses: dict[Op, Val] = {}
@@ -103,6 +102,12 @@ class _Linker:
             for name in reference.path:
                 found = found and self._table(found).get(name)
             if found is not None:
+                if found.has(Trait.FUNCTION) and not has_body(found) and not is_external(name):
+                    raise CannotLower(
+                        f"@{name} has no body, and only the printing and timing functions of "
+                        "MLIR's runner libraries and the functions of libm can be linked",
+                        found.source.start,
+                    )
                 if not found.kind:
                     raise CannotLower(f"{reference} is a '{found.name}', which is not modelled")
                 return found
@@ -170,8 +175,8 @@ class _Linker:
         name = self._addresses[function].ref
         code.finish(f"internal {returns} {name}({', '.join(map(str, parameters))})")
 
-    def define_run(self) -> None:
-        code, type_ = self._lowering(self._module, self, self._entry), signature(self._entry)
+    def define_run(self, entry: Entry) -> None:
+        code, type_ = self._lowering(self._module, self, entry.function), signature(entry.function)
         # LLVM's instruction selection drops a call that has no effect, even one that never returns.
         code.do('fence syncscope("singlethread") seq_cst')
         records = Val("%records", POINTER)
@@ -179,11 +184,15 @@ class _Linker:
             _read_argument(code, code.advance(records, index, 8 * Record.LENGTH), input_)
             for index, input_ in enumerate(type_.inputs)
         ]
-        results = call_function(code, self._addresses[self._entry], type_, arguments)
+        for initializer in entry.initializers:
+            call_function(code, self._addresses[initializer], signature(initializer), ())
+        results = call_function(code, self._addresses[entry.function], type_, arguments)
         notify(code, Event(Action.RETURNED))
-        exits = [b.terminator for b in self._entry.regions[0].blocks if not b.terminator.successors]
-        code.op = exits[0] if len(exits) == 1 else self._entry
-        for argument, written in zip(arguments, signature(self._entry.source).inputs, strict=True):
+        exits = [
+            b.terminator for b in entry.function.regions[0].blocks if not b.terminator.successors
+        ]
+        code.op = exits[0] if len(exits) == 1 else entry.function
+        for argument, written in zip(arguments, entry.written.inputs, strict=True):
             if isinstance(written, MemRefType):
                 code.inspect(argument, written, LEFT_IN_ARGUMENT)
         for result, result_type in zip(results, type_.results, strict=True):

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import NamedTuple
 
 from mlir_analysis.assembly.printer import Printer
 from mlir_analysis.dialects.releases import lacks, spellings_of
 from mlir_analysis.engine.document import Document
 from mlir_analysis.engine.unit import Unit
-from mlir_analysis.errors import UserError, describe_fault, log_swallowed
+from mlir_analysis.errors import describe_fault, log_swallowed
 from mlir_analysis.findings import Span
 from mlir_analysis.ir.builder import clone_isolated
 from mlir_analysis.ir.core import Block, Op
@@ -67,14 +67,6 @@ def print_module(root: Op, section: Section, release: int) -> str:
     return printer.text()
 
 
-def lowered_module(document: Document, notes: list[Note] | None = None) -> Op:
-    """The only section that holds code, after the pipeline and bufferization."""
-    sections = [s for s in document.source.sections if s.functions] or document.source.sections[:1]
-    if len(sections) > 1:
-        raise UserError(f"the file holds {len(sections)} separate modules; keep the one to run")
-    return assemble(document, sections[0], document.steps, [] if notes is None else notes)
-
-
 def function_after(unit: Unit, steps: tuple[Step, ...], notes: list[Note]) -> tuple[Op, list[Op]]:
     """A function after these steps, and the globals that they add. Don't change them."""
     text, function, new_globals = unit.document.text, unit.function, list[Op]()
@@ -100,11 +92,17 @@ def function_after(unit: Unit, steps: tuple[Step, ...], notes: list[Note]) -> tu
 
 
 def assemble(
-    document: Document, section: Section, steps: tuple[Step, ...], notes: list[Note]
+    document: Document,
+    section: Section,
+    steps: tuple[Step, ...],
+    notes: list[Note],
+    only: Container[Op] | None = None,
 ) -> Op:
-    """A private copy of a section, with each function as the steps leave it."""
+    """A private copy of a section, with each function, or `only` some, as the steps leave it."""
     copies: dict[Op, Op] = {}
-    functions = sorted(section.functions, key=lambda op: op.start)
+    functions = sorted(
+        (f for f in section.functions if only is None or f in only), key=lambda op: op.start
+    )
     cursors: dict[Block, Op | None] = {}
     declared: set[tuple[Op, str | None]] = set()
     for source in (section.root, *functions):

@@ -18,6 +18,7 @@ from mlir_analysis.settings import Settings
 
 ELIMINATE = "eliminate-empty-tensors"
 BUFFERIZE = "bufferize"
+UNWRAP_IREE = "unwrap-iree"  # `run` adds it by itself, so it is not among the names below.
 # Each lives in the module of its name, which is imported when a pipeline first names it.
 PASS_NAMES = (
     "canonicalize", "cse", "licm", "tile", "peel", "pad", "hoist-pad", "hoist-index-math",
@@ -93,7 +94,7 @@ def flag(text: str) -> bool:
 
 
 def find_pass(name: str) -> Pass:
-    if name not in PASS_NAMES:
+    if name not in PASS_NAMES and name != UNWRAP_IREE:
         raise UserError(f"unknown pass '{name}'; the passes are {', '.join(PASS_NAMES)}")
     found = importlib.import_module(f"mlir_analysis.passes.{name.replace('-', '_')}").PASS
     assert isinstance(found, Pass)

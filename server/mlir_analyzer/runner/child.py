@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import gc
 import json
 import os
@@ -17,6 +18,7 @@ from mlir_analysis.errors import describe_fault
 from mlir_analyzer.runner.job import Failure, FailureKind, Job, Outcome
 
 _OWN_BYTES = 3 << 30  # Address space for Python, NumPy and LLVM, beside the program's.
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _RECURSION_LIMIT = 50_000  # Lowering recurses through regions, which nest up to 1,000 deep.
 
 
@@ -48,6 +50,13 @@ def _limit_resources(job: Job) -> None:
             resource.setrlimit(limit, (value, resource.getrlimit(limit)[1]))
 
 
+def _keep_freed_memory() -> None:
+    """glibc hands large blocks back to the system, so each layer of a model would fault anew."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 256 << 20)
+
+
 def _work(job: Job, channel: _Channel) -> None:
     try:
         from mlir_analyzer.runner.session import execute  # Slow, so after the watch has begun.
@@ -67,6 +76,7 @@ def main() -> None:
     job = pickle.load(sys.stdin.buffer)
     gc.disable()  # The IR lives to the end, so searching it for cycles only costs time.
     _limit_resources(job)
+    _keep_freed_memory()
     sys.setrecursionlimit(_RECURSION_LIMIT)
     threading.stack_size(STACK_BYTES)
     threading.Thread(target=_work, args=(job, channel), daemon=True).start()

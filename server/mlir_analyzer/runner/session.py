@@ -16,6 +16,7 @@ from mlir_analysis.engine.document import Document
 from mlir_analysis.engine.fixing import fix_document
 from mlir_analysis.errors import UserError
 from mlir_analysis.ir.types import MemRefType, Type
+from mlir_analysis.wording import counted
 from mlir_analyzer.runner.building import Build, build
 from mlir_analyzer.runner.inputs import make_arguments, scalar_of
 from mlir_analyzer.runner.jit import Executable
@@ -99,6 +100,9 @@ class _Session:
             if spec not in ("", "-") and not (spec.startswith("@") and spec[1:]):
                 raise UserError(f"the output '{spec}' is not like @r.npy, - or an empty string")
         arguments, outcome.notes = make_arguments(job, built.written.inputs, entry)
+        if built.ignored_errors:
+            errors = counted(built.ignored_errors, "error")
+            self._note(f"ignored {errors} in code that @{built.name} can't reach")
         self._on_progress(outcome)
         runtime = Runtime(self._write, self._note)
         run = self._call(built, arguments, runtime, building)

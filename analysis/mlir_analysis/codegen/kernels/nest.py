@@ -13,7 +13,7 @@ from mlir_analysis.codegen.kernels.access import Access, Body, Nest
 from mlir_analysis.codegen.kernels.planning import is_small, plan_tilings
 from mlir_analysis.codegen.kernels.tiled import run_tiled
 from mlir_analysis.codegen.values import Int, Val, constant, element_of, lanes_of
-from mlir_analysis.ir.affine import AffineMap, Dim
+from mlir_analysis.ir.affine import AffineMap, Const, Dim
 from mlir_analysis.ir.core import Value
 from mlir_analysis.ir.types import MemRefType, Type
 
@@ -148,11 +148,15 @@ def _check_reach(code: Code, operand: Operand, extents: Sequence[Int]) -> None:
 
 def _have_own_elements(outputs: Sequence[Operand]) -> bool:
     """Whether the same loops pick an element of every output, each point a different one."""
-    loops = {frozenset(output.map.dim_positions() or ()) for output in outputs}
-    return len(loops) == 1 and all(
-        output.map.is_projected_permutation() and 0 not in output.buffer.strides
-        for output in outputs
-    )
+    loops = {picked_loops(output.map) for output in outputs}
+    return len(loops) == 1 and None not in loops and all(0 not in o.buffer.strides for o in outputs)
+
+
+def picked_loops(map_: AffineMap) -> frozenset[int] | None:
+    """The loops of a map whose results are all distinct loops or constants."""
+    moving = [expr for expr in map_.results if not isinstance(expr, Const)]
+    loops = frozenset(expr.position for expr in moving if isinstance(expr, Dim))
+    return loops if len(loops) == len(moving) else None
 
 
 def _are_independent(code: Code, nest: Nest, operands: Sequence[Operand]) -> Int:

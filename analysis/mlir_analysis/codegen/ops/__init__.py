@@ -7,6 +7,9 @@ from mlir_analysis.codegen.ops import (
     calls,
     control,
     dma,
+    iree_moves,
+    iree_numerics,
+    iree_ordering,
     linalg,
     linalg_composites,
     math,
@@ -19,7 +22,7 @@ from mlir_analysis.codegen.ops import (
 )
 
 __all__ = [
-    "affine", "allocation", "arith", "calls", "control", "dma", "linalg", "linalg_composites",
-    "math", "memory", "vector_memory", "vector_reductions", "vector_shapes", "vector_transfers",
-    "views",
+    "affine", "allocation", "arith", "calls", "control", "dma", "iree_moves", "iree_numerics",
+    "iree_ordering", "linalg", "linalg_composites", "math", "memory", "vector_memory",
+    "vector_reductions", "vector_shapes", "vector_transfers", "views",
 ]  # fmt: skip

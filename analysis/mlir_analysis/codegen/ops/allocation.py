@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from mlir_analysis.codegen import heap
 from mlir_analysis.codegen.buffers import (
@@ -26,7 +27,7 @@ from mlir_analysis.ir.attributes import UNIT
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import as_structured, mix
-from mlir_analysis.ir.types import DYNAMIC, I64, IntegerType, MemRefType
+from mlir_analysis.ir.types import DYNAMIC, I64, IntegerType, MemRefType, Type
 
 _WIDE = IntegerType(128)
 _LARGEST_SIZE = 2**62
@@ -80,6 +81,16 @@ def _on_heap(code: Lowering, op: Op, plan: Buffer, zeroed: bool) -> Buffer:
     buffer = _placed(plan, *heap.allocate(code, plan.capacity, zeroed, alignment))
     heap.count_allocation(code, plan.capacity)
     return code.adopt(buffer, buffer.element, Memory.TENSOR if op.made_by else Memory.HEAP)
+
+
+@contextmanager
+def temporary(code: Lowering, element: Type, sizes: Sequence[Int]) -> Iterator[Buffer]:
+    """A kernel's own scratch buffer, which is neither cleared nor counted."""
+    plan = _plan(code, MemRefType([DYNAMIC] * len(sizes), element), sizes)
+    placed = _placed(plan, *heap.allocate(code, plan.capacity, zeroed=False))
+    buffer = code.adopt(placed, element, Memory.TENSOR)
+    yield buffer
+    code.free(buffer.owner)
 
 
 def _plan_result(code: Lowering, op: Op) -> Buffer:

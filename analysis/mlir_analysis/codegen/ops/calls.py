@@ -13,10 +13,7 @@ from mlir_analysis.codegen.values import POINTER, Val
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.interfaces import symbol_name
 from mlir_analysis.ir.types import I1, INDEX, FunctionType
-
-
-def has_body(function: Op) -> bool:
-    return bool(function.regions and function.regions[0].blocks)
+from mlir_analysis.passes.one_shot.calls import has_body
 
 
 def return_type(type_: FunctionType) -> str:

@@ -176,7 +176,7 @@ def _while(code: Lowering, op: Op) -> Results:
     return forwarded
 
 
-@lowers("scf.execute_region")
+@lowers("scf.execute_region", "flow.dispatch.region")
 def _execute_region(code: Lowering, op: Op) -> Results:
     return code.inline_region(op.regions[0], (), (result.type for result in op.results))
 

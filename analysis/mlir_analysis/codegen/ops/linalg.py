@@ -23,18 +23,19 @@ from mlir_analysis.codegen.ops.linalg_payloads import (
 )
 from mlir_analysis.codegen.program import CannotLower
 from mlir_analysis.codegen.values import Int, Val, constant, element_of
-from mlir_analysis.ir.affine import Dim
+from mlir_analysis.ir.affine import AffineMap, Dim
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.interfaces import as_structured
 from mlir_analysis.ir.types import MemRefType
-from mlir_analysis.ir.views import Structured
 
 
-def _extents(code: Lowering, structured: Structured, buffers: dict[int, Buffer]) -> list[Int]:
+def loop_extents(
+    code: Lowering, maps: Sequence[AffineMap], buffers: dict[int, Buffer]
+) -> list[Int]:
     """The size of each loop, with the check that all operands agree on it."""
     found: dict[int, tuple[Int, int]] = {}
     for number, buffer in buffers.items():
-        for dim, expr in enumerate(structured.maps[number].results):
+        for dim, expr in enumerate(maps[number].results):
             if not isinstance(expr, Dim):
                 continue
             size = buffer.sizes[dim]
@@ -46,7 +47,7 @@ def _extents(code: Lowering, structured: Structured, buffers: dict[int, Buffer])
             code.check(code.compare("eq", size, extent), message, size, extent)
             if isinstance(size, int) and code.module.checks:
                 found[expr.position] = extent if isinstance(extent, int) else size, source
-    if len(found) < len(structured.iterators):
+    if len(found) < maps[0].num_dims:
         raise CannotLower("no operand gives the size of one of its loops")
     return [found[loop][0] for loop in range(len(found))]
 
@@ -68,7 +69,7 @@ class _Stage:
             m.num_symbols for m in structured.maps
         ):
             raise CannotLower("it needs buffers as outputs, and maps without symbols")
-        self.extents = _extents(code, structured, buffers)
+        self.extents = loop_extents(code, structured.maps, buffers)
         self.operands = {
             i: Operand(buffer, structured.maps[i], structured.reads(i), f"operand {i}", values[i])
             for i, buffer in buffers.items()
@@ -193,6 +194,6 @@ def _run_fused(code: Lowering, stages: Sequence[_Stage]) -> None:
     run_nest(code, stages[0].extents, inputs, outputs, body, uses_indices=uses_indices)
 
 
-@lowers("linalg.index")
+@lowers("linalg.index", "iree_linalg_ext.index")
 def _index(code: Lowering, op: Op) -> Results:
     return code.iteration[op.int_attr("dim")]

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from mlir_analysis.codegen import heap, numeric
+from mlir_analysis.codegen import numeric
 from mlir_analysis.codegen.buffers import (
     Buffer,
     address,
     checked_address,
-    dense_strides,
     load_item,
+    require_same_sizes,
     store_item,
 )
 from mlir_analysis.codegen.index_math import divided
 from mlir_analysis.codegen.kernels.nest import Operand, run_nest
 from mlir_analysis.codegen.lowering import Lowering, Results, lowers
+from mlir_analysis.codegen.ops.allocation import temporary
 from mlir_analysis.codegen.ops.math import apply_function
 from mlir_analysis.codegen.values import Int, Val, constant, element_of
 from mlir_analysis.dialects.linalg.packing import packing_of
@@ -27,19 +28,16 @@ from mlir_analysis.ir.core import Op
 def _softmax(code: Lowering, op: Op) -> Results:
     """The four steps of upstream's decomposition."""
     source, target = map(code.buffer, op.operands)
-    for dim, (a, b) in enumerate(zip(source.sizes, target.sizes, strict=True)):
-        message = (
-            f"shape mismatch: dimension {dim} has size {{}} in the input and {{}} in the output"
-        )
-        code.check(code.compare("eq", a, b), message, a, b)
+    require_same_sizes(code, source, target)
     kept = [dim for dim in range(source.rank) if dim != op.int_attr("dimension")]
-    sizes = tuple(source.sizes[dim] for dim in kept)
-    capacity = code.product([*sizes, source.item_bytes])
-    block, data = heap.allocate(code, capacity, zeroed=False)
-    totals = Buffer(source.element, block, data, capacity, 0, sizes, dense_strides(code, sizes))
+    with temporary(code, source.element, [source.sizes[dim] for dim in kept]) as totals:
+        _normalize(code, source, target, Operand(totals, AffineMap.of_dims(source.rank, kept)))
+    return None
+
+
+def _normalize(code: Lowering, source: Buffer, target: Buffer, total: Operand) -> None:
     everywhere = AffineMap.identity(source.rank)
     given, result = Operand(source, everywhere), Operand(target, everywhere)
-    total = Operand(totals, AffineMap.of_dims(source.rank, kept))
 
     def sweep(
         inputs: list[Operand],
@@ -63,8 +61,6 @@ def _softmax(code: Lowering, op: Op) -> Results:
     )
     reduce("add", result, 0.0)
     sweep([total], result, lambda whole, x: numeric.float_binary(code, "fdiv", x, whole))
-    heap.free(code, block)
-    return None
 
 
 @lowers("linalg.pack", "linalg.unpack")

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from mlir_analysis.buffers.aliases import may_alias
+from mlir_analysis.codegen.kernels.nest import picked_loops
 from mlir_analysis.codegen.lowering import LANE_RULES
 from mlir_analysis.codegen.ops.arith import DIVISIONS
 from mlir_analysis.ir.affine import AffineMap, Dim
 from mlir_analysis.ir.core import Block, Op, Value
+from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import as_structured, constant_int, effects
 from mlir_analysis.ir.types import MemRefType, ShapedType
 
@@ -20,7 +22,7 @@ def can_widen(payload: Block) -> bool:
     for op in payload.ops[:-1]:
         if op.kind in DIVISIONS and constant_int(op.operands[1]) in (None, 0, -1):
             return False
-        is_simple = op.kind in LANE_RULES or op.kind in ("arith.constant", "linalg.index")
+        is_simple = op.kind in LANE_RULES or op.kind == "arith.constant" or op.has(Trait.LOOP_INDEX)
         if not is_simple or op.kind == "math.ipowi" or isinstance(op.result.type, ShapedType):
             return False
     return not any(isinstance(argument.type, ShapedType) for argument in payload.args)
@@ -38,7 +40,7 @@ def _elementwise_accesses(op: Op) -> list[tuple[Value, AffineMap, bool]] | None:
         if isinstance(value.type, MemRefType)
     ]
     in_order = all(
-        map_.is_identity() if is_written else map_.is_projected_permutation()
+        map_.is_identity() if is_written else picked_loops(map_) is not None
         for _, map_, is_written in accesses
     )
     return accesses if in_order else None

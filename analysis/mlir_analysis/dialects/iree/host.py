@@ -2,15 +2,14 @@
 
 from collections.abc import Sequence
 from itertools import islice
-from typing import Unpack
 
 from mlir_analysis.assembly import kinds
-from mlir_analysis.assembly.declaration import Fields, define, require
+from mlir_analysis.assembly.declaration import define, require
 from mlir_analysis.assembly.format import Element, directive, print_with
 from mlir_analysis.assembly.parser import Parser
 from mlir_analysis.assembly.printer import Printer
 from mlir_analysis.dialects import flow_checks as flow
-from mlir_analysis.dialects.iree.syntax import drifting
+from mlir_analysis.dialects.iree.syntax import define_host_op
 from mlir_analysis.dialects.shaped import checks
 from mlir_analysis.ir.bufferization import (
     PASSES_THROUGH,
@@ -130,20 +129,12 @@ def _fat_arrow() -> Element:
     return Element(lambda p: p.expect("=", ">"), lambda out, op: out.word("=>"))
 
 
-def _define_abi(
-    name: str, summary: str, operands: str, results: str, **fields: Unpack[Fields]
-) -> None:
-    name = f"hal.tensor.{name}"
-    fields["traits"] = fields.get("traits", 0) | Trait.HOST
-    define(name, summary, operands, results, **fields | drifting(name, fields["format"]))
-
-
 def _verify_source_dims(op: Op) -> None:
     _verify_dims(op, "source_dims", op.group("source"))
 
 
-_define_abi(
-    "import",
+define_host_op(
+    "hal.tensor.import",
     "The contents of one of the host's buffers, as a tensor.",
     "source:dialect target_dims:index* wait_fence:dialect? byte_offset:index?",
     "target:any_tensor",
@@ -159,8 +150,8 @@ _define_abi(
         role=ignores, writable=lambda op: "consume" in op.attrs, external=True
     ),
 )
-_define_abi(
-    "export",
+define_host_op(
+    "hal.tensor.export",
     "Hands a tensor to the host, as a buffer.",
     "source:any_tensor source_dims:index*",
     "target:dialect",
@@ -180,8 +171,8 @@ for _name, _wait, _word, _summary in (
         "Passes a tensor through, lending a buffer for the scratch it needs.",
     ),
 ):
-    _define_abi(
-        _name,
+    define_host_op(
+        f"hal.tensor.{_name}",
         _summary,
         "source:any_tensor source_dims:index* storage:dialect"
         + " wait_fence:dialect?" * bool(_wait),
@@ -195,8 +186,8 @@ for _name, _wait, _word, _summary in (
         writes=("storage",),
         bufferization=PASSES_THROUGH,
     )
-_define_abi(
-    "barrier",
+define_host_op(
+    "hal.tensor.barrier",
     "Passes tensors through, and signals a fence once all are computed.",
     "sources:any_tensor* signal_fence:dialect",
     "results:any_tensor*",
@@ -205,4 +196,28 @@ _define_abi(
     result_sizes=checks.sized_like_operand,
     writes=("signal_fence",),
     bufferization=PASSES_THROUGH,
+)
+
+define_host_op(
+    "flow.tensor.tie_shape",
+    "Passes a tensor through, stating its dynamic sizes.",
+    "source:tensor source_dims:index*",
+    "result:tensor",
+    types={"source": "result"},
+    result_sizes=checks.sized_like("source"),
+    traits=Trait.PURE,
+    bufferization=PASSES_THROUGH,
+    format=f"$source @attrs : type($result) {_SOURCE_DIMS}",
+)
+define_host_op(
+    "flow.tensor.reshape",
+    "The same elements in another shape.",
+    "source:tensor source_dims:index* result_dims:index*",
+    "result:tensor",
+    verify=lambda op: _verify_dims(op, "result_dims", op.results),
+    result_sizes=checks.sized_by("result_dims"),
+    traits=Trait.PURE,
+    bufferization=READS,
+    format=f"""$source : type($source) {_SOURCE_DIMS} -> type($result)
+        [| ~{{ ~$result_dims ~}} |] @attributes""",
 )

@@ -1,14 +1,16 @@
 """Format directives that IREE's ops share, and tolerance for the forms of its other releases."""
 
 import re
+from typing import Unpack
 
-from mlir_analysis.assembly.declaration import Declaration, Fields, require
+from mlir_analysis.assembly.declaration import Declaration, Fields, define, require
 from mlir_analysis.assembly.format import Element, directive, parse_with, values_of
 from mlir_analysis.assembly.parser import Parser
 from mlir_analysis.assembly.printer import Printer
 from mlir_analysis.errors import ParseError, Unmodelled
 from mlir_analysis.ir.attributes import ArrayAttr, DenseArrayAttr, as_ints
 from mlir_analysis.ir.core import Op, Value
+from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import mix
 from mlir_analysis.wording import counted
 
@@ -26,6 +28,14 @@ def drifting(name: str, format_: str) -> Fields:
             raise Unmodelled from None
 
     return Fields(format=format_, parse=parse)
+
+
+def define_host_op(
+    name: str, summary: str, operands: str = "", results: str = "", **fields: Unpack[Fields]
+) -> None:
+    """An op of the code around dispatches, whose format may drift."""
+    fields["traits"] = fields.get("traits", 0) | Trait.HOST
+    define(name, summary, operands, results, **fields | drifting(name, fields["format"]))
 
 
 @directive("properties")
