@@ -18,6 +18,9 @@ class Toy:
     def op_names(self, dialect):
         return ["toy.sink"] if dialect == "toy" else []
 
+    def release_of(self, dialect):
+        return 0
+
     def type_interfaces(self, name):
         return None
 

@@ -40,7 +40,7 @@ def test_a_folder_imports_with_no_flags_and_the_file_is_the_same_anywhere(
     project, tmp_path, capsys
 ):
     assert dialects("include", "-o", "ops.json") == 0
-    assert capsys.readouterr().err == "Wrote 21 ops of 1 dialect to ops.json: loom\n"
+    assert capsys.readouterr().err == "Wrote 23 ops of 1 dialect to ops.json: loom\n"
     text = (project / "ops.json").read_text()
     assert tmp_path.name not in text
     assert "usr" not in text

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from tests.ods.loom import errors, import_dialects, registry_from, upstream_includes
-from tests.support import mlir_opt, opt, run_tool
+from tests.support import mlir_opt, opt, reported, run_tool
 
 FILES = ["Complex/IR/ComplexOps.td", "GPU/IR/GPUOps.td", "LLVMIR/LLVMOps.td", "Tosa/IR/TosaOps.td"]
 PROGRAM = """\
@@ -69,3 +69,9 @@ def test_a_later_release_may_move_an_attribute_into_a_clause(upstream):
     assert (
         errors("%c = tosa.const values(dense<1> : tensor<i8>) : () -> tensor<i8>", upstream) == []
     )
+
+
+@pytest.mark.parametrize("text", ["gpu.barrier in_a_new_way", "gpu.op_of_a_later_release"])
+def test_a_dialect_of_another_release_than_the_targets_gives_no_verdict(upstream, text):
+    found = {t: len(reported(text, target=t, registry=upstream)) for t in ("mlir-22", "iree-3")}
+    assert found == {"mlir-22": 1, "iree-3": 0}

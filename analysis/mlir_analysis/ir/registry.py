@@ -56,6 +56,8 @@ class ImportedDialects(Hashable, Protocol):
 
     def is_complete(self, dialect: str) -> bool: ...
 
+    def release_of(self, dialect: str) -> int: ...
+
     def type_interfaces(self, name: str) -> Collection[str] | None: ...
 
 
@@ -77,6 +79,12 @@ class Registry:
     def is_complete(self, dialect: str) -> bool:
         """Whether the imports hold every op of an imported dialect."""
         return all(each.is_complete(dialect) for each in self.imports if dialect in each.dialects)
+
+    def release_of(self, dialect: str) -> int:
+        """The release of the installed LLVM that a dialect was imported from, or else 0."""
+        return next(
+            (each.release_of(dialect) for each in self.imports if dialect in each.dialects), 0
+        )
 
     def type_interfaces(self, name: str) -> Collection[str] | None:
         """The interfaces of the type `!dialect.name`, or None if no import defines it."""

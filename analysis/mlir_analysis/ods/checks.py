@@ -6,7 +6,7 @@ A check that meets an unknown type, or a predicate that we can't evaluate, passe
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from itertools import pairwise
+from itertools import combinations, pairwise
 from typing import Any
 
 from mlir_analysis.assembly.declaration import require
@@ -26,10 +26,14 @@ _MAX_SHOWN = 160  # Characters of a constraint's summary, or of an attribute.
 
 
 def check_reading(model: OpModel, reading: Reading, registry: Registry) -> None:
-    for group in model.values:
-        _check_group(group, reading, registry)
+    check_types(model, reading, registry)
     for attribute in model.attributes:
         _check_attribute(attribute, reading, registry)
+
+
+def check_types(model: OpModel, reading: Reading, registry: Registry) -> None:
+    for group in model.values:
+        _check_group(group, reading, registry)
     for names in model.entry.get("same_types", ()):
         _check_same_types(model, reading, names, registry)
     if "checks" in model.entry:
@@ -38,6 +42,8 @@ def check_reading(model: OpModel, reading: Reading, registry: Registry) -> None:
             if evaluate(predicate, variables, registry) is False:
                 raise Invalid(f"breaks its rule: {_short(summary)}", "type-mismatch")
     _check_traits(model, reading, registry)
+    if "ResultsBroadcastableShape" in model.traits:
+        _check_broadcast(types_of(model.values, reading) or [])
     if (group_name := model.entry.get("destinations")) in reading.types:
         _check_destinations(reading.types[group_name], types_of(model.results, reading), registry)
 
@@ -155,6 +161,14 @@ def _check_traits(model: OpModel, reading: Reading, registry: Registry) -> None:
                 subject = "operands and results" if with_results else "operands"
                 message = f"its {subject} must have one {noun}, but there are {a} and {b}"
                 raise Invalid(message, "type-mismatch")
+
+
+def _check_broadcast(types: list[Type]) -> None:
+    shaped = [type_ for type_ in types if isinstance(type_, ShapedType) and type_.ranked]
+    for a, b in combinations(dict.fromkeys(shaped), 2):
+        sizes = zip(reversed(a.shape), reversed(b.shape), strict=False)
+        if any(m != n and {m, n}.isdisjoint((1, DYNAMIC)) for m, n in sizes):
+            raise Invalid(f"{a} and {b} can't be broadcast to one shape", "type-mismatch")
 
 
 def _check_destinations(

@@ -15,7 +15,7 @@ from mlir_analysis.ods.schema import FORMAT, VERSION, Contents
 _CURE = "write it again with `mlir-analyzer dialects`"
 # The type of each field of an op's entry, and the length of each row of a field that has rows.
 _FIELDS = {"summary": str, "description": str, "format": str, "terminator": str, "effects": dict,
-           "default_dialect": str, "destinations": str}  # fmt: skip
+           "default_dialect": str, "destinations": str, "most_blocks": dict}  # fmt: skip
 _ROWS = {"operands": 3, "results": 3, "attributes": 3, "regions": 2, "successors": 2}
 
 
@@ -38,6 +38,9 @@ class DialectFile:
     def is_complete(self, dialect: str) -> bool:
         return self.contents["dialects"][dialect]["complete"]
 
+    def release_of(self, dialect: str) -> int:
+        return self.contents["dialects"][dialect]["release"]
+
     def op_names(self, dialect: str) -> Collection[str]:
         entry = self.contents["dialects"].get(dialect)
         return entry["ops"].keys() if entry else ()
@@ -52,7 +55,8 @@ class DialectFile:
             if name not in self.op_names(dialect):
                 return None
             entry = self.contents["dialects"][dialect]["ops"][name]
-            self._definitions[name] = declare(name, OpModel(entry, self.contents["constraints"]))
+            model = OpModel(entry, self.contents["constraints"], self.release_of(dialect))
+            self._definitions[name] = declare(name, model)
         return self._definitions[name]
 
 
@@ -83,7 +87,7 @@ def _is_sound(contents: Any) -> bool:
     """Whether every op can be declared."""
     constraints = contents["constraints"]
     for dialect in contents["dialects"].values():
-        if not isinstance(dialect["complete"], bool) or not isinstance(dialect["types"], dict):
+        if [type(dialect[key]) for key in ("complete", "release", "types")] != [bool, int, dict]:
             return False
         for op in dialect["ops"].values():
             for field, value in op.items():

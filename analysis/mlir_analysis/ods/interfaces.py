@@ -1,8 +1,11 @@
 """What an imported op's traits tell the analyses. Whatever ODS doesn't state stays unknown."""
 
+from functools import partial
+
 from mlir_analysis.assembly.declaration import Fields
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.template import opaque_definition
+from mlir_analysis.ods.context import check_in_context
 from mlir_analysis.ods.model import OpModel
 
 _STRUCTURE = {
@@ -69,6 +72,7 @@ def whole_fields(model: OpModel, with_effects: bool) -> Fields:
         traits |= Trait.ALLOCATES * ("allocates" in effects)
     if "SingleBlockImplicitTerminator" in model.traits and "terminator" not in entry:
         traits |= Trait.NO_TERMINATOR  # The text may leave out an op that we couldn't name.
+    fields["verify_context"] = partial(check_in_context, model)
     fields["terminator"] = entry.get("terminator")
     if entry.get("destinations") in model.expand("*operands"):
         fields["destinations"] = entry["destinations"]

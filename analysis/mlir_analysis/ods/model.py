@@ -35,7 +35,7 @@ _ALL = [
 
 
 class OpModel:
-    def __init__(self, entry: OpEntry, constraints: Mapping[str, Constraint]) -> None:
+    def __init__(self, entry: OpEntry, constraints: Mapping[str, Constraint], release: int) -> None:
         def typed(role: str, rows: list[tuple[str, str, str]]) -> list[Variable]:
             return [Variable(role, name, arity, constraints[key]) for name, key, arity in rows]
 
@@ -43,6 +43,7 @@ class OpModel:
             return [Variable(role, name, arity, {}) for name, arity in rows]
 
         self.entry = entry
+        self.release = release
         self.traits = frozenset(entry.get("traits", ()))
         self.operands = typed("operand", entry.get("operands", []))
         self.results = typed("result", entry.get("results", []))

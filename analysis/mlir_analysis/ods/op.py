@@ -158,9 +158,10 @@ class ImportedOp(Imported):
         of the dictionary and into a clause that starts with its name."""
         word = parser.words[min(bisect_left(parser.starts, error.offset), len(parser.words) - 1)]
         variable = self.model.variables.get(word)
-        is_upstream = self.model.entry.get("source", ("", 0))[0].startswith("mlir/Dialect/")
         is_placed = f"${word}" in self.model.entry.get("format", "")
-        return is_upstream and bool(variable and variable.role == "attribute") and not is_placed
+        return (
+            bool(self.model.release and variable and variable.role == "attribute") and not is_placed
+        )
 
     def _ends_as_guessed(self, parser: Parser, template: Template, first: int) -> bool:
         """Text that we skip could run on into the next op, or stop a line short."""

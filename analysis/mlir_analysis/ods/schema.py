@@ -37,6 +37,7 @@ class OpEntry(TypedDict, total=False):
     results: list[tuple[str, str, str]]
     attributes: list[tuple[str, str, str]]
     regions: list[tuple[str, str]]  # A name and an arity.
+    most_blocks: dict[str, int]  # By region.
     successors: list[tuple[str, str]]
     format: str  # ODS's `assemblyFormat`. Without one, the op has a parser in C++ or none.
     traits: list[str]
@@ -52,6 +53,9 @@ class OpEntry(TypedDict, total=False):
 
 class DialectEntry(TypedDict):
     complete: bool  # No op of the dialect is defined anywhere else, as far as the import saw.
+    release: (
+        int  # Of the installed LLVM that it came from, or 0 if it came from a project's sources.
+    )
     types: dict[str, list[str]]  # The interfaces of each type.
     ops: dict[str, OpEntry]
 

@@ -18,7 +18,13 @@ from typing import NamedTuple
 from mlir_analysis.errors import UserError
 from mlir_analysis.ods.importing.collection import Collection, op_name
 from mlir_analysis.ods.importing.records import Record, Records
-from mlir_analyzer.dialects.tablegen import Dump, Failed, dump_records, installed_includes
+from mlir_analyzer.dialects.tablegen import (
+    Dump,
+    Failed,
+    dump_records,
+    installed_includes,
+    llvm_release,
+)
 from mlir_analyzer.processes import stop_on_signals
 
 _INCLUDE = re.compile(r'^\s*include\s+"([^"\n]+)"', re.MULTILINE)
@@ -51,6 +57,7 @@ class Importer:
         self.files = td_files(paths)
         self._program = program
         self._installed = installed_includes(program)
+        self._release = llvm_release(program) if self._installed else 0
         self._named = {path.resolve() for path in paths if not path.is_dir()}
         self._folders = [p.resolve() if p.is_dir() else p.resolve().parent for p in paths]
         self._given = [folder.resolve() for folder in includes]
@@ -134,10 +141,13 @@ class Importer:
             dialect = records[op["opDialect"]]
             classes = op["!superclasses"][op["!superclasses"].index("Op") + 1 :]
             self._markers[dialect["name"]].update([dialect["!name"], *classes[:1]])
+            entry = self._collection.dialects[dialect["name"]]
+            if at and self._installed and at[0].is_relative_to(self._installed):
+                entry["release"] = self._release
             home = self._locate(dialect, dump.files)
             is_extension = at and home and not at[0].is_relative_to(home[0].parent)
             if is_extension or dialect.get("isExtensible"):
-                self._collection.dialects[dialect["name"]]["complete"] = False
+                entry["complete"] = False
 
     def _is_own(self, file: Path) -> bool:
         return any(file.is_relative_to(folder) for folder in self._folders)

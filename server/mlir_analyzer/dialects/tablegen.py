@@ -43,10 +43,10 @@ def find_tablegen() -> str:
             f"{PROGRAM} is not on PATH; install LLVM's tools (on Debian and Ubuntu, `apt install "
             "llvm-22 libmlir-22-dev`), or give your build's with --tblgen PROGRAM"
         )
-    return max(dict.fromkeys([programs[-1], programs[0]]), key=_version)
+    return max(dict.fromkeys([programs[-1], programs[0]]), key=llvm_release)
 
 
-def _version(program: str) -> int:
+def llvm_release(program: str) -> int:
     found = re.search(rb"LLVM version (\d+)", run([program, "--version"], time_limit=30).stdout)
     return int(found[1]) if found else 0
 

@@ -37,7 +37,7 @@ class Collection:
                 entry = distiller.distil(op)
                 if source:
                     entry["source"] = source
-                empty: DialectEntry = {"complete": True, "types": {}, "ops": {}}
+                empty: DialectEntry = {"complete": True, "release": 0, "types": {}, "ops": {}}
                 self.dialects.setdefault(records.dialect_of(op), empty)["ops"][name] = entry
                 self._namespaces[name] = class_name(text_of(op, "cppNamespace") + "::")
         for op in records.of_class("Op"):
@@ -73,6 +73,7 @@ class Collection:
             dialects[dialect] = _table(
                 {
                     "complete": _line(entry["complete"]),
+                    "release": _line(entry["release"]),
                     "types": _lines(entry["types"], 4),
                     "ops": _lines(ops, 4),
                 },

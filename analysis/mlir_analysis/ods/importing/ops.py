@@ -59,6 +59,12 @@ class OpDistiller:
                     self._records[reference], "VariadicRegion", "VariadicSuccessor"
                 )
                 entry[field].append((name or f"{field[:-1]}{index}", "*" * is_variadic))
+        regions = (self._records[reference] for reference, _ in op["regions"]["args"])
+        entry["most_blocks"] = {
+            name: record["blocks"]
+            for (name, _), record in zip(entry["regions"], regions, strict=True)
+            if derives(record, "SizedRegion") and "blocks" in record
+        }
         code = text_of(op, "extraClassDeclaration") + text_of(op, "extraClassDefinition")
         entry["format"] = _one_line(text_of(op, "assemblyFormat")) or _usual_format(code, entry)
         if "parseProperties" in code:

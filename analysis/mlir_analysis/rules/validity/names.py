@@ -10,7 +10,7 @@ from mlir_analysis.ir.attributes import SymbolRefAttr
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import symbol_name
-from mlir_analysis.ir.registry import Registry
+from mlir_analysis.ir.registry import lookup
 from mlir_analysis.ir.template import ALIAS, ELIDED
 from mlir_analysis.reader.spans import name_span
 from mlir_analysis.rules.validity.review import Review
@@ -24,6 +24,9 @@ _DISTINCT = re.compile(r"distinct\[\w+\]")
 def check_problems(review: Review, op: Op) -> None:
     review.has_gaps = True
     template = op.template
+    is_imported = template.broken and not (lookup(op.name) or op.name in OLD_SPELLINGS)
+    if is_imported and _is_of_another_release(review, op):
+        return
     for code, message, offset, alias in template.problems:
         span = None if offset is None else review.word_at(op, offset)
         if alias is None or span is None:
@@ -53,7 +56,7 @@ def check_opaque(review: Review, op: Op) -> None:
         is_foreign = any(parent.has(Trait.UNMODELLED) for parent in op.ancestors())
         if is_foreign or (name == "yield" and review.in_fragment(op)):
             return
-    elif "." not in name or not _is_surely_no_op(review.section.registry, op):
+    elif "." not in name or not _is_surely_no_op(review, op):
         return
     review.has_gaps = True
     start, end = name_span(review.ctx.text, op)
@@ -62,13 +65,21 @@ def check_opaque(review: Review, op: Op) -> None:
     review.misspelt(op, f"there is no op `{name}`", name, known, [inside_quotes], "unknown-op")
 
 
-def _is_surely_no_op(registry: Registry, op: Op) -> bool:
-    dialect = op.name.partition(".")[0]
+def _is_of_another_release(review: Review, op: Op) -> bool:
+    """Whether its dialect was imported from an LLVM that the target is known not to use."""
+    release = review.section.registry.release_of(op.name.partition(".")[0])
+    targets = review.ctx.settings.target.covered
+    return len(targets) == 1 and release not in (0, targets[0].toolchain.syntax_version)
+
+
+def _is_surely_no_op(review: Review, op: Op) -> bool:
+    registry, dialect = review.section.registry, op.name.partition(".")[0]
     if dialect in CORE_DIALECTS or not registry.has_imported(dialect):
         return dialect in CORE_DIALECTS
     # Other files can add to a dialect, and C++ can let it accept any op in generic form. With one
     # of these doubts, only what looks like a slip of the finger is reported.
-    if registry.is_complete(dialect) != op.template.generic:
+    is_complete = registry.is_complete(dialect) and not _is_of_another_release(review, op)
+    if is_complete != op.template.generic:
         return not op.template.generic
     return any(_is_one_slip_from(op.name, known) for known in registry.op_names(dialect))
 

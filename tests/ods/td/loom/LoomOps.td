@@ -150,6 +150,19 @@ def Loom_DraftOp : Loom_Op<"draft", [FunctionOpInterface, IsolatedFromAbove]> {
   let hasCustomAssemblyFormat = 1;
 }
 
+def Loom_FoldOp : Loom_Op<"fold", [ResultsBroadcastableShape]> {
+  let arguments = (ins AnyTensor:$cloth, AnyInteger:$layers);
+  let results = (outs AnyTensor:$result);
+  let assemblyFormat = [{
+    $cloth `,` $layers attr-dict `->` type($result) custom<Sizes>(type($cloth), type($layers))
+  }];
+}
+
+def Loom_FrameOp : Loom_Op<"frame", [NoRegionArguments, NoTerminator]> {
+  let regions = (region SizedRegion<1>:$body);
+  let assemblyFormat = "$body attr-dict";
+}
+
 def Loom_JumpOp : Loom_Op<"jump", [Terminator]> {
   let successors = (successor AnySuccessor:$to);
   let assemblyFormat = "$to attr-dict";
