@@ -65,13 +65,14 @@ def parse_statement(
             return _special(parser, template, name)
         template.result_counts = _result_counts(parser)
         first = parser.position
-        template.name_offset, template.name_end = parser.stretch(first, first + 1)
-        template.generic = parser.word[:1] == '"' and parser.peek() == "("
-        if not first and parser.word.isidentifier() and parser.peek() == "=":
-            parser.fail(f"the name of a value starts with '%': write %{parser.word}")
-        if parser.word == "}":
+        word, template.name_offset = parser.word, parser.offset
+        template.name_end = template.name_offset + len(word)
+        template.generic = word[:1] == '"' and parser.peek() == "("
+        if not first and word.isidentifier() and parser.peek() == "=":
+            parser.fail(f"the name of a value starts with '%': write %{word}")
+        if word == "}":
             parser.fail("this '}' closes nothing")
-        if not template.generic and not parser.word.replace(".", "_").isidentifier():
+        if not template.generic and not word.replace(".", "_").isidentifier():
             if not parser.accept("..."):
                 parser.expected("the name of an op")
             return guess(parser, template, ELIDED, first + 1)
@@ -118,8 +119,12 @@ def _result_counts(parser: Parser) -> tuple[int, ...]:
             parser.fail(f"a name stands for 1 to {_MAX_RESULTS:,} results")
         return number
 
-    if parser.word != "%":
+    words = parser.words
+    if words[0] != "%":
         return ()
+    if words[1] == "=":  # The usual case, for speed.
+        parser.position = 2
+        return (1,)
     counts = parser.separated(count)
     parser.expect("=")
     return tuple(counts)
@@ -174,14 +179,18 @@ def _op(parser: Parser, template: Template, name: str, first: int, may_be_known:
             raise
     if not spellings:
         return guess(parser, template, name, first)
+    has_choice = spellings != [None]
     # A reading that leaves a line over is the last resort, then the error that got furthest.
     leftovers: list[Template] = []
     errors: list[tuple[int, ParseError | Invalid, dict[str, int]]] = []
     for old in spellings:
-        parser.restart(first)
+        if has_choice:
+            parser.restart(first)
         try:
+            declaration = _declaration(parser, name, old) if old else current
+            assert declaration is not None
             found = _custom(
-                parser, replace(template) if old or len(spellings) > 1 else template, name, old
+                parser, template.copy() if has_choice else template, declaration, name, old
             )
         except (ParseError, Invalid) as error:
             _refuse_foreign_types(parser, name, error)
@@ -211,16 +220,17 @@ def _declaration(parser: Parser, name: str, old: OldSpelling | None) -> Declarat
     return found if isinstance(found, Declaration) else None
 
 
-def _custom(parser: Parser, template: Template, name: str, old: OldSpelling | None) -> Template:
-    declaration = _declaration(parser, name, old)
-    assert declaration is not None
+def _custom(
+    parser: Parser, template: Template, declaration: Declaration, name: str, old: OldSpelling | None
+) -> Template:
     parse = (old and old.parse) or declaration.parse
     (parse or compile_format(declaration, declaration.format).parse)(parser)
     template.location = parser.location()
     template.split = next_statement(parser)
     verifier.check_attributes(declaration, parser.attrs)
     verifier.check_constraints(declaration, parser.types)
-    _infer_types(declaration, parser)
+    if declaration.operands or declaration.results:
+        _infer_types(declaration, parser)
     return _finish(parser, template, declaration, name, old)
 
 
@@ -230,19 +240,18 @@ def _infer_types(declaration: Declaration, parser: Parser) -> None:
         (group, len(parser.operands.get(group.name, ())))
         for group in declaration.operands
         if group.name not in types
-    ] + [(group, None) for group in declaration.results if group.name not in types]
-    for _ in range(len(pending)):
-        group, count = next(
-            (p for p in pending if _infer(declaration, signature, parser, *p)), pending[0]
-        )
-        require(group.name in types, f"the type of '{group.name}' can't be inferred")
-        pending.remove((group, count))
+    ]
+    pending += [(group, None) for group in declaration.results if group.name not in types]
+    while pending:  # One type may follow from another that is inferred after it.
+        waiting = [each for each in pending if not _infer(declaration, signature, parser, *each)]
+        if len(waiting) == len(pending):
+            raise Invalid(f"the type of '{waiting[0][0].name}' can't be inferred")
+        pending = waiting
 
 
 def _infer(
     declaration: Declaration, signature: Signature, parser: Parser, group: Group, count: int | None
 ) -> bool:
-    only = constraint(group.constraint).only
     if count == 0:
         parser.types[group.name] = []
     elif group.name in declaration.types:
@@ -253,7 +262,7 @@ def _infer(
         parser.types[group.name] = found
     elif count is None and group.arity:
         parser.types[group.name] = []
-    elif only is not None:
+    elif (only := constraint(group.constraint).only) is not None:
         parser.types[group.name] = [only] * (count or 1)
     return group.name in parser.types
 
@@ -334,24 +343,31 @@ def _finish(
     parser: Parser, template: Template, declaration: Declaration, name: str, old: OldSpelling | None
 ) -> Template:
     types = parser.types
-    slots = [parser.operands.get(group.name, ()) for group in declaration.operands]
-    for group, given in zip(declaration.operands, slots, strict=True):
-        if len(given) != len(types[group.name]):
-            counts = f"{len(given)} values but {len(types[group.name])} types"
-            raise Invalid(f"'{group.name}' has {counts}")
-    verifier.check_constraints(declaration, types)
+    slots: list[int] = []
+    stated: list[Type] = []
+    segments = []
+    for group in declaration.operands:
+        given, listed = parser.operands.get(group.name, ()), types[group.name]
+        if len(given) != len(listed):
+            raise Invalid(f"'{group.name}' has {len(given)} values but {len(listed)} types")
+        slots += given
+        stated += listed
+        segments.append(len(given))
+    if types:
+        verifier.check_constraints(declaration, types)
     if declaration.types:
         verifier.check_derived_types(declaration, Signature(types, parser.attrs))
-    template.segments = tuple(map(len, slots))
-    template.operand_slots = tuple(slot for group in slots for slot in group)
-    template.operand_types = tuple(t for group in declaration.operands for t in types[group.name])
-    results = tuple(t for group in declaration.results for t in types[group.name])
+    template.segments, template.operand_slots = tuple(segments), tuple(slots)
+    template.operand_types = tuple(stated)
+    results: tuple[Type, ...] = ()
+    for group in declaration.results:
+        results += tuple(types[group.name])
     if declaration.verify:
         operands = map(Value, template.operand_types)
         declaration.verify(Op(declaration, operands, results, parser.attrs, template.segments))
-    fixed_regions = sum(not region.endswith("*") for region in declaration.regions)
-    while len(parser.regions) < fixed_regions:
-        parser.absent_region()
+    for region in declaration.regions[len(parser.regions) :]:
+        if not region.endswith("*"):
+            parser.absent_region()
     if old:
         if old.now != name:
             spelt = f'"{old.now}"' if template.generic else old.now

@@ -179,6 +179,9 @@ class Document:
     def _follow_patch(self, op: Op) -> None:
         unit = self.unit_of(op)
         self._invalidate(unit, [op])
+        for inner in op.walk()[1:]:  # The attributes around a function may give its target.
+            if inner in self.units:
+                self._invalidate(self.units[inner], None)
         names = [name for each in (op, *op.ancestors()) if (name := symbol_name(each))]
         self._invalidate_users(unit.section, names)
 
