@@ -11,9 +11,9 @@ demo: $(VENV)/.installed
 	$(BIN)/mlir-analyzer lint $(EXAMPLE) --diff || [ $$? -eq 1 ]
 	$(BIN)/mlir-analyzer run $(EXAMPLE) --input 64xf32=0 --input 16xf32=3 --input 2 --check-fixes
 
-# The tests that need no outside tool, less the few that are marked slow.
+# The tests that need no outside tool and start no process of their own, less those marked slow.
 quick: $(VENV)/.installed-dev
-	MLIR_ANALYZER_NO_TOOLS=1 $(BIN)/pytest -q -n auto -rfE -m "not slow" $(PYTEST_FLAGS)
+	MLIR_ANALYZER_QUICK=1 $(BIN)/pytest -q -n auto -rfE -m "not slow" $(PYTEST_FLAGS)
 
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest -q -n auto $(PYTEST_FLAGS)

@@ -1,4 +1,6 @@
 import logging
+import os
+import subprocess
 import traceback
 
 import pytest
@@ -24,3 +26,15 @@ def swallowed_faults():
     yield collector.faults
     logger.removeHandler(collector)
     assert not collector.faults, collector.faults[0]
+
+
+@pytest.fixture(autouse=True)
+def _start_no_process_if_quick(monkeypatch):
+    """Starting processes takes most of the suite's time. The session's shared servers still start."""
+
+    def skip(*_, **__):
+        pytest.skip("`make quick` starts no process for one test")
+
+    if os.environ.get("MLIR_ANALYZER_QUICK"):
+        monkeypatch.setattr(subprocess.Popen, "__init__", skip)
+        monkeypatch.setattr(subprocess.Popen, "__del__", lambda _: None)

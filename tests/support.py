@@ -64,7 +64,7 @@ def missing_tool(name):
 
 
 def real_tool(name):
-    if os.environ.get("MLIR_ANALYZER_NO_TOOLS"):
+    if os.environ.get("MLIR_ANALYZER_QUICK"):
         pytest.skip("`make quick` uses no outside tool")
     path = shutil.which(name) or shutil.which(name, path=Path(sys.executable).parent)
     return path or missing_tool(name)

@@ -94,6 +94,7 @@ def test_a_refused_edit_is_not_reported_as_fixed(start, refusal):
     assert "it is read-only" in reply_to(stepped, "fixAll")["error"]["message"]
 
 
+@pytest.mark.slow
 def test_a_refused_progress_token_is_not_used(start):
     stepped = start(SQUARE, capabilities={"window": {"workDoneProgress": True}})
     stepped.queue(commanding("run"))

@@ -4,11 +4,13 @@ import threading
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from mlir_analyzer.runner import launch
 from tests.lsp.programs import HEADLINES, SQUARE
 from tests.lsp.stepping import commanding
 
+pytestmark = pytest.mark.slow
 RICH = {"initializationOptions": {"clientShowsResults": True}}
 PRINTS_THEN_SPINS = """\
 func.func @main() {

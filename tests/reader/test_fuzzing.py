@@ -21,6 +21,7 @@ def assert_served(text):
         assert 0 <= finding.span.start <= finding.span.end <= len(text), text
 
 
+@pytest.mark.slow
 def test_every_prefix():
     for end in range(len(KERNELS)):
         assert_served(KERNELS[:end])
