@@ -14,10 +14,14 @@ from mlir_analysis.ir.registry import ImportedDialects
 from mlir_analysis.passes.framework import parse_pipeline
 from mlir_analysis.rules.catalog import find_rule, rule_names
 from mlir_analysis.settings import Settings, Severity, Target
+from mlir_analyzer.compiler_setting import CompilerSetting, compiler_words
 from mlir_analyzer.dialects.loading import load_dialects, registry_of
 
 FILE_NAMES = ("mlir-analyzer.toml", "pyproject.toml")
-KEYS = ("dialects", "exclude", "ignore", "pipeline", "select", "severity", "stack-limit", "target")
+KEYS = (
+    "compiler", "dialects", "exclude", "ignore", "pipeline", "select", "severity", "stack-limit",
+    "target",
+)  # fmt: skip
 Loader = Callable[[Path], ImportedDialects | None]  # None passes a dialect file over.
 
 
@@ -26,6 +30,8 @@ class Configuration:
     settings: Settings
     exclude: tuple[str, ...] = ()  # Patterns as in .gitignore, relative to `folder`.
     folder: Path | None = None
+    file: Path | None = None
+    compiler: CompilerSetting | None = None  # Only the language server ever runs it.
 
 
 def apply_options(
@@ -56,7 +62,7 @@ def apply_options(
             if type(value) is not int or value < 0:
                 raise UserError(f"'stack-limit' must be a number of bytes, not {value!r}")
             settings = replace(settings, stack_limit=value)
-        elif key != "exclude":
+        elif key not in ("compiler", "exclude"):
             raise UserError(f"unknown setting '{key}'; the settings are {', '.join(KEYS)}")
     return settings
 
@@ -98,9 +104,10 @@ def read_configuration(path: Path, load: Loader = load_dialects) -> Configuratio
         if not isinstance(options, dict):
             raise UserError("'tool.mlir-analyzer' must be a table")
         exclude = tuple(_texts("exclude", options.get("exclude", [])))
-        return Configuration(
-            apply_options(Settings(), options, path.parent, load), exclude, path.parent
-        )
+        settings, compiler = apply_options(Settings(), options, path.parent, load), None
+        if "compiler" in options:
+            compiler = CompilerSetting(compiler_words(options["compiler"]), path.parent, path)
+        return Configuration(settings, exclude, path.parent, path, compiler)
     except OSError as error:
         raise UserError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError:

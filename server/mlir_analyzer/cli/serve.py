@@ -20,6 +20,8 @@ def execute(args: argparse.Namespace) -> int:
     # Whatever else is printed, even by a library's C code, goes to standard error.
     incoming, outgoing = os.dup(0), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
+    # An editor starts us without activating our environment, where pip may have put compilers.
+    os.environ["PATH"] = os.pathsep.join([*os.get_exec_path(), os.path.dirname(sys.executable)])
     gc.disable()
     from mlir_analyzer.lsp.main import serve  # Too slow to import for `--help`.
 

@@ -20,6 +20,7 @@ from mlir_analysis.ir.interfaces import symbol_name
 from mlir_analysis.wording import counted
 from mlir_analyzer.lsp.arguments import Arguments, Fields
 from mlir_analyzer.lsp.command_names import APPLY_EDIT, FIX_ALL, command, function_commands
+from mlir_analyzer.lsp.compiling.offers import compile_commands, cure_actions
 from mlir_analyzer.lsp.documents import OpenDocument
 from mlir_analyzer.lsp.features import Features
 from mlir_analyzer.lsp.protocol import converter
@@ -50,6 +51,7 @@ def code_actions(
 
     actions = []
     if wants(Kind.QuickFix):
+        actions += cure_actions(document, span)
         actions += _quick_fixes(document, findings_at(document.analysis, span))
     if wants(Kind.RefactorRewrite):
         actions += _refactorings(server, document, span.start)
@@ -57,6 +59,11 @@ def code_actions(
         actions += _fix_all(server, document, is_asked_for=bool(only))
     if wants(Kind.Source) and not server.client_shows_results:
         actions += _function_commands(server, document, span)
+        actions += [
+            types.CodeAction(each.title, Kind.Source, command=each)
+            for line, each in compile_commands(server, document)
+            if line == params.range.start.line
+        ]
     if _takes_literals(server):
         return actions
     return [found for action in actions if (found := _as_command(server, document, action))]

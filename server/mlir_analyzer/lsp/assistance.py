@@ -21,6 +21,7 @@ from mlir_analysis.ide.verdicts import unless_broken
 from mlir_analysis.ir.interfaces import symbol_name
 from mlir_analyzer.lsp.arguments import Fields
 from mlir_analyzer.lsp.command_names import SHOW_PIPELINE, command, function_commands
+from mlir_analyzer.lsp.compiling.offers import compile_commands
 from mlir_analyzer.lsp.documents import OpenDocument
 from mlir_analyzer.lsp.features import Features
 from mlir_analyzer.lsp.scheduler import NeedsPipeline, Pace
@@ -106,6 +107,9 @@ def code_lenses(server: Server, params: types.CodeLensParams) -> list[types.Code
     units = functions_with_bodies(document.analysis) if document.setup.code_lens else []
     ranges = document.positions.ranges(Span(u.function.start, u.function.start) for u in units)
     lenses = []
+    for line, each in compile_commands(server, document) if document.setup.code_lens else ():
+        at = types.Position(line, 0)
+        lenses.append(types.CodeLens(types.Range(at, at), each))
     for unit, range_ in zip(units, ranges, strict=True):
         checkpoint()
         line = range_.start.line

@@ -17,6 +17,7 @@ from mlir_analysis.passes.framework import parse_pipeline
 from mlir_analysis.reader.spans import op_span
 from mlir_analyzer.lsp import command_names, results
 from mlir_analyzer.lsp.arguments import Arguments
+from mlir_analyzer.lsp.compiling import passes
 from mlir_analyzer.lsp.display import show_text
 from mlir_analyzer.lsp.documents import OpenDocument
 from mlir_analyzer.lsp.features import Features
@@ -58,6 +59,11 @@ def check_pipeline(server: Server, params: types.ExecuteCommandParams) -> dict[s
 @features.command(command_names.SHOW_PIPELINE)
 def show_pipeline(server: Server, params: types.ExecuteCommandParams) -> results.Pipeline:
     arguments = Arguments(server, params)
+    if arguments.get("compiled", False, bool):
+        pipeline = passes.compiled_pipeline(arguments.document)
+        if not server.client_shows_results:
+            show_text(server, "compile.passes.txt", passes.describe(pipeline))
+        return pipeline
     document, analysis = arguments.document, arguments.document.analysis
     start, unit = None, None
     if stages.dumps_of(analysis):
@@ -74,19 +80,15 @@ def show_pipeline(server: Server, params: types.ExecuteCommandParams) -> results
         version=document.version,
         target=analysis.settings.target,
         function=name,
-        input=results.Figures(*_figures(start)) if start else None,
+        input=results.Figures(*results.figures_of(start)) if start else None,
         steps=[_step(document, stage) for stage in found],
     )
-
-
-def _figures(totals: Totals) -> tuple[int, int, int | None]:
-    return totals.allocations, totals.copies, totals.stack_bytes
 
 
 def _step(document: OpenDocument, stage: stages.Stage) -> results.Step:
     range_of = document.positions.range
     return results.Step(
-        *_figures(stage.totals),
+        *results.figures_of(stage.totals),
         name=stage.name,
         changed=stage.changed,
         failed=stage.failed,
@@ -114,10 +116,10 @@ def _describe(
         notes = [(span, f"stopped: {message}") for span, message in stage.stops]
         for span, note in notes + [(f.span, f"{f.code}: {f.message}") for f in stage.findings]:
             yield f"//   line {lines.line_of(span.start) + 1}: {' '.join(note.split())}"
-    for passes, stage in enumerate(found if start else (), 1):
+    for count, stage in enumerate(found if start else (), 1):
         if stage.changed:
             yield f"\n// -----// IR Dump After {stage.name} //----- //"
-            yield stages.ir_after(document.analysis, unit, passes).rstrip()
+            yield stages.ir_after(document.analysis, unit, count).rstrip()
 
 
 @features.command(command_names.SHOW_IR)
@@ -127,9 +129,12 @@ def show_ir(server: Server, params: types.ExecuteCommandParams) -> results.Sides
     if side not in ("before", "after"):
         raise JsonRpcInvalidParams(f"'side' is 'before' or 'after', not {side!r}")
     step, occurrence = arguments.get("step", -1, int, str), arguments.get("occurrence", 0, int)
-    index = stages.find_step(stages.step_names(analysis), step, occurrence)
-    unit = None if stages.dumps_of(analysis) else arguments.function()
-    sides = stages.sides_of(analysis, unit, index)
+    if arguments.get("compiled", False, bool):
+        unit, sides = None, passes.compiled_sides(arguments.document, step, occurrence)
+    else:
+        index = stages.find_step(stages.step_names(analysis), step, occurrence)
+        unit = None if stages.dumps_of(analysis) else arguments.function()
+        sides = stages.sides_of(analysis, unit, index)
     if not server.client_shows_results:
         subject = symbol_name(unit.function) if unit else "document"
         show_text(server, f"{subject}.{side}-{sides.name}.mlir", getattr(sides, side))

@@ -61,7 +61,6 @@ def did_change_folders(server: Server, params: types.DidChangeWorkspaceFoldersPa
 
 
 @features.notification(types.WORKSPACE_DID_CHANGE_WATCHED_FILES)
-@features.notification(types.TEXT_DOCUMENT_DID_SAVE)
 def files_changed(server: Server, params: object) -> None:
     reload_settings(server)
 

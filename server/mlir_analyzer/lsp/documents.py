@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import re
+import threading
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from mlir_analysis.findings import Finding, Span, TextEdit
 from mlir_analysis.reader.source import difference
 from mlir_analysis.settings import Severity
 from mlir_analysis.syntax.lines import LineIndex
+from mlir_analyzer.lsp.compiling.compilation import Compilation
 from mlir_analyzer.lsp.diagnostics import DiagnosticCache
 from mlir_analyzer.lsp.opening import first_findings
 from mlir_analyzer.lsp.options import Setup
@@ -72,6 +74,8 @@ class OpenDocument:
         self.has_begun_settling = False  # Since the last edit.
         self.sent_status: Status | None = None
         self.tokens = TokenCache(client.encoding)
+        self.compilation: Compilation | None = None  # The last Compile and explain.
+        self.stop_compiling = threading.Event()  # Setting this stops the one that is running.
         self._analysis: Document | None = None
         self._fault = ""
         self._read(_with_plain_line_ends(text))
@@ -171,6 +175,8 @@ class OpenDocument:
         old, (start, end, text) = self.text, edit
         first, removed = self.positions.lines.line_of(start), old.count("\n", start, end)
         self.diagnostics.follow_edit(first, first + removed, text.count("\n") - removed)
+        if self.compilation is not None:
+            self.compilation.follow_edit(start, end, text)
         if self._analysis is not None:
             try:
                 self._analysis.edit(start, end, text, lazily=True)

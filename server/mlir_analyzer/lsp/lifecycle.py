@@ -24,6 +24,7 @@ def initialize(server: Server, params: types.InitializeParams) -> None:
     given = params.initialization_options
     places = [place for place in (given, own_section(given)) if isinstance(place, dict)]
     server.allow_run = all(place.get("allowRun") is not False for place in places)
+    server.is_trusted = any(place.get("allowRun") is True for place in places)
     server.client_shows_results = any(place.get("clientShowsResults") for place in places)
     if not server.client_shows_results:
         commands = list(server.commands)
@@ -56,6 +57,8 @@ def _is_alive(process: int) -> bool:
 @features.request(types.SHUTDOWN, Pace.CHANGE)
 def shutdown(server: Server, params: None) -> None:
     """pygls then cancels the requests that remain, which ends their child processes."""
+    for document in server.documents.values():
+        document.stop_compiling.set()
     server.documents.clear()
     server.scratch.remove()
 
@@ -93,6 +96,7 @@ def did_change(server: Server, params: types.DidChangeTextDocumentParams) -> Non
 @features.notification(types.TEXT_DOCUMENT_DID_CLOSE)
 def did_close(server: Server, params: types.DidCloseTextDocumentParams) -> None:
     uri = params.text_document.uri
-    if server.documents.pop(uri, None) is not None:
+    if (document := server.documents.pop(uri, None)) is not None:
+        document.stop_compiling.set()
         server.scheduler.heap.note_garbage()
         server.text_document_publish_diagnostics(types.PublishDiagnosticsParams(uri, []))

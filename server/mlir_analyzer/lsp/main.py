@@ -22,6 +22,7 @@ from mlir_analyzer.lsp import (
     structure,
     tokens,
 )
+from mlir_analyzer.lsp.compiling import launch
 from mlir_analyzer.lsp.protocol import FrameWriter
 from mlir_analyzer.lsp.scheduler import Pace
 from mlir_analyzer.lsp.server import Server
@@ -36,6 +37,7 @@ _FEATURES = (
     structure.features,
     tokens.features,
     running.features,
+    launch.features,
     commands.features,
 )
 _SWITCH_INTERVAL = 0.0005  # Seconds that the event loop may have to wait for the interpreter.

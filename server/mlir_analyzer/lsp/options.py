@@ -10,7 +10,8 @@ from mlir_analysis.errors import UserError
 from mlir_analysis.ide.hints import KINDS as HINT_KINDS
 from mlir_analysis.ir.registry import ImportedDialects
 from mlir_analysis.settings import Settings
-from mlir_analyzer.configuration import FILE_NAMES, Configurations, apply_options
+from mlir_analyzer.compiler_setting import CompilerSetting, compiler_words
+from mlir_analyzer.configuration import Configurations, apply_options
 from mlir_analyzer.dialects.loading import load_dialects
 from mlir_analyzer.lsp.uris import is_inside, path_of
 
@@ -29,7 +30,7 @@ def own_section(given: object) -> dict[str, Any]:
 
 
 def has_settings(section: dict[str, Any]) -> bool:
-    return any(key in section for key in (*_FILE_KEYS, "inlayHints", "codeLens"))
+    return any(key in section for key in (*_FILE_KEYS, "inlayHints", "codeLens", "compiler"))
 
 
 class Setup(NamedTuple):
@@ -42,6 +43,7 @@ class Setup(NamedTuple):
     file: Path | None = None  # The settings file.
     problem: str | None = None  # Why the settings file, or a dialect file, was passed over.
     dialect_files: tuple[Path, ...] = ()  # Those that the settings name, loaded or not.
+    compiler: CompilerSetting | None = None
 
 
 class Options:
@@ -61,6 +63,12 @@ class Options:
                     self._overrides[file_key] = value
                 except UserError as error:
                     self.problems.append(f"the setting {SECTION}.{key} is ignored: {error}")
+        self._compiler: tuple[str, ...] = ()
+        if (value := section.get("compiler")) not in _UNSET:
+            try:
+                self._compiler = compiler_words(value)
+            except UserError as error:
+                self.problems.append(f"the setting {SECTION}.compiler is ignored: {error}")
 
     def setup_in(self, folder: Path | None, root: Path | None = None) -> Setup:
         """The paths in the editor's own settings are relative to the workspace's `root`."""
@@ -81,15 +89,16 @@ class Options:
             found = configurations.for_folder(folder) if folder else found
         except (UserError, OSError) as error:
             problems[f"the settings file is ignored: {error}"] = None
-        candidates = [found.folder / name for name in FILE_NAMES] if found.folder else []
+        own = CompilerSetting(self._compiler, root or folder) if self._compiler else None
         return Setup(
             found.settings,
             self._hints,
             self._code_lens,
             sets_target="target" in self._overrides,
-            file=next(filter(Path.is_file, candidates), None),
+            file=found.file,
             problem="; ".join(problems) or None,
             dialect_files=tuple(files),
+            compiler=own or found.compiler,
         )
 
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 import attrs
 from lsprotocol import types
 
+from mlir_analysis.engine.memory import Totals
+
 
 @attrs.frozen
 class Function:
@@ -24,6 +26,10 @@ class Figures:
     allocations: int
     copies: int
     stack_bytes: int | None  # None if there is no bound.
+
+
+def figures_of(totals: Totals) -> tuple[int, int, int | None]:
+    return totals.allocations, totals.copies, totals.stack_bytes
 
 
 @attrs.frozen
@@ -49,6 +55,15 @@ class Step(Figures):
     range: types.Range | None
     stops: list[Stop]
     findings: list[StepFinding]
+    op: str | None = None  # For a real pass: what it ran on, and the figures of that before it.
+    before: Figures | None = None
+
+
+@attrs.frozen
+class Compiled:
+    succeeded: bool
+    verdict: str
+    notes: list[str]
 
 
 @attrs.frozen
@@ -59,6 +74,7 @@ class Pipeline:
     function: str | None
     input: Figures | None
     steps: list[Step]
+    compiled: Compiled | None = None
 
 
 @attrs.frozen

@@ -55,6 +55,9 @@ class Server(LanguageServer):
         self.scheduler = Scheduler(self.documents, self.publish)
         self.commands: dict[str, Callable[[types.ExecuteCommandParams], Awaitable[object]]] = {}
         self.allow_run = True
+        self.is_trusted = False  # The client has said so, and not only left `allowRun` unset.
+        self.permissions: dict[object, bool] = {}  # The user's answers about settings' compilers.
+        self.last_compile_problem: str | None = None  # Reported on a save, and not to be repeated.
         self.client_shows_results = False
         self.must_exit = asyncio.Event()
         self._tasks: set[asyncio.Task[None]] = set()
@@ -100,6 +103,8 @@ class Server(LanguageServer):
 
     def publish(self, document: OpenDocument, findings: list[Placed]) -> None:
         """Send a document's diagnostics and status, unless the client has just these."""
+        if document.compilation is not None:
+            findings = [*findings, *map(Placed, document.compilation.findings.values())]
         listed = document.diagnostics.encode_all(findings, document.positions)
         if document.published != (document.version, listed):
             document.published = document.version, listed
