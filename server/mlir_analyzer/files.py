@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import codecs
-import io
 import os
 import signal
 import stat
 import sys
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -145,14 +143,3 @@ def _check_size(name: str, size: int) -> None:
             f"{name}: is larger than {MAX_BYTES >> 20} MiB; "
             "print it with --mlir-elide-elementsattrs-if-larger=64, or use `blame` for a log"
         )
-
-
-def stream_lines(name: str) -> Iterator[str]:
-    """The lines of a file of any size, with their ends."""
-    try:
-        with open(sys.stdin.fileno() if name == STDIN else name, "rb") as stream:
-            mark, encoding = detect_encoding(name, stream.peek(1024))
-            stream.read(len(mark))
-            yield from io.TextIOWrapper(stream, encoding, errors="replace", newline="\n")
-    except OSError as error:
-        raise UserError(f"{name}: {error.strerror}") from None

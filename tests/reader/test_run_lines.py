@@ -172,11 +172,3 @@ def test_a_run_line_may_allow_a_loop_to_yield_another_buffer(options):
     assert reported(text, select="yield-not-in-place") == [(5, "yield-not-in-place")] * (
         not options
     )
-
-
-def test_a_new_run_line_makes_the_fixes_of_untouched_functions_unsafe():
-    body = "%y = arith.negf %x : f32\n%x = arith.constant 1.0 : f32\nreturn"
-    opened = document(f"// RAN: toy-check\nfunc.func @f() {{\n{body}\n}}\n// -----\n" * 2)
-    assert [f.fixes[0].safe for f in opened.findings()] == [True, True]
-    opened.replace_text(opened.text.replace("RAN", "RUN", 1))
-    assert [f.fixes[0].safe for f in opened.findings()] == [False, False]

@@ -148,9 +148,7 @@ class Document:
         elif delta:
             self.comments.follow_edit(end, delta)
         if mentions_directive(touched):
-            was_test, self.run_settings = self.run_settings.is_test, run_settings(self.text)
-            for unit in self.units.values() if was_test != self.run_settings.is_test else ():
-                self._invalidate(unit, None)
+            self.run_settings = run_settings(self.text)
         if mentions_keyword(touched) or mentions_directive(touched):
             self._adopt_settings()
         if not self.source.is_read:
@@ -299,8 +297,16 @@ class Document:
         if settings.select is not None or settings.ignore:
             found = [each for each in found if settings.enables(each.code)]
         found = self.comments.filter(self.source, found)
+        if self.run_settings.is_test:
+            # A test's checks and passes were written for exactly this IR, however it is spelt.
+            found = [each if each.code == "outdated-syntax" else _unsafe(each) for each in found]
         for fault in self.comments.faults if with_comments else ():
             if settings.enables(fault.code):
                 severity = settings.severity.get(fault.code, fault.severity)
                 found.append(Placed(replace(fault, severity=severity)))
         return sorted(found, key=text_order)
+
+
+def _unsafe(placed: Placed) -> Placed:
+    finding = placed.relative()
+    return Placed(finding.with_unsafe_fixes(), placed.anchor) if finding.fixes else placed

@@ -12,7 +12,6 @@ from mlir_analysis.cancellation import checkpoint
 from mlir_analysis.engine.call_graph import CallGraph
 from mlir_analysis.engine.placed import Anchor, Placed
 from mlir_analysis.engine.rule_set import Found, Key, RuleSet, contained
-from mlir_analysis.engine.run_settings import RunSettings
 from mlir_analysis.findings import Finding, Span
 from mlir_analysis.ir.attributes import SymbolRefAttr
 from mlir_analysis.ir.core import Op
@@ -42,7 +41,6 @@ class Owner(Protocol):
 
     source: SourceFile
     settings: Settings
-    run_settings: RunSettings
     steps: tuple[Step, ...]
     bufferize_position: int
     rules: RuleSet
@@ -286,9 +284,6 @@ class Unit:
         severities = self.document.settings.severity
 
         def confine(finding: Finding) -> Finding:
-            if self.document.run_settings.is_test and finding.code != "outdated-syntax":
-                # A test's checks and passes were written for exactly this IR, however it is spelt.
-                finding = finding.with_unsafe_fixes()
             related = tuple(r for r in finding.related if start <= r.span.start <= end)
             severity = severities.get(finding.code, finding.severity)
             return replace(finding, related=related, severity=severity).shifted(-start)

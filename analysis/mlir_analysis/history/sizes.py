@@ -55,8 +55,7 @@ def sight(snapshot: Snapshot, value: Value) -> Sighting | None:
         return None
     if type_.is_static:
         return Sighting(snapshot, value.op, value, type_, prod(type_.shape))
-    is_sound = snapshot.unit is not None and not snapshot.has_cycle
-    elements = snapshot.bounds.max_elements(value) if is_sound else None
+    elements = None if snapshot.has_cycle else snapshot.bounds.max_elements(value)
     is_bounded = elements is not None and elements < _NOMINAL_ELEMENTS
     return Sighting(snapshot, value.op, value, type_, elements if is_bounded else None)
 

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from mlir_analysis.bounds.analysis import Bounds
 from mlir_analysis.engine.document import Document
-from mlir_analysis.engine.unit import Unit
 from mlir_analysis.findings import Finding
 from mlir_analysis.history.printed import (
     Position,
@@ -57,21 +56,18 @@ class Snapshot:
         heads = [head for head in heads if head.endswith(" {")]
         self._first = 1 + len(heads)
         self.callees = _callees(version, text)
-        texts = [text, *(callee.text for callee in self.callees)]
+        # A `...` stands for the module's other symbols.
+        texts = [text, *(callee.text for callee in self.callees), *["..."] * bool(heads)]
         whole = "\n".join([_HEADER, *heads, *texts, *"}" * len(heads), ""])
         self.document = Document(without_locations(_indented(whole, len(heads))), settings)
-
-    @cached_property
-    def unit(self) -> Unit | None:
-        """None if the reader doesn't take the op for a function."""
-        for unit in self.document.functions():
-            if unit.function.has(Trait.FUNCTION) and self._line(unit.function.start) == 0:
-                return unit
-        return None
+        start = self.document.lines.line_start(self._first)
+        self.function = self.op_at(start + 2 * bool(heads))
+        # An op of an unknown dialect may not be taken for a function, and is then no unit itself.
+        self.unit = self.document.unit_of(self.function)
 
     @cached_property
     def ops(self) -> list[Op]:
-        return self.unit.function.walk() if self.unit else []
+        return self.function.walk()
 
     @cached_property
     def bounds(self) -> Bounds:
@@ -85,23 +81,19 @@ class Snapshot:
     def has_cycle(self) -> bool:
         """Whether a value depends on itself, which analyses can't cope with."""
         self.local_findings()
-        return self.unit is not None and self.unit.has_cycle
+        return self.unit.has_cycle
 
     @property
     def is_obscured(self) -> bool:
         """Whether an error or an unknown op keeps our own passes from judging it."""
-        return self.unit is None or self.unit.pipeline() is None or bool(self.unit.skips())
+        return self.unit.pipeline() is None or bool(self.unit.skips())
 
     def local_findings(self) -> list[Finding]:
         """Those that need no pass, if this is asked before `findings`."""
-        if self.unit is None:
-            return []
         self.unit.look(exact=True)
         return self.unit.findings()
 
     def findings(self) -> list[Finding]:
-        if self.unit is None:
-            return []
         self.document.settle(only=self.unit)
         return [f for f in self.unit.findings() if self.document.settings.enables(f.code)]
 

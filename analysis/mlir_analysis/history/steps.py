@@ -105,9 +105,7 @@ class Steps:
 
     def _measure(self, function: Version) -> Totals | None:
         snapshot = Snapshot(function, self._settings)
-        if snapshot.unit is None or snapshot.has_cycle:
-            return None
-        return totals(snapshot.unit.function, self._settings.target)
+        return None if snapshot.has_cycle else totals(snapshot.function, self._settings.target)
 
 
 def _step_of(blame: Blame, steps: list[Step]) -> Step | None:

@@ -104,8 +104,11 @@ class History:
             for symbol in self._alive[_key(top.part)]
             if symbol.latest.part.kind == top.part.kind and _may_be_in(symbol, folder)
         ]
+        previous = self._tops[-1] if self._tops else None
+        if not candidates and previous and _awaits(previous.symbol, top.dump):
+            return previous.symbol  # The pass has renamed it.
         best = self._likeliest(top, candidates)
-        if best is None or best.parent is not None or _awaits(best, top.dump):
+        if best is None or _awaits(best, top.dump):
             return best
         return None if self._is_another(top, best) else best
 
@@ -137,7 +140,7 @@ class History:
         return candidates[0] if candidates else None
 
     def _is_another(self, new: Version, symbol: Symbol) -> bool:
-        """Whether this is a second op of its name, where no dump has shown what holds them."""
+        """Whether this is a second op of its name, as the next part of a split file may have."""
         old = symbol.latest
         nested = (part for child in new.part.children for part in child.walk())
         own = {_key(part) for part in old.part.children}
@@ -153,7 +156,7 @@ class History:
             differs = _signature(old) != _signature(new)
         else:
             differs = old.function_names.isdisjoint(new.function_names)
-        starts_again = symbol.versions[0].dump.header == new.dump.header
+        starts_again = not symbol.parent and symbol.versions[0].dump.header == new.dump.header
         if not (differs or starts_again):
             return False
         alike = similarity(self._statements(old), self._statements(new))
@@ -199,22 +202,25 @@ class History:
         """Find the ops that were moved or renamed, or that had only been dumped alone."""
         for child in parent.children:
             if not hasattr(child, "symbol"):
-                symbol = self._moved(child, old) or self._renamed(child, parent, old)
+                symbol = self._moved(child, parent, old) or self._renamed(child, parent, old)
                 if symbol is not None:
                     old.update(dict.fromkeys(symbol.walk() if symbol.parent is None else ()))
                 self._attach(child, symbol, old)
             child.symbol.parent = parent.symbol
             self._place_newcomers(child, old)
 
-    def _moved(self, new: Version, old: dict[Symbol, None]) -> Symbol | None:
+    def _moved(self, new: Version, parent: Version, old: dict[Symbol, None]) -> Symbol | None:
+        holders = {parent.symbol, *parent.symbol.ancestors()}
         candidates = [
             symbol
             for symbol in self._alive[_key(new.part)]
             if symbol.latest.dump is not new.dump
+            and symbol not in holders
             and (symbol in old or symbol.parent is None)
             and not symbol.latest.function_names.isdisjoint(new.function_names)
         ]
-        return self._likeliest(new, candidates)
+        best = self._likeliest(new, candidates)
+        return None if best and best not in old and self._is_another(new, best) else best
 
     def _renamed(self, new: Version, parent: Version, old: Iterable[Symbol]) -> Symbol | None:
         if not new.part.is_function:

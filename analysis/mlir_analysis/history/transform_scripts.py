@@ -25,7 +25,9 @@ _MARK = "mlir-analyzer"
 _PRINTED = re.compile(
     rf"\[\[\[ IR printer: ({_MARK} (Start|Before|After) (\S+) (\d+)) top-level \]\]\]\n".encode()
 )
-_OUR_PRINT = re.compile(rf'\n *transform\.print +\{{name = "{_MARK} [^\n]*'.encode())
+# The generic form is the only one that every release takes.
+_PRINT = '"transform.print"() <{{name = "{name}"}}> : () -> ()'
+_OUR_PRINT = re.compile(rf'\n *"?transform\.print[^\n]*"{_MARK} [^\n]*'.encode())
 _INTERPRETER = re.compile(r"transform-.*interpreter")
 
 
@@ -60,7 +62,7 @@ def _prints(document: Document, code: str, holder: Op, is_entry: bool) -> Iterat
             start, end = op_span(op)
             end = start + len(code[start:end].rstrip())
             before, after = (
-                f'transform.print {{name = "{_MARK} {when} {op.name} {line}"}}'
+                _PRINT.format(name=f"{_MARK} {when} {op.name} {line}")
                 for when in ("Start" if is_entry else "Before", "After")
             )
             is_entry = False

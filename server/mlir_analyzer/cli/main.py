@@ -20,13 +20,14 @@ COMMANDS = {
     "explain": "print a rule's page",
     "memory": "list every buffer and its proven size",
     "opt": "print the IR after a pipeline",
-    "blame": "find the pass at which each finding of a pass-dump log appears",
+    "blame": "run a compiler, or read its log, and find the cause of each error",
     "run": "compile a function and run it on the CPU",
     "format": "re-indent files, keeping names and comments",
     "dialects": "import dialects from their .td files",
     "serve": "start the language server",
     "completion": "print a shell's completion script",
 }
+_RUN_COMPILERS = ("blame",)  # These get the words after `--` as `args.compiler`.
 _EXAMPLES = """examples:
   mlir-analyzer lint kernels/ --target iree-3
   mlir-analyzer lint kernel.mlir --fix
@@ -61,7 +62,9 @@ def _parse(words: list[str]) -> argparse.Namespace:
     """Left to itself, argparse takes no path after a flag that follows one, and for a wrong flag
     shows a usage without the command's own flags."""
     parser = build_parser(words[:1])
-    args, rest = parser.parse_known_args(words)
+    own = words[: words.index("--")] if "--" in words and words[0] in _RUN_COMPILERS else words
+    args, rest = parser.parse_known_args(own)
+    args.compiler = words[len(own) + 1 :]
     if rest and "paths" in args and not any(word.startswith("-") for word in rest):
         args.paths = [*args.paths, *rest]
     elif rest:

@@ -35,7 +35,7 @@ from mlir_analyzer.files import TextFile, read_file
 
 DEFAULT_TIMEOUT = 3600.0
 DEFAULT_MAX_COMPILES = 16
-_VERSION_SECONDS = 10
+_ASKING_SECONDS = 10
 _PATIENCE = 60  # Seconds that a cure may take, beyond ten times what the failing compile took.
 LARGE_INPUT = 64 << 10  # Bytes. Above this, only what the outcome needs is dumped.
 # Reading this loads the grammar, the rules and the usual dialects.
@@ -130,11 +130,15 @@ def _settings_for(command: Invocation, given: Settings) -> Settings:
     settings = settings_of([Command(words, ())]).apply_to(given)
     if settings.target is not Target.ANY:
         return settings
-    asked = [*command.launcher, "--version"]
-    said = processes.run(asked, cwd=command.cwd, env=command.env, time_limit=_VERSION_SECONDS)
-    release = re.search(rb"LLVM version (\d+)", said.stdout)
+    said = _ask(command, "--version")
+    release = re.search(rb"LLVM version (\d+)", said)
     target = Target.MLIR_19 if release and int(release[1]) <= 20 else Target.MLIR_22
-    return replace(settings, target=Target.IREE_3 if b"IREE" in said.stdout else target)
+    return replace(settings, target=Target.IREE_3 if b"IREE" in said else target)
+
+
+def _ask(command: Invocation, flag: str) -> bytes:
+    words = [*command.launcher, flag]
+    return processes.run(words, cwd=command.cwd, env=command.env, time_limit=_ASKING_SECONDS).stdout
 
 
 def _has_crashed(plain: Compile) -> bool:
@@ -198,6 +202,8 @@ def _explain_other(
     if log.dumps or not plain.succeeded:
         return explain_log(log, options, plain.succeeded)
     outcome = explain_output()
+    if outcome is None and b"--mlir-print-ir-after-all" in _ask(command, "--help"):
+        outcome = explain_log(log, options, True)
     if outcome is None:
         raise UserError(
             f"{command.program} printed neither dumps nor IR, so there is nothing to judge; "
