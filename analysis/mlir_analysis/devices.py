@@ -32,6 +32,12 @@ _PROCESSORS = {
     **dict.fromkeys(("cuda", "rocm", "hip", "amdgpu", "vulkan", "metal", "webgpu"), Processor.GPU),
     **dict.fromkeys(("vmvx", "vmvx-inline"), Processor.OTHER),
 }
+# The passes and flags that only one kind of backend has.
+_PASSES = {
+    Processor.CPU: re.compile(r"\biree-(?:codegen-)?llvmcpu-"),
+    Processor.GPU: re.compile(r"\biree-(?:codegen-)?(?:gpu|llvmgpu|rocdl|spirv)-"),
+    Processor.OTHER: re.compile(r"\biree-(?:codegen-)?vmvx-"),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,8 +87,9 @@ class Device:
 
     def with_flags(self, words: Iterable[str]) -> Device:
         """From the arguments of `iree-compile` or `iree-opt`."""
-        device, named = self, set[Processor | None]()
+        device, named, hinted = self, set[Processor | None](), set[Processor | None]()
         for word in words:
+            hinted.update(each for each, passes in _PASSES.items() if passes.search(word))
             name, _, value = word.lstrip("-").partition("=")
             is_on = value.lower() not in ("0", "false")
             if name in _BACKEND_FLAGS:
@@ -96,12 +103,14 @@ class Device:
                 device = replace(device, native_vectors_allowed=int(value[:18]))
             elif name == "iree-llvmcpu-fail-on-out-of-bounds-stack-allocation":
                 device = replace(device, checks_stack=is_on)
+            elif "fail-on-out-of-bounds=false" in value:  # The same, as an option of the pass.
+                device = replace(device, checks_stack=False)
             elif name == "iree-llvmcpu-fail-on-large-vector":
                 device = replace(device, checks_vectors=is_on)
             elif name == "iree-llvmgpu-enable-shared-memory-reuse":
                 device = replace(device, reuses_workgroup_memory=is_on)
         # Code for several devices must pass the strictest check.
-        strictest = next((each for each in Processor if each in named), None)
+        strictest = next((each for each in Processor if each in (named - {None} or hinted)), None)
         if strictest is None or device.processor is not None:
             return device
         return replace(device, processor=strictest, has_target=True)

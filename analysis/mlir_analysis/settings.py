@@ -58,6 +58,7 @@ class BufferizationOptions:
     analysis_heuristic: str = "bottom-up"
     dialect_filter: tuple[str, ...] = ()  # If empty, every dialect is bufferized.
     no_analysis_func_filter: tuple[str, ...] = ()
+    earlier_passes: tuple[str, ...] = ()  # Not an option: the passes that run before it.
 
     def decides_as_by_default(self, function: str | None) -> bool:
         """Whether a function gets the default analysis, which is the one that we model."""
@@ -76,6 +77,7 @@ class Settings:
     severity: Mapping[str, Severity] = field(default_factory=dict)
     registry: Registry = BUILT_IN
     bufferization: BufferizationOptions | None = None  # If the file's RUN lines bufferize it.
+    target_is_implied: bool = False  # By the RUN lines, and not chosen by the user.
     device: Device = field(default_factory=Device)  # What a target in the IR leaves open.
 
     def enables(self, rule: str) -> bool:

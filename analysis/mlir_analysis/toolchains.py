@@ -28,6 +28,7 @@ class Toolchain:
     never_moved: frozenset[str] = frozenset()  # Ops with no effects that it won't speculate.
 
     # Bufferization
+    lacks_models: frozenset[str] = frozenset()  # Of ops that MLIR 22 can bufferize.
     lowers_unmodelled_ops: bool = False  # It lowers what upstream can't bufferize, or models it.
 
     # The stack
@@ -47,7 +48,12 @@ def _ops(dialect: str, names: str) -> frozenset[str]:
     return frozenset(f"{dialect}.{name}" for name in names.split())
 
 
-MLIR_19 = Toolchain(syntax_version=19, moves=Moves.NOTHING, replaces_every_use=True)
+MLIR_19 = Toolchain(
+    syntax_version=19,
+    moves=Moves.NOTHING,
+    replaces_every_use=True,
+    lacks_models=_ops("tensor", "concat"),
+)
 MLIR_22 = Toolchain(
     syntax_version=22,
     moves=Moves.WITHIN_BLOCK,

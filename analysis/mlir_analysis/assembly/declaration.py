@@ -15,7 +15,17 @@ from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Group, OpDef
 from mlir_analysis.ir.registry import register
 from mlir_analysis.ir.types import Type
-from mlir_analysis.ir.views import Access, Assumption, Edge, Loop, Size, Structured, Term, Test
+from mlir_analysis.ir.views import (
+    Access,
+    Assumption,
+    Edge,
+    Loop,
+    Reserved,
+    Size,
+    Structured,
+    Term,
+    Test,
+)
 
 if TYPE_CHECKING:
     from mlir_analysis.assembly.printer import Printer
@@ -94,6 +104,8 @@ class Fields(TypedDict, total=False):
     integer: Callable[[Op, Value], Term | None] | None
     assumes: Callable[[Value], Assumption] | None
     is_vscale: bool
+    releases_stack: bool
+    reserves: Callable[[Op, Callable[[str], str | None]], Reserved] | None
     bufferization: Bufferization | None
     attrs: Mapping[str, Kind]
     regions: tuple[str, ...]

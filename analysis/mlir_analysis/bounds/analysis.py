@@ -77,7 +77,7 @@ class Bounds:
         if not _is_integer(size):
             return Range(None, None)
         term = self.definitions.term(size)
-        low, high = self._interval(term, at)
+        low, high = self.interval(term, at)
         if low == high:
             return Range(low, high)
         unbounded = high >= 2**62 or (high > NOMINAL and bool(trail(self.intervals, term)))
@@ -89,7 +89,7 @@ class Bounds:
             return Truth.UNKNOWN
         gap = subtract(self.definitions.term(b), self.definitions.term(a))
         verdict = _judge(relation, self.intervals.of(gap))
-        return _judge(relation, self._interval(gap, at)) if verdict is Truth.UNKNOWN else verdict
+        return _judge(relation, self.interval(gap, at)) if verdict is Truth.UNKNOWN else verdict
 
     def max_elements(self, shaped: Value, at: Op | None = None) -> int | None:
         type_ = shaped.type
@@ -134,12 +134,17 @@ class Bounds:
         guards = self.guards(value, at) if guarded else []
         return describe(self.intervals, value, found, self.intervals.of(term), guards)
 
+    def is_too_deep(self, size: Size) -> bool:
+        """Whether it depends on more values than we look at for relations between them."""
+        return Slice(self.intervals, [self.definitions.term(size)]).is_cut_short
+
     def guards(self, size: Size, at: Op | None) -> list[Op]:
         """The branches, loops and assertions around `at` that bear on the size."""
         reach = Slice(self.intervals, [self.definitions.term(size)])
         return list(dict.fromkeys(guard.op for guard in reach.relevant(self._guards.at(at))))
 
-    def _interval(self, term: Term, at: Op | None) -> Interval:
+    def interval(self, term: Term, at: Op | None) -> Interval:
+        """As `range`, for a term, and with the ends that the width of `index` sets."""
         found = self.intervals.of(term)
         if found[0] == found[1]:
             return found

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from mlir_analysis.bounds.intervals import Intervals, fits
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
-from mlir_analysis.ir.terms import Interval, value_of, width_of
+from mlir_analysis.ir.terms import Interval, full_range, value_of, variables, width_of
 from mlir_analysis.ir.views import Apply, DimOf, Term, Variable
 
 # A larger bound is stated only if the program states it, rather than the width of `index`.
 NOMINAL = 2**32
+IREE_INDEX_MAX = 2**53 - 1  # What IREE assumes of a dynamic size that nothing else limits.
 _MAX_VISITS = 200
 
 
@@ -57,6 +59,52 @@ def _is_capped(term: Apply, beyond: int) -> bool:
     if term.kind == "min":
         return any(isinstance(arg, int) and beyond < arg < 2**62 for arg in term.args)
     return term.kind == "within" and term.ints[1] < 2**62
+
+
+class Culprit(NamedTuple):
+    op: Op
+    words: str  # A clause that names the op.
+
+
+def explain_large(intervals: Intervals, term: Term, beyond: int) -> Culprit | None:
+    """The op that by itself lets the term pass `beyond`, if there is one on the way back."""
+    reached = list(dict.fromkeys(variables(term)))
+    for variable in reached:
+        if intervals.of(variable)[1] <= beyond:
+            continue
+        value = value_of(variable)
+        op = value.op if value is variable else None
+        if op is not None and (words := _why_large(intervals, value, op, beyond)):
+            return Culprit(op, f"`{op.name}` {words}")
+        if len(reached) < _MAX_VISITS:
+            earlier = dict.fromkeys(variables(intervals.definitions[variable]))
+            reached += (each for each in earlier if each not in reached)
+    return None
+
+
+def _why_large(intervals: Intervals, result: Value, op: Op, beyond: int) -> str | None:
+    definition = op.definition
+    if definition.operation.endswith("ui"):
+        for operand in op.operands[: 2 if definition.operation in ("minui", "maxui") else 1]:
+            low, high = intervals.of(operand)
+            if low < 0 and high <= beyond:
+                least = f"as low as {low:,}" if low > -beyond else "negative"
+                return f"reads {name_of(operand)} as unsigned, though it may be {least}"
+    if definition.assumes and (greatest := definition.assumes(result).greatest):
+        if greatest == IREE_INDEX_MAX:
+            return f"gives {name_of(result)} only IREE's default index range, up to 2^53 - 1"
+        if intervals.of(result)[1] == greatest:
+            return f"lets {name_of(result)} be as large as {greatest:,}"
+    if op.has(Trait.GRID):
+        stated = op.int_attr("upper_bound")
+        return f"has an `upper_bound` of {stated:,}" if stated else "has no `upper_bound`"
+    if len(op.operands) == 1 and definition.operation:
+        (given,) = op.operands
+        if width_of(given.type) < width_of(result.type) and intervals.of(given) == full_range(
+            given
+        ):
+            return f"widens {name_of(given)}, which only the width of `{given.type}` limits"
+    return None
 
 
 def name_of(variable: Variable) -> str:
@@ -106,6 +154,9 @@ def describe(
 ) -> str:
     if guards:
         return f"It is limited here by the `{guards[0].name}` that guards this point."
+    is_huge = proven[1] is None or proven[1] > NOMINAL
+    if is_huge and (culprit := explain_large(intervals, value, NOMINAL)):
+        return f"It has no useful upper bound, because {culprit.words}."
     if proven[1] is None:
         chain = trail(intervals, value)
         if not chain:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from mlir_analysis.bounds.guards import Guard
 from mlir_analysis.bounds.intervals import Intervals, fits
+from mlir_analysis.ir.terms import variables
 from mlir_analysis.ir.views import Apply, Term, Variable
 
 _MAX_VARIABLES = 40
@@ -38,6 +39,7 @@ class Slice:
             elif not isinstance(term, int):
                 self.variables.add(term)
                 pending.append(intervals.definitions[term])
+        self.is_cut_short = any(map(variables, pending))
 
     def _loses_nothing(self, term: Apply) -> bool:
         if term.kind in _MONOTONE:

@@ -8,7 +8,7 @@ from functools import cached_property
 from math import prod
 
 from mlir_analysis.bounds.analysis import Bounds
-from mlir_analysis.bounds.causes import trail
+from mlir_analysis.bounds.causes import NOMINAL, Culprit, explain_large, trail
 from mlir_analysis.bounds.iree_view import IreeView, Sight
 from mlir_analysis.bounds.relations import Slice
 from mlir_analysis.bounds.stated import stated_upper, written_upper
@@ -17,7 +17,7 @@ from mlir_analysis.ir.bufferization import is_tensor
 from mlir_analysis.ir.control import is_uncounted_loop
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
-from mlir_analysis.ir.interfaces import tied_destination
+from mlir_analysis.ir.interfaces import size_of, tied_destination
 from mlir_analysis.ir.terms import value_of
 from mlir_analysis.ir.types import DYNAMIC, INDEX, ShapedType, VectorType, bit_width
 from mlir_analysis.ir.views import DimOf, Variable
@@ -57,9 +57,10 @@ def dynamic_sizes(op: Op) -> list[Variable]:
     if not isinstance(type_, ShapedType) or DYNAMIC not in type_.shape:
         return []
     count = type_.shape.count(DYNAMIC)
-    if op.segments and op.segments[0] == count:
+    if op.has(Trait.EMPTY | Trait.ALLOCATES) and op.segments and op.segments[0] == count:
         return list(op.operands[:count])
-    return [DimOf(op.result, dim) for dim in type_.dynamic_dims]
+    stated = ((dim, size_of(op.result, dim)) for dim in type_.dynamic_dims)
+    return [size if isinstance(size, Value) else DimOf(op.result, dim) for dim, size in stated]
 
 
 def is_at_entry(op: Op) -> bool:
@@ -105,12 +106,17 @@ def has_known_frame(op: Op) -> bool:
 def counted_bytes(op: Op, elements: int) -> int:
     """As IREE's stack check counts them."""
     alignment = op.int_attr("alignment") if op.has(Trait.ON_STACK) else _TENSOR_ALIGNMENT
-    return packed_bytes(op, elements, alignment)
+    return packed_bytes(op.result, elements, alignment)
 
 
-def packed_bytes(op: Op, elements: int, alignment: int, index_bits: int = 64) -> int:
+def tensor_bytes(tensor: Value) -> int:
+    """The same for a tensor of static size, and 0 for any other."""
+    return packed_bytes(tensor, tensor.shaped.num_elements or 0, _TENSOR_ALIGNMENT)
+
+
+def packed_bytes(buffer: Value, elements: int, alignment: int, index_bits: int = 64) -> int:
     """IREE's checks pack the bits of a buffer, and then fill its alignment."""
-    element = op.result.type.element
+    element = buffer.type.element
     if isinstance(element, VectorType):
         element = VectorType(element.shape, element.element)
     bits = elements * (bit_width(element) or 0)
@@ -127,7 +133,8 @@ def is_plainly_fine(op: Op) -> bool:
     """The common case, which needs no analysis."""
     sizes = dynamic_sizes(op)
     for size in sizes:
-        if not isinstance(size, Value) or written_upper(size) is None:
+        upper = written_upper(size) if isinstance(size, Value) else None
+        if upper is None or upper > NOMINAL:
             return False
     return not (sizes and unhoistable_users(op))
 
@@ -157,6 +164,10 @@ class StackModel:
     def judge(self, op: Op) -> Verdict | None:
         """For a buffer that is known to be on the stack."""
         gave_up = self.bounds.gave_up
+        # A GPU has no stack check, which would refuse such a buffer by its size.
+        sizes = dynamic_sizes(op) if self._pads else []
+        if huge := [size for size in sizes if (self.seen_upper(op, size) or 0) > NOMINAL]:
+            return Verdict(Fault.UNBOUNDED, [self.extent(op, size) for size in huge])
         unseen = [size for size in dynamic_sizes(op) if not self._is_seen(op, size)]
         doubtful = [self.extent(op, size) for size in unseen if not self._uses_vscale(size)]
         unbounded = [extent for extent in doubtful if extent.upper is None]
@@ -206,6 +217,9 @@ class StackModel:
         """From the size back to the value that nothing limits."""
         return trail(self.bounds.intervals, self.bounds.definitions.term(size), TYPE_WIDE)
 
+    def culprit(self, size: Variable, beyond: int = TYPE_WIDE) -> Culprit | None:
+        return explain_large(self.bounds.intervals, self.bounds.definitions.term(size), beyond)
+
     def upper_without_overflow(self, size: Variable, at: Op) -> int | None:
         upper = self._ideal_bounds.range(size, at).upper
         return upper if upper is not None and upper <= TYPE_WIDE else None
@@ -250,7 +264,9 @@ class StackModel:
             return False
         inputs = self._inputs(extent.size)
         if self.checks_stack:  # In a fragment, a value from elsewhere may be the very limit.
-            return all(value_of(variable).owner is not None for variable in inputs)
+            makers = (value_of(variable).op for variable in inputs if self._pads)
+            may_have_range = any(maker and maker.has(Trait.UNMODELLED) for maker in makers)
+            return not may_have_range and all(value_of(v).owner is not None for v in inputs)
         if self.upper_without_overflow(extent.size, op) is not None:
             return False
         return self.bounds.gave_up == gave_up and all(map(self._is_understood, inputs))

@@ -12,3 +12,4 @@ for _name in CORE_DIALECTS:
     register_dialect([_name], f"{__name__}.{_name}")
 register_dialect(IREE_DIALECTS, f"{__name__}.iree")
 register_dialect(["gpu"], f"{__name__}.gpu")
+register_dialect(["triton_gpu", "ttg"], f"{__name__}.triton")

@@ -77,8 +77,12 @@ class Comments:
 
     def apply_to(self, settings: Settings) -> Settings:
         target = Target.named(self.overrides.get("target", settings.target))
+        is_implied = settings.target_is_implied and "target" not in self.overrides
         return replace(
-            settings, target=target, pipeline=self.overrides.get("pipeline", settings.pipeline)
+            settings,
+            target=target,
+            target_is_implied=is_implied,
+            pipeline=self.overrides.get("pipeline", settings.pipeline),
         )
 
     def follow_edit(self, offset: int, delta: int) -> None:

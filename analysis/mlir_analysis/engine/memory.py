@@ -3,29 +3,33 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
+from math import prod
 from typing import NamedTuple
 
 from mlir_analysis.bounds.analysis import Bounds
+from mlir_analysis.bounds.trips import trips_around
 from mlir_analysis.cancellation import checkpoint
 from mlir_analysis.devices import Device
 from mlir_analysis.engine.document import Document
+from mlir_analysis.engine.memory_gaps import Doubt, doubt_about, unseen_ops
 from mlir_analysis.engine.unit import Unit
 from mlir_analysis.errors import describe_fault, log_swallowed
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import symbol_name
-from mlir_analysis.ir.types import MemRefType
+from mlir_analysis.ir.spaces import HEAP, PRIVATE, STACK, WORKGROUP, stated_space
+from mlir_analysis.passes.dispatch_stage import device_of
 from mlir_analysis.passes.eliminate_empty_tensors.search import survives
 from mlir_analysis.passes.framework import BUFFERIZE
 from mlir_analysis.passes.one_shot.in_place import Cause, Copy
-from mlir_analysis.passes.stack_placement import Placement, allocates_tensor
+from mlir_analysis.passes.stack_placement import Placement, allocates_tensor, bytes_per_trip
 from mlir_analysis.rules.framework import show
 from mlir_analysis.settings import Target
 
-STACK, HEAP = "stack", "heap"
+GPU = "gpu"  # For a tensor that IREE has yet to put in workgroup or private memory.
 _ALLOCATIONS = Trait.ALLOCATES | Trait.EMPTY
 
 
@@ -40,22 +44,25 @@ class Buffer:
     function: str  # Empty outside any function.
     line: int  # Where the source op starts, counted from 1.
     op: str  # The name of the source op.
-    space: str  # "stack", "heap", or a memory space as it is written. For a copy, empty.
+    space: str  # By its name, or else as it is written. For a copy, empty.
     max_bytes: int | None
     kind: Kind
     cause: str
     type: str
     source: Op
+    instances: int | None  # How many may be held at once: more than one for an alloca in a loop.
+    doubt: Doubt | None
 
 
 class Totals(NamedTuple):
-    """Each op counts once, however often it runs. A sum is None if a part has no bound."""
+    """An op counts once, unless its runs pile up on the stack. None stands for no bound."""
 
     allocations: int
     copies: int
     stack_bytes: int | None
-    heap_bytes: int | None  # With the other memory spaces.
+    heap_bytes: int | None
     copied_bytes: int | None
+    other_spaces: tuple[tuple[str, int | None], ...] = ()
 
 
 class FunctionMemory(NamedTuple):
@@ -64,12 +71,22 @@ class FunctionMemory(NamedTuple):
     buffers: list[Buffer]
     totals: Totals
     incomplete: str | None  # Why the buffers that bufferization adds are missing, if they are.
+    unseen: list[Op]  # The ops that may allocate without our knowing.
 
 
 class _Item(NamedTuple):
     op: Op
     space: str
     max_bytes: int | None
+    instances: int | None = 1
+    doubt: Doubt | None = None
+
+    @property
+    def total_bytes(self) -> int | None:
+        if self.max_bytes is None or self.instances == 1:
+            return self.max_bytes
+        each = bytes_per_trip(self.op, self.max_bytes)
+        return None if self.instances is None else each * self.instances
 
 
 def buffers(document: Document) -> list[Buffer]:
@@ -78,29 +95,37 @@ def buffers(document: Document) -> list[Buffer]:
 
 def functions(document: Document) -> list[FunctionMemory]:
     """Those that have a body, in text order."""
-    return [function_memory(unit) for unit in document.functions() if unit.has_code()]
+    return [function_memory(unit) for unit in document.functions() if _has_ops(unit)]
+
+
+def _has_ops(unit: Unit) -> bool:
+    return unit.has_code() or bool(unseen_ops(unit.function))
 
 
 def function_memory(unit: Unit) -> FunctionMemory:
     document = unit.document
     final, copies, incomplete = _after_pipeline(unit)
-    items = list(_items(final, document.settings.target))
+    device = device_of(unit.function, document.settings, unit)
+    items = list(_items(final, document.settings.target, device, unit.alias))
     by_source: dict[Op, list[Copy]] = defaultdict(list)
     for copy in copies:
         by_source[copy.op.source].append(copy)
     found = [_describe(unit, item, by_source[item.op.source]) for item in items]
     found.sort(key=lambda buffer: buffer.line)
     line = document.lines.line_of(unit.function.start) + 1
-    return FunctionMemory(_name(unit.function), line, found, _total(items), incomplete)
+    unseen = unseen_ops(unit.function)
+    return FunctionMemory(_name(unit.function), line, found, _total(items), incomplete, unseen)
 
 
 def totals(function: Op, target: Target = Target.ANY) -> Totals:
     """For a function at any stage. Copies appear only once it has been bufferized."""
-    return _total(list(_items(function, target)))
+    return _total(list(_items(function, target, Device(), lambda name: None)))
 
 
 def _after_pipeline(unit: Unit) -> tuple[Op, list[Copy], str | None]:
     pipeline = unit.pipeline()
+    if not unit.has_code():
+        return unit.function, [], None
     if pipeline is None:
         return unit.function, [], "it has errors"
     position = unit.document.bufferize_position
@@ -116,42 +141,57 @@ def _after_pipeline(unit: Unit) -> tuple[Op, list[Copy], str | None]:
     return final, copies, skips[0].reason if skips else None
 
 
-def _items(function: Op, target: Target) -> Iterator[_Item]:
-    bounds, placement = Bounds(), Placement(function, target, Device())
-    for op in function.walk(skip=Trait.FUNCTION):
+def _items(
+    function: Op, target: Target, device: Device, alias: Callable[[str], str | None]
+) -> Iterator[_Item]:
+    bounds, placement = Bounds(), Placement(function, target, device)
+    for op in placement.ops:
         if op.has(Trait.COPIES) and not op.definition.destinations:
             sizes = [bounds.max_bytes(value, op) for value in op.operands]
             yield _Item(op, "", min((size for size in sizes if size is not None), default=None))
+        elif op.definition.reserves:
+            space, size = op.definition.reserves(op, alias)
+            doubt = Doubt("its type or layout is not known", True) if size is None else None
+            yield _Item(op, space, size, 1, doubt)
         elif op.has(_ALLOCATIONS) and not op.has(Trait.IMPORTED) and len(op.results) == 1:
             checkpoint()
             if not allocates_tensor(op) or survives(op, target):
-                yield _Item(op, _space(op, placement), bounds.max_bytes(op.result))
+                yield _allocation(op, placement, bounds)
+
+
+def _allocation(op: Op, placement: Placement, bounds: Bounds) -> _Item:
+    gave_up = bounds.gave_up
+    size = bounds.max_bytes(op.result)
+    doubt = doubt_about(op.result, op, bounds, size is not None, bounds.gave_up > gave_up)
+    trips = trips_around(op, bounds) if placement.piles_up(op) else []
+    counts = [each.most for each in trips]
+    if doubt is None and (uncounted := [t for t in trips if t.most is None and not t.is_reached]):
+        doubt = Doubt(f"the trips of the {show(uncounted[0].loop)} can't be counted", True)
+    instances = None if None in counts else prod(count or 0 for count in counts)
+    return _Item(op, _space(op, placement), size, instances, doubt)
 
 
 def _space(op: Op, placement: Placement) -> str:
-    type_ = op.result.type
-    space = type_.space if isinstance(type_, MemRefType) else op.attrs.get("memory_space")
+    stated = stated_space(op)
     if op.has(Trait.ON_STACK):
+        return stated if stated in (WORKGROUP, PRIVATE) else STACK
+    if stated is not None:
+        return stated
+    if placement.new_buffers_use_stack(op):
         return STACK
-    if space is not None and not space.text.startswith("0 : "):
-        return space.text.removesuffix(" : i64")
-    was_tensor = allocates_tensor(op) or allocates_tensor(op.source)
-    return STACK if was_tensor and placement.tensors_use_stack(op) else HEAP
+    is_undecided = (op.made_by or allocates_tensor(op)) and placement.is_gpu_kernel
+    return GPU if is_undecided else HEAP
 
 
 def _total(items: list[_Item]) -> Totals:
-    def add(chosen: Iterable[_Item]) -> int | None:
-        sizes = [item.max_bytes for item in chosen]
+    def add(space: str) -> int | None:
+        sizes = [item.total_bytes for item in items if item.space == space]
         return None if None in sizes else sum(size or 0 for size in sizes)
 
-    held = [item for item in items if item.space]
-    return Totals(
-        len(held),
-        len(items) - len(held),
-        add(item for item in held if item.space == STACK),
-        add(item for item in held if item.space != STACK),
-        add(item for item in items if not item.space),
-    )
+    copies = sum(not item.space for item in items)
+    others = sorted({item.space for item in items} - {STACK, HEAP, ""})
+    sums = tuple((space, add(space)) for space in others)
+    return Totals(len(items) - copies, copies, add(STACK), add(HEAP), add(""), sums)
 
 
 def _name(op: Op) -> str:
@@ -161,7 +201,8 @@ def _name(op: Op) -> str:
 def _describe(unit: Unit, item: _Item, copies: list[Copy]) -> Buffer:
     op, source = item.op, item.op.source
     is_copy = not item.space
-    kind = Kind.COPY if is_copy else Kind.ALLOCATION if source.has(_ALLOCATIONS) else Kind.ADDED
+    is_asked_for = source.has(_ALLOCATIONS) or source.definition.reserves is not None
+    kind = Kind.COPY if is_copy else Kind.ALLOCATION if is_asked_for else Kind.ADDED
     return Buffer(
         _name(unit.function),
         unit.document.lines.line_of(source.start) + 1,
@@ -172,6 +213,8 @@ def _describe(unit: Unit, item: _Item, copies: list[Copy]) -> Buffer:
         _cause(op, kind, copies),
         str((op.operands[0] if is_copy else op.result).type),
         source,
+        item.instances,
+        item.doubt,
     )
 
 

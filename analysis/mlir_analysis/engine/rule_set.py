@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 
 from mlir_analysis.cancellation import checkpoint
 from mlir_analysis.errors import describe_fault, log_swallowed
@@ -45,6 +46,9 @@ class RuleSet:
         for rule in all_rules().values():
             if rule.check is not None and settings.enables(rule.name):
                 self._by_phase[rule.phase].append(rule)
+                if rule.also_on is not None:
+                    whole = partial(_check_further_ops, rule)
+                    self._by_phase[Phase.FUNCTION].append(replace(rule, check=whole))
 
         self._staged = {r.name for r in self._by_phase[Phase.OP] + self._by_phase[Phase.FUNCTION]}
 
@@ -107,6 +111,11 @@ def _check(ctx: Context, rules: list[Rule], op: Op) -> None:
             rule.check(ctx, op)
         except Exception as fault:
             report_fault(ctx, fault)
+
+
+def _check_further_ops(rule: Rule, ctx: Context, function: Op) -> None:
+    for op in rule.also_on(ctx) if rule.also_on else ():
+        _check(ctx, [rule], op)
 
 
 def _blame(finding: Finding, pass_name: str, position: int) -> Finding:

@@ -17,6 +17,7 @@ _TARGET_OF_PROGRAM = {
 }
 # As a flag of its own, or inside `--pass-pipeline`.
 _BUFFERIZE = re.compile(r"^--?one-shot-bufferize(?:=(.*))?$|[(,\s]one-shot-bufferize(?:\{(.*?)\})?")
+_DRIVER_FLAG = re.compile(r"split-input|verify-|allow-unreg|mlir-|pass-pipeline|no-implicit|o$")
 
 
 class RunSettings(NamedTuple):
@@ -30,7 +31,14 @@ class RunSettings(NamedTuple):
         target = self.target if settings.target is Target.ANY else settings.target
         bufferization = self.bufferization or settings.bufferization
         device = settings.device.with_flags(self.iree_flags)
-        return replace(settings, target=target, bufferization=bufferization, device=device)
+        is_implied = settings.target_is_implied or target is not settings.target
+        return replace(
+            settings,
+            target=target,
+            target_is_implied=is_implied,
+            bufferization=bufferization,
+            device=device,
+        )
 
 
 def run_settings(text: str) -> RunSettings:
@@ -46,14 +54,14 @@ def settings_of(commands: list[Command]) -> RunSettings:
     }
     target = targets.pop() if len(targets) == 1 else Target.ANY
     words = (word for command in commands for word in command.words)
-    iree_flags = tuple(word for word in words if word.startswith(("-iree-", "--iree-")))
+    iree_flags = tuple(word for word in words if word.startswith("-") and "iree-" in word)
     return RunSettings(target, _bufferization(commands), bool(commands), iree_flags)
 
 
 def _bufferization(commands: list[Command]) -> BufferizationOptions | None:
     """The first run's options, allowing whatever any run allows."""
     runs = [
-        _options(found[1] or found[2] or "")
+        replace(_options(found[1] or found[2] or ""), earlier_passes=_passes_before(command))
         for command in commands
         for word in command.words
         if (found := _BUFFERIZE.search(word))
@@ -65,6 +73,15 @@ def _bufferization(commands: list[Command]) -> BufferizationOptions | None:
         allow_return_allocs_from_loops=any(run.allow_return_allocs_from_loops for run in runs),
         allow_unknown_ops=any(run.allow_unknown_ops for run in runs),
     )
+
+
+def _passes_before(command: Command) -> tuple[str, ...]:
+    """Those before `one-shot-bufferize`. Another command that feeds this one stands as `|`."""
+    flags = " ".join(word for word in command.words[1:] if word.startswith("-"))
+    flags = re.sub(r"\{[^{}]*\}", "", flags.partition("one-shot-bufferize")[0])
+    names = re.findall(r"(?:(?<!\S)--?|[(,] ?)([a-z][\w-]*+)(?![.(])", flags)
+    passes = tuple(name for name in names if not _DRIVER_FLAG.match(name))
+    return passes if "%s" in command.files else ("|", *passes)
 
 
 def _options(text: str) -> BufferizationOptions:

@@ -57,6 +57,9 @@ class Bufferization:
     upstream: bool = True  # False if MLIR has no model of the op, and so assumes the worst.
     writable: Callable[[Op], bool] = lambda op: True  # Whether its results' buffers are.
     external: bool = False  # Its result lives in a buffer that the op is given.
+    allocates: bool = False  # Its result always gets a new buffer.
+    needs_restrict: bool = False  # Upstream refuses it without that attribute.
+    lowering: str = ""  # What to do first, where a toolchain has no model of the op.
     may_copy: bool = False  # Its view needs a copy of an operand that is not contiguous.
     # For a choice: upstream traces its results back to what is yielded, but not the reverse.
     backward_only: bool = False
@@ -109,6 +112,7 @@ def passes_through(op: Op, index: int, upstream: bool) -> Role:
 
 
 READS = Bufferization(role=reads)  # Its results, if they are tensors, get new buffers.
+NEW_BUFFER = Bufferization(role=reads, allocates=True)
 IGNORES = Bufferization(role=ignores)
 SAME_BUFFER = Bufferization(role=same_buffer)
 YIELDS = Bufferization(role=yields)

@@ -9,7 +9,17 @@ from typing import TYPE_CHECKING, NamedTuple
 if TYPE_CHECKING:
     from mlir_analysis.ir.bufferization import Bufferization
     from mlir_analysis.ir.core import Op, Value
-    from mlir_analysis.ir.views import Access, Assumption, Edge, Loop, Size, Structured, Term, Test
+    from mlir_analysis.ir.views import (
+        Access,
+        Assumption,
+        Edge,
+        Loop,
+        Reserved,
+        Size,
+        Structured,
+        Term,
+        Test,
+    )
 
 
 class Trait:
@@ -120,6 +130,11 @@ class OpDef:
     integer: Callable[[Op, Value], Term | None] | None = None  # The value of one result.
     assumes: Callable[[Value], Assumption] | None = None  # What it promises of one result.
     is_vscale: bool = False  # Its result is the machine's factor for scalable dimensions.
+
+    # Storage
+    releases_stack: bool = False  # What its region puts on the stack goes when the region ends.
+    # For an op that takes memory but gives no memref. It gets a look-up of aliases' texts.
+    reserves: Callable[[Op, Callable[[str], str | None]], Reserved] | None = None
 
     bufferization: Bufferization | None = None  # Needed only where the defaults don't do.
 

@@ -2,6 +2,7 @@
 
 import re
 
+from mlir_analysis.ir.base import Attribute
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.types import MemRefType
 
@@ -14,6 +15,10 @@ def stated_space(allocation: Op) -> str | None:
     """`workgroup`, `private`, or any other space as it is written. None for the default one."""
     type_ = allocation.result.type
     space = type_.space if isinstance(type_, MemRefType) else allocation.attrs.get("memory_space")
+    return space_named(space)
+
+
+def space_named(space: Attribute | None) -> str | None:
     if space is None or space.text.startswith("0 : "):
         return None
     known = _GPU_SPACE.fullmatch(space.text)

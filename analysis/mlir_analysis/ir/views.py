@@ -117,6 +117,13 @@ class Edge(NamedTuple):
         return zip(self.operands, self.receivers, strict=False)
 
 
+class Reserved(NamedTuple):
+    """The memory behind a result whose type is no memref."""
+
+    space: str
+    size: int | None  # In bytes; None if its type doesn't tell.
+
+
 class Assumption(NamedTuple):
     """A promise about an integer, read as unsigned."""
 

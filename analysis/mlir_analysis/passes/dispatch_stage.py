@@ -21,16 +21,16 @@ _EXECUTABLES = ("hal.executable", "flow.executable", "stream.executable")
 _DISPATCH_INTERFACE = "hal.interface."
 _WORKGROUP_ID = "hal.interface.workgroup.id"
 _HOST_DIALECTS = (
-    "flow.", "stream.", "hal.", "check.", "util.func", "util.initializer", "util.global",
+    "flow.", "stream.", "hal.", "check.", "util.func",
     "stablehlo.", "chlo.", "tosa.", "torch.",
 )  # fmt: skip
 _GPU_DIALECTS = ("gpu.", "iree_gpu.", "nvgpu.", "amdgpu.", "spirv.")
-_GPU_WORDS = re.compile(r"iree_gpu\.|LLVMGPU|SPIRV")
+_GPU_WORDS = re.compile(r"gpu\.|LLVMGPU|SPIRV")
 _VMVX_WORDS = re.compile(r"vmvx_pipeline|VMVX")
 _TARGET = "hal.executable.target"
 _HOST_ATTRS = ("hal.device.targets", "stream.affinity.default", "iree.abi.stub")
 _MAX_INDEX_USERS = 200
-_CONFIGURATIONS = ("translation_info", "compilation_info", "lowering_config")
+_CONFIGURATIONS = ("translation_info", "compilation_info", "lowering_config", "mapping")
 # A scalable size stands in brackets of its own.
 _TILE_LIST = re.compile(r"(\w+\s*=\s*)?\[((?:(?:\d+|\[\d+\]),\s*)*(?:\d+|\[\d+\]))\]")
 _NOT_TILES = ("interchange", "native_vector_size")
@@ -76,12 +76,15 @@ def is_host_code(function: Op, ops: list[Op]) -> bool:
     if any(key in holder.attrs for holder in holders for key in _HOST_ATTRS):
         return True
     # A fragment of a dispatch may have its loads without its bindings.
-    is_host = any(op.name.startswith(_HOST_DIALECTS) for op in ops)
+    is_host = any(op.has(Trait.HOST) or op.name.startswith(_HOST_DIALECTS) for op in ops)
     return is_host and (function.name.startswith("util.") or not _loads_bindings(ops))
 
 
 def _loads_bindings(ops: list[Op]) -> bool:
-    return any(op.has(Trait.LOADS_BINDING) and op.enclosing(Trait.OPAQUE) is None for op in ops)
+    return any(
+        op.has(Trait.LOADS_BINDING) and not op.enclosing(Trait.UNMODELLED | Trait.HOST)
+        for op in ops
+    )
 
 
 def processor_shown(ops: list[Op]) -> Processor | None:
@@ -112,7 +115,7 @@ def steps_over_tiles(op: Op) -> bool:
     loop = as_loop(op)
     if loop is None:
         return False
-    if loop.parallel or op.made_by is not None:
+    if loop.parallel or op.source.definition.loop is None:  # The pipeline made it.
         return True
     reached = list(loop.variables)
     for value in reached:

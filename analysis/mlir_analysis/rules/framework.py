@@ -41,6 +41,8 @@ class Rule:
     phase: Phase
     on: Subject
     check: Callable[[Context, Op], None] | None  # None if validation or the engine reports it.
+    # For an OP rule: more ops to check, which only a look at the whole function finds.
+    also_on: Callable[[Context], Iterable[Op]] | None = None
 
     def is_for(self, definition: OpDef) -> bool:
         return self.on(definition) if callable(self.on) else bool(definition.traits & self.on)
@@ -54,11 +56,17 @@ RULES: dict[str, Rule] = {}
 Check = Callable[["Context", Op], None]
 
 
-def rule(name: str, severity: Severity, phase: Phase, on: Subject = 0) -> Callable[[Check], Check]:
+def rule(
+    name: str,
+    severity: Severity,
+    phase: Phase,
+    on: Subject = 0,
+    also_on: Callable[[Context], Iterable[Op]] | None = None,
+) -> Callable[[Check], Check]:
     """Register a check. Its docstring is the page that `explain` prints."""
 
     def register(check: Check) -> Check:
-        RULES[name] = Rule(name, severity, inspect.getdoc(check) or "", phase, on, check)
+        RULES[name] = Rule(name, severity, inspect.getdoc(check) or "", phase, on, check, also_on)
         return check
 
     return register

@@ -16,7 +16,7 @@ from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.terms import value_of
 from mlir_analysis.passes.stack_placement import may_use_stack
 from mlir_analysis.rules.framework import Context, Phase, rule, show
-from mlir_analysis.rules.support.stack import Stack, show_size, show_toolchains
+from mlir_analysis.rules.support.stack import Stack, copies_on_stack, show_size, show_toolchains
 from mlir_analysis.rules.support.stack_fixes import (
     can_be_a_view,
     clamp,
@@ -27,7 +27,7 @@ from mlir_analysis.settings import Severity
 from mlir_analysis.wording import show_bytes
 
 
-@rule("hidden-alloca-bound", Severity.WARNING, Phase.OP, on=may_use_stack)
+@rule("hidden-alloca-bound", Severity.WARNING, Phase.OP, on=may_use_stack, also_on=copies_on_stack)
 def check(ctx: Context, op: Op) -> None:
     """A stack buffer has an upper bound, but the toolchain can't see it.
 

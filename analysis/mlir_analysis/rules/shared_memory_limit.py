@@ -9,7 +9,7 @@ from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.spaces import WORKGROUP, stated_space
 from mlir_analysis.ir.terms import value_of
 from mlir_analysis.rules.framework import MAX_RELATED, Context, Phase, rule, show
-from mlir_analysis.rules.support.stack import Stack, show_peaks, show_size, why_unbounded
+from mlir_analysis.rules.support.stack import Stack, show_peaks, show_size, why_large, why_unbounded
 from mlir_analysis.settings import Severity
 from mlir_analysis.wording import show_bytes
 
@@ -61,7 +61,7 @@ def check(ctx: Context, function: Op) -> None:
             return
         # Padding makes a new allocation, without the old one's alignment.
         alignment = 0 if dynamic_sizes(op) else op.int_attr("alignment")
-        sizes[op] = packed_bytes(op, elements or 0, alignment, stack.device.index_bits)
+        sizes[op] = packed_bytes(op.result, elements or 0, alignment, stack.device.index_bits)
     total = sum(sizes.values())
     if total <= limit:
         return
@@ -77,6 +77,8 @@ def check(ctx: Context, function: Op) -> None:
     )
     if len(ops) > 1:
         message += f", the most of {len(ops):,} buffers that total {total:,} bytes"
+    if culprit := why_large(model, ops[0], limit):
+        message += f"; {culprit.words}"
     related = [
         (op, f"{describe(op)}: {sizes[op] / total:.0%} of the total") for op in ops[:MAX_RELATED]
     ]
@@ -95,7 +97,7 @@ def _limit(ctx: Context, stack: Stack) -> int | None:
         return None
     if device.workgroup_bytes is not None:
         return device.workgroup_bytes
-    had_target = device.has_target or placement.is_compiling or placement.is_configured
+    had_target = device.has_target or placement.is_compiling
     may_be_upstream = ctx.settings.target.toolchain.may_overflow_stack
     return None if had_target or may_be_upstream else DEFAULT_WORKGROUP_BYTES
 

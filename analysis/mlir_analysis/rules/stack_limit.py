@@ -12,6 +12,7 @@ from mlir_analysis.bounds.stack import (
     dynamic_sizes,
     has_known_frame,
     static_elements,
+    tensor_bytes,
 )
 from mlir_analysis.buffers.lifetimes import Lifetime, entry_block, lifetime
 from mlir_analysis.cancellation import checkpoint
@@ -23,7 +24,7 @@ from mlir_analysis.ir.types import MemRefType, bit_width
 from mlir_analysis.passes.eliminate_empty_tensors.search import surviving_uses
 from mlir_analysis.passes.stack_placement import may_use_stack
 from mlir_analysis.rules.framework import MAX_RELATED, Context, Phase, rule, show
-from mlir_analysis.rules.support.stack import Stack, show_peaks
+from mlir_analysis.rules.support.stack import Stack, copies_on_stack, show_peaks, why_large
 from mlir_analysis.rules.support.stack_fixes import (
     can_be_a_view,
     can_move_to_entry,
@@ -51,9 +52,10 @@ def check(ctx: Context, function: Op) -> None:
 
     IREE's error names only the function. It gives each buffer the product of the greatest sizes
     that it can find for its dimensions, and adds up all buffers, even those of branches that
-    exclude each other. A `tensor.empty` counts once for each op that writes into it. The related
+    exclude each other. A `tensor.empty` counts once for each op that writes into it. In a dispatch,
+    so do the buffers of pads and generates, and of operands that are out of place. The related
     locations give each buffer and its share. Host code and code for VMVX or a GPU are not judged.
-    On `any`, in logs and in a `hal.executable`, tensors don't count while tiling is still to
+    On `any`, and midway through a compilation, tensors don't count while tiling is still to
     shrink them.
 
     ```mlir
@@ -77,12 +79,19 @@ def check(ctx: Context, function: Op) -> None:
         for op in placement.allocations
         if may_use_stack(op.definition) and placement.would_be_on_stack(op)
     ]
-    if not ops or not placement.has_stack_limit:
+    ops += copies_on_stack(ctx)
+    if not (ops or stack.copies) or not placement.has_stack_limit:
         return
     model, shares = stack.model, []
     for op in ops:
         checkpoint()
         shares.append(Share(op, counted_bytes(op, model.seen_elements(op) or 0)))
+    # The results of one op are told apart only where their sizes are static.
+    shares += (
+        Share(op, sum(tensor_bytes(value) for value in values))
+        for op, values in stack.copies.items()
+        if len(op.results) > 1
+    )
     most = sum(
         size * (len(op.result.users) if op.has(Trait.EMPTY) else 1) for op, size, _ in shares
     )
@@ -94,7 +103,7 @@ def check(ctx: Context, function: Op) -> None:
         _for_each_writer(share)
         for share in shares
         if share.size
-        and stack.placement.is_on_stack(share.op)
+        and (share.op in stack.copies or stack.placement.is_on_stack(share.op))
         and has_known_frame(share.op)
         and not model.needs_vscale_range(share.op)
     ]
@@ -107,7 +116,10 @@ def check(ctx: Context, function: Op) -> None:
     message = f"{over}: {_describe(model, largest)}"
     if len(shares) > 1:
         message += f", the most of {len(shares):,} buffers that total {total:,} bytes"
+    if culprit := why_large(model, largest.op, limit):
+        message += f"; {culprit.words}"
     related = [(s.op, f"{_describe(model, s)}: {s.size / total:.0%} of the total") for s in listed]
+    related += [(culprit.op, culprit.words)] if culprit else []
     fixes = []
     if ctx.is_source:
         fixes = _tighten(ctx, model, listed, total - limit) or move_to_heap(ctx, largest.op)
@@ -127,6 +139,9 @@ def _for_each_writer(share: Share) -> Share:
 def _describe(model: StackModel, share: Share) -> str:
     op = share.op
     text = f"{show(op.result)} counts for {show_bytes(share.size)}"
+    if not op.has(Trait.EMPTY | Trait.ALLOCATES):
+        role = "the buffer of" if may_use_stack(op.definition) else "a new buffer for"
+        text += f", as {role} {show(op)}"
     if share.copies > 1:
         text += f", as one buffer for each of its {share.copies} uses"
     if not dynamic_sizes(op):
@@ -144,7 +159,8 @@ def _tighten(ctx: Context, model: StackModel, shares: list[Share], excess: int) 
     needs = {
         share.op: elements
         for share in shares
-        if (elements := model.bounds.max_elements(share.op.result)) is not None
+        if len(share.op.results) == 1
+        and (elements := model.bounds.max_elements(share.op.result)) is not None
     }
     counted = {share.op: share.size for share in shares}
     copies = {share.op: share.copies for share in shares}

@@ -1,5 +1,4 @@
 from mlir_analysis.cancellation import checkpoint
-from mlir_analysis.dialects import IREE_DIALECTS
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import underlying_buffer
@@ -7,8 +6,14 @@ from mlir_analysis.passes.framework import ELIMINATE
 from mlir_analysis.passes.one_shot.facts import Facts
 from mlir_analysis.passes.one_shot.in_place import Copy
 from mlir_analysis.rules.framework import Context, Phase, rule, show
-from mlir_analysis.rules.support.copies import Reordering, explain_copy, size_in_words
-from mlir_analysis.settings import Severity, Target
+from mlir_analysis.rules.support.copies import (
+    Reordering,
+    explain_copy,
+    is_for_iree,
+    lowering_advice,
+    size_in_words,
+)
+from mlir_analysis.settings import Severity
 
 
 @rule("tensor-copy", Severity.INFO, Phase.BUFFERIZE)
@@ -37,7 +42,7 @@ def check(ctx: Context, function: Op) -> None:
     buffer needs no copy, and `data.bytes` bounds its size.
     """
     facts = ctx.facts
-    is_iree = bool(facts.copies) and _is_for_iree(function, ctx.settings.target)
+    is_iree = bool(facts.copies) and is_for_iree(function, ctx.settings.target)
     for copy in sorted(facts.copies, key=lambda copy: not copy.copies):
         checkpoint()
         if _replaces_an_empty(copy) or _rests_on_a_guess(facts, copy, is_iree):
@@ -48,7 +53,7 @@ def check(ctx: Context, function: Op) -> None:
             data = {"cause": "no-model", "copies": False, "bytes": None, "operand": copy.operand}
             message = (
                 f"one-shot bufferization has no model of {show(copy.op)} on tensors, so it takes "
-                f"{show(copy.value)} for overwritten and out of place; {_lowering_advice(copy.op)}"
+                f"{show(copy.value)} for overwritten and out of place; {lowering_advice(copy.op)}"
             )
             ctx.report(copy.op, message, data=data)
 
@@ -75,14 +80,6 @@ def _report(ctx: Context, facts: Facts, copy: Copy) -> None:
     )
 
 
-def _is_for_iree(function: Op, target: Target) -> bool:
-    """Only IREE can compile a function that holds its ops."""
-    lowers = [each.toolchain.lowers_unmodelled_ops for each in target.covered]
-    if all(lowers) or not any(lowers):
-        return all(lowers)
-    return any(op.name.partition(".")[0] in IREE_DIALECTS for op in function.walk())
-
-
 def _rests_on_a_guess(facts: Facts, copy: Copy, is_iree: bool) -> bool:
     """IREE models or lowers the ops that upstream can't, and so may an imported op's project."""
     model = facts.model
@@ -100,9 +97,3 @@ def _replaces_an_empty(copy: Copy) -> bool:
     was, now = (underlying_buffer(o.operands[copy.operand]) for o in (written, op))
     empty = was.made_with(Trait.EMPTY)
     return empty is not None and (now.op is None or now.op.source is not empty)
-
-
-def _lowering_advice(op: Op) -> str:
-    if op.has(Trait.ELEMENTWISE):
-        return "run `convert-elementwise-to-linalg` first"
-    return "lower it to ops that bufferize first"

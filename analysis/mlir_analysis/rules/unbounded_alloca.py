@@ -14,13 +14,13 @@ from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.terms import value_of
 from mlir_analysis.passes.stack_placement import may_use_stack
 from mlir_analysis.rules.framework import Context, Phase, rule, show
-from mlir_analysis.rules.support.stack import Stack, show_size, why_unbounded
+from mlir_analysis.rules.support.stack import Stack, copies_on_stack, show_size, why_unbounded
 from mlir_analysis.rules.support.stack_fixes import clamp, move_to_heap
 from mlir_analysis.settings import Severity
 from mlir_analysis.wording import show_bytes
 
 
-@rule("unbounded-alloca", Severity.WARNING, Phase.OP, on=may_use_stack)
+@rule("unbounded-alloca", Severity.WARNING, Phase.OP, on=may_use_stack, also_on=copies_on_stack)
 def check(ctx: Context, op: Op) -> None:
     """A stack buffer has a size with no upper bound.
 
@@ -28,8 +28,10 @@ def check(ctx: Context, op: Op) -> None:
     its cause. Upstream MLIR accepts it, and the program overflows its stack on a large input.
 
     A stack buffer is a `memref.alloca`. On `any` and `iree-3` it is also a `tensor.empty` or
-    `bufferization.alloc_tensor` that survives elimination, in a loop or in a dispatch function.
-    The related locations lead from the size back to the value that nothing limits. Nothing is
+    `bufferization.alloc_tensor` that survives elimination, in a loop or in a dispatch function,
+    and in a dispatch every other new buffer: those of pads, generates and copies.
+    The related locations lead from the size back to the value that nothing limits, or to the op
+    at fault, such as an unsigned division of a value that may be negative. Nothing is
     reported if the size depends on an op that is not modelled.
 
     ```mlir

@@ -8,8 +8,10 @@ examples:
 import argparse
 import json
 import sys
+from collections.abc import Iterator
 
 from mlir_analysis.engine.memory import Buffer, FunctionMemory, Totals, functions
+from mlir_analysis.engine.memory_gaps import describe_unseen
 from mlir_analyzer.cli.common import add_analysis_flags, open_document, require_valid
 from mlir_analyzer.cli.terminal import Palette, complain, plural, printable
 
@@ -28,25 +30,38 @@ def execute(args: argparse.Namespace) -> int:
     file, document = open_document(args)
     report = functions(document)
     for function in report:
-        if function.incomplete is not None:
-            complain(
-                f"{file.name}:{function.line}: {_title(function)} is not bufferized, so only its "
-                f"own allocations are listed: {function.incomplete}",
-                "note",
-            )
+        for line, note in _gaps(function):
+            complain(f"{file.name}:{line}: {note}", "note")
     if args.format == "json":
         print(json.dumps([_record(b) for function in report for b in function.buffers], indent=2))
     else:
         paint = Palette(sys.stdout)
         tables = [_table(function, paint) for function in report if function.buffers]
-        print("\n\n".join(tables) or "no buffers", flush=True)
+        has_gaps = any(any(_gaps(function)) for function in report)
+        nothing = "no buffers found, but not everything was judged" if has_gaps else "no buffers"
+        print("\n\n".join(tables) or nothing, flush=True)
     require_valid(file, document)  # The list is still of use, but it may be incomplete.
     return 0
 
 
+def _gaps(function: FunctionMemory) -> Iterator[tuple[int, str]]:
+    """What was not judged, with its line."""
+    title = _title(function)
+    if function.incomplete is not None:
+        only = "so only its own allocations are listed"
+        yield function.line, f"{title} is not bufferized, {only}: {function.incomplete}"
+    if function.unseen:
+        yield function.line, f"{title} is listed without {describe_unseen(function.unseen)}"
+    for buffer in function.buffers:
+        if buffer.doubt is not None and buffer.doubt.is_gap:
+            yield buffer.line, f"this `{buffer.op}` was not fully judged: {buffer.doubt.words}"
+
+
 def _record(buffer: Buffer) -> dict[str, object]:
-    fields = ("function", "line", "op", "space", "max_bytes", "kind", "type", "cause")
-    return {field: getattr(buffer, field) for field in fields}
+    fields = ("function", "line", "op", "space", "max_bytes", "kind", "type", "cause", "instances")
+    record = {field: getattr(buffer, field) for field in fields}
+    doubt = buffer.doubt
+    return record | {"note": doubt and doubt.words, "judged": not (doubt and doubt.is_gap)}
 
 
 def _title(function: FunctionMemory) -> str:
@@ -55,7 +70,7 @@ def _title(function: FunctionMemory) -> str:
 
 def _table(function: FunctionMemory, paint: Palette) -> str:
     rows = [_COLUMNS] + [
-        (str(b.line), b.op, b.space or "(copy)", _amount(b.max_bytes), b.type, b.cause)
+        (str(b.line), b.op, b.space or "(copy)", _amount(b), b.type, _cause(b))
         for b in function.buffers
     ]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
@@ -67,15 +82,28 @@ def _table(function: FunctionMemory, paint: Palette) -> str:
         for row in rows
     )
     title = f"{paint(printable(_title(function)), 'bold')}: {_summary(function.totals)}"
+    title += ", and what unknown ops allocate" * bool(function.unseen)
     return "\n  ".join([title, paint(header, "dim"), *lines])
 
 
-def _amount(size: int | None) -> str:
-    return "no bound" if size is None else f"{size:,}"
+def _amount(buffer: Buffer) -> str:
+    if buffer.max_bytes is not None:
+        return f"{buffer.max_bytes:,}"
+    return "not judged" if buffer.doubt and buffer.doubt.is_gap else "no bound"
+
+
+def _cause(buffer: Buffer) -> str:
+    parts = [buffer.cause]
+    if buffer.instances != 1:
+        trips = "every trip" if buffer.instances is None else f"each of {buffer.instances:,} trips"
+        parts.append(f"it takes new stack on {trips}")
+    return "; ".join(parts + ([buffer.doubt.words] if buffer.doubt else []))
 
 
 def _summary(totals: Totals) -> str:
-    sums = {"stack": totals.stack_bytes, "heap": totals.heap_bytes, "copied": totals.copied_bytes}
+    sums = {"stack": totals.stack_bytes, "heap": totals.heap_bytes}
+    sums |= {f"space {name}" if name.isdigit() else name: n for name, n in totals.other_spaces}
+    sums["copied"] = totals.copied_bytes
     parts = [
         f"{label} without bound" if size is None else f"{label} ≤ {plural(size, 'byte')}"
         for label, size in sums.items()

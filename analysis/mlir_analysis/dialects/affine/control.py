@@ -11,7 +11,7 @@ from mlir_analysis.dialects.affine import maps, scope
 from mlir_analysis.dialects.flow_checks import match_types, types_of
 from mlir_analysis.ir.affine import AffineMap, Const, IntegerSet, Sym
 from mlir_analysis.ir.attributes import IntegerAttr
-from mlir_analysis.ir.bufferization import OUR_YIELDS, OURS_ONLY
+from mlir_analysis.ir.bufferization import OUR_YIELDS, Bufferization
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.terms import from_affine, index_result, operand_term
@@ -22,6 +22,8 @@ _PARENTS = ("affine.for", "affine.if", "affine.parallel")
 _SIDES = {"lower": "max", "upper": "min"}
 _ONE_SYMBOL = AffineMap(0, 1, [Sym(0)])
 _FOR_ATTRS = {"lowerBoundMap": kinds.MAP, "upperBoundMap": kinds.MAP, "step": kinds.INDEX}
+
+_LOWERED = Bufferization(upstream=False, lowering="run `lower-affine` first")
 
 
 def _parse_bound(p: Parser, side: str) -> None:
@@ -125,7 +127,7 @@ define(
     speculatable=lambda op: op.int_attr("step") == 1,
     terminator="affine.yield",
     traits=Trait.RECURSIVE | Trait.REPEATS | Trait.SINGLE_BLOCK | Trait.CARRIES,
-    bufferization=OURS_ONLY,
+    bufferization=_LOWERED,
 )
 
 
@@ -164,7 +166,7 @@ define(
     terminator="affine.yield",
     traits=Trait.RECURSIVE | Trait.SINGLE_BLOCK | Trait.CHOICE,
     entered_if=_in_set,
-    bufferization=OURS_ONLY,
+    bufferization=_LOWERED,
 )
 
 

@@ -40,7 +40,7 @@ define(
     reads=("buffer",),
     result_sizes=checks.sized_like("buffer"),
     bufferization=Bufferization(
-        role=ignores, writable=lambda op: "writable" in op.attrs, external=True
+        role=ignores, writable=lambda op: "writable" in op.attrs, external=True, needs_restrict=True
     ),
 )
 define(

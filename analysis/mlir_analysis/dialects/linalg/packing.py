@@ -9,7 +9,7 @@ from mlir_analysis.assembly import kinds
 from mlir_analysis.assembly.declaration import define, require
 from mlir_analysis.dialects.linalg import structure
 from mlir_analysis.errors import Invalid
-from mlir_analysis.ir.bufferization import OURS_ONLY
+from mlir_analysis.ir.bufferization import Bufferization
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.interfaces import constant_int, mixed
 from mlir_analysis.ir.types import DYNAMIC, show_size
@@ -116,7 +116,10 @@ def _define(name: str, summary: str, operands: str, padding: str) -> None:
         reads=("source",),
         writes=("dest",),
         destinations="dest",
-        bufferization=OURS_ONLY,
+        bufferization=Bufferization(
+            upstream=False,
+            lowering=f"apply `transform.structured.lower_{name.rpartition('.')[2]}` first",
+        ),
         speculatable=_speculatable,
     )
 

@@ -120,6 +120,7 @@ define(
     traits=Trait.RECURSIVE | Trait.SINGLE_BLOCK | Trait.CHOICE | Trait.STACK_SCOPE,
     verify_context=_verify_scope,
     terminator="memref.alloca_scope.return",
+    releases_stack=True,
     bufferization=OURS_ONLY,
 )
 define(

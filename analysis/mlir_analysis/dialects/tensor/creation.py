@@ -1,12 +1,14 @@
 """Ops that make a new tensor."""
 
+from dataclasses import replace
+
 from mlir_analysis.assembly import kinds
 from mlir_analysis.assembly.declaration import define, require
 from mlir_analysis.dialects.shaped import checks
 from mlir_analysis.dialects.shaped.slices import show_sizes
 from mlir_analysis.dialects.tensor.history import adopt_linalg_yield
 from mlir_analysis.ir.affine import Const, Expr, Sym
-from mlir_analysis.ir.bufferization import READS
+from mlir_analysis.ir.bufferization import NEW_BUFFER, READS
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import mixed
@@ -35,7 +37,7 @@ define(
     traits=Trait.PURE,
     verify=lambda op: checks.require_dynamic_sizes(op, "dynamicSizes"),
     result_sizes=checks.sized_by("dynamicSizes"),
-    bufferization=READS,
+    bufferization=NEW_BUFFER,
 )
 
 
@@ -55,7 +57,7 @@ define(
     format="$elements @attrs : type($result)",
     traits=Trait.PURE,
     verify=_verify_from_elements,
-    bufferization=READS,
+    bufferization=NEW_BUFFER,
 )
 
 
@@ -93,7 +95,7 @@ define(
     verify=lambda op: checks.require_dynamic_sizes(op, "dynamicExtents"),
     verify_context=_verify_element_body,
     result_sizes=checks.sized_by("dynamicExtents"),
-    bufferization=READS,
+    bufferization=NEW_BUFFER,
 )
 define(
     "tensor.yield",
@@ -163,7 +165,7 @@ define(
     verify=_verify_pad,
     verify_context=_verify_element_body,
     result_sizes=_padded_sizes,
-    bufferization=READS,
+    bufferization=NEW_BUFFER,
 )
 
 
@@ -207,5 +209,7 @@ define(
     traits=Trait.PURE,
     verify=_verify_concat,
     result_sizes=_joined_sizes,
-    bufferization=READS,
+    bufferization=replace(
+        NEW_BUFFER, lowering="apply `transform.apply_patterns.tensor.decompose_concat` first"
+    ),
 )

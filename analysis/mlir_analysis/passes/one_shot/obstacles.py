@@ -50,7 +50,7 @@ def _type_obstacle(graph: TensorGraph) -> Skip | None:
         return Skip(function, f"the signature of `{function.name}` can't be bufferized")
     holders = {value.type: value.op for value in reversed(graph.tensors)}
     for type_ in (*declared, *holders):
-        if isinstance(type_, TensorType) and not _has_buffer_type(type_):
+        if isinstance(type_, TensorType) and not has_buffer_type(type_):
             return Skip(holders.get(type_) or function, f"`{type_}` has no memref form")
     return None
 
@@ -59,9 +59,9 @@ def unknown_op(op: Op) -> Skip:
     return Skip(op, f"`{op.name}` is an unknown op on tensors")
 
 
-def _has_buffer_type(type_: TensorType) -> bool:
-    element = type_.element
-    is_sparse = type_.encoding is not None and "sparse" in type_.encoding.text
+def has_buffer_type(type_: Type) -> bool:
+    element, encoding = type_.element, type_.encoding if isinstance(type_, TensorType) else None
+    is_sparse = encoding is not None and "sparse" in encoding.text
     is_plain = isinstance(element, IntegerType | FloatType | ComplexType | VectorType)
     return (is_plain or element is INDEX) and not is_sparse
 

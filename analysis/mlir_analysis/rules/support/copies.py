@@ -3,6 +3,7 @@
 from functools import cached_property
 
 from mlir_analysis.bounds.analysis import Bounds
+from mlir_analysis.dialects import IREE_DIALECTS
 from mlir_analysis.findings import Fix
 from mlir_analysis.ir.bufferization import bufferization_of, is_tensor
 from mlir_analysis.ir.builder import clone_isolated
@@ -22,6 +23,7 @@ from mlir_analysis.passes.one_shot.model import Model
 from mlir_analysis.passes.one_shot.subsets import inserts_part, is_inserted_part
 from mlir_analysis.rules.framework import Context, show, source_value
 from mlir_analysis.rules.support.moves import move_title
+from mlir_analysis.settings import Target
 
 Notes = list[tuple[Op | Value, str]]
 _MAX_READERS = 32  # A fix for more would be a rewrite, and finding it would cost too much.
@@ -41,6 +43,20 @@ def size_in_words(ctx: Context, tensor: Value, at: Op) -> tuple[int | None, str]
     if size >= _ADDRESS_SPACE and not tensor.shaped.is_static:
         return size, "no useful bound on its size"
     return size, f"{'' if tensor.shaped.is_static else 'up to '}{size:,} byte{'s' * (size != 1)}"
+
+
+def is_for_iree(function: Op, target: Target) -> bool:
+    """Only IREE can compile a function that holds its ops."""
+    lowers = [each.toolchain.lowers_unmodelled_ops for each in target.covered]
+    if all(lowers) or not any(lowers):
+        return all(lowers)
+    return any(op.name.partition(".")[0] in IREE_DIALECTS for op in function.walk())
+
+
+def lowering_advice(op: Op) -> str:
+    if op.has(Trait.ELEMENTWISE):
+        return "run `convert-elementwise-to-linalg` first"
+    return bufferization_of(op).lowering or "lower it to ops that bufferize first"
 
 
 def explain_copy(model: Model, copy: Copy) -> tuple[str, Notes]:

@@ -31,7 +31,7 @@ def clamp(ctx: Context, op: Op, limits: dict[Variable, int]) -> list[TextEdit]:
             return []
         name = ctx.edits.fresh_name(f"{size.name}_bounded", op)
         statements.append(f"{name} = affine.min affine_map<(d0) -> (d0, {limit})>({size.name})")
-        positions = [i for i, given in enumerate(dynamic_sizes(op)) if given is size]
+        positions = [i for i, given in enumerate(op.operands) if given is size]
         edits += [ctx.edits.replace_operand(op, i, name) for i in positions]
     return [ctx.edits.insert_before(op, statements), *edits]
 
