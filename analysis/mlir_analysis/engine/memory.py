@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 from math import prod
@@ -63,6 +63,9 @@ class Totals(NamedTuple):
     heap_bytes: int | None
     copied_bytes: int | None
     other_spaces: tuple[tuple[str, int | None], ...] = ()
+
+    def by_space(self) -> list[tuple[str, int | None]]:
+        return [(STACK, self.stack_bytes), (HEAP, self.heap_bytes), *self.other_spaces]
 
 
 class FunctionMemory(NamedTuple):
@@ -184,14 +187,27 @@ def _space(op: Op, placement: Placement) -> str:
 
 
 def _total(items: list[_Item]) -> Totals:
-    def add(space: str) -> int | None:
-        sizes = [item.total_bytes for item in items if item.space == space]
-        return None if None in sizes else sum(size or 0 for size in sizes)
-
+    sums = _sums((item.space, item.total_bytes) for item in items)
     copies = sum(not item.space for item in items)
-    others = sorted({item.space for item in items} - {STACK, HEAP, ""})
-    sums = tuple((space, add(space)) for space in others)
-    return Totals(len(items) - copies, copies, add(STACK), add(HEAP), add(""), sums)
+    stack, heap, copied = (sums.pop(space, 0) for space in (STACK, HEAP, ""))
+    return Totals(len(items) - copies, copies, stack, heap, copied, tuple(sums.items()))
+
+
+def add_totals(parts: list[Totals]) -> Totals:
+    sums = _sums(pair for part in parts for pair in part.by_space())
+    stack, heap = (sums.pop(space, 0) for space in (STACK, HEAP))
+    copied = _sums(("", part.copied_bytes) for part in parts).get("", 0)
+    counts = sum(part.allocations for part in parts), sum(part.copies for part in parts)
+    return Totals(*counts, stack, heap, copied, tuple(sums.items()))
+
+
+def _sums(sizes: Iterable[tuple[str, int | None]]) -> dict[str, int | None]:
+    """By space, in the order of their names. A sum is None if a part has no bound."""
+    sums: dict[str, int | None] = {}
+    for space, size in sizes:
+        before = sums.get(space, 0)
+        sums[space] = None if before is None or size is None else before + size
+    return dict(sorted(sums.items()))
 
 
 def _name(op: Op) -> str:

@@ -10,7 +10,7 @@ from enum import Enum, auto
 from functools import cached_property
 
 from mlir_analysis.cancellation import checkpoint
-from mlir_analysis.engine.memory import Totals, totals
+from mlir_analysis.engine.memory import Totals, add_totals, totals
 from mlir_analysis.history.blame import Blame
 from mlir_analysis.history.log import Dump
 from mlir_analysis.history.printed import digest, without_locations
@@ -116,12 +116,6 @@ def _step_of(blame: Blame, steps: list[Step]) -> Step | None:
     if blame.cause is None or not until:
         return next(iter(steps), None)
     return next((step for step in reversed(until) if step.name == blame.cause), until[-1])
-
-
-def add_totals(parts: list[Totals]) -> Totals:
-    """A sum of bytes is None if a part has no bound."""
-    columns = zip(_NOTHING, *parts, strict=True)
-    return Totals._make(None if None in column else sum(column) for column in columns)
 
 
 @dataclass(eq=False)

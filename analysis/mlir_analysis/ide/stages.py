@@ -10,12 +10,11 @@ from mlir_analysis.assembly.printer import print_op
 from mlir_analysis.cancellation import checkpoint
 from mlir_analysis.dialects.releases import spellings_of
 from mlir_analysis.engine.document import Document
-from mlir_analysis.engine.memory import Totals, totals
+from mlir_analysis.engine.memory import Totals, add_totals, totals
 from mlir_analysis.engine.optimize import Note, function_after, optimize
 from mlir_analysis.engine.unit import Unit
 from mlir_analysis.errors import UserError
 from mlir_analysis.findings import Finding, Related, Span
-from mlir_analysis.history.steps import add_totals
 from mlir_analysis.ide.functions import functions_with_bodies
 from mlir_analysis.ide.log_view import log_view
 from mlir_analysis.ide.verdicts import unless_broken

@@ -81,6 +81,8 @@ class StaleUsers:
         old, new = op.template.copy(), self._section.templates.get(op.template.text)
         if old.broken or old.split is not None or getattr(op.definition, "complete", None):
             return False
+        if op.regions and not (op.has(Trait.FUNCTION) or op.enclosing(Trait.FUNCTION)):
+            return False  # The functions inside it may depend on it, as on a target.
         name = old.attrs.get("sym_name")
         old.attrs, old.location = new.attrs, new.location
         if old != new or name != new.attrs.get("sym_name"):

@@ -101,8 +101,7 @@ def _cause(buffer: Buffer) -> str:
 
 
 def _summary(totals: Totals) -> str:
-    sums = {"stack": totals.stack_bytes, "heap": totals.heap_bytes}
-    sums |= {f"space {name}" if name.isdigit() else name: n for name, n in totals.other_spaces}
+    sums = {f"space {name}" if name.isdigit() else name: n for name, n in totals.by_space()}
     sums["copied"] = totals.copied_bytes
     parts = [
         f"{label} without bound" if size is None else f"{label} ≤ {plural(size, 'byte')}"
