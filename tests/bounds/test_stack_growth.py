@@ -107,16 +107,20 @@ def test_a_count_from_the_caller_can_overflow():
 @pytest.mark.parametrize(
     "body",
     [
-        "%n = npu.count : index;" + loop("%n") + KIB,
+        "%k = npu.count : index;" + loop("%k") + KIB,
         "scf.while : () -> () {;%go = npu.poll : i1;scf.condition(%go);} do {;"
         + KIB
         + "scf.yield;",
         "%id = hal.interface.workgroup.id[0] : index;" + loop("%c9000") + KIB,
+        "%w = affine.apply affine_map<()[n] -> (n - n mod 4)>()[%n];"
+        + loop("%n", lower="%w")
+        + KIB,
+        "%end = arith.addi %n, %c100 : index;" + loop("%end", lower="%n") + KIB,
         loop("%c9000") + "npu.launch {;" + KIB,
     ],
 )
-def test_what_we_cannot_count_or_another_compiler_lowers_is_left_alone(body):
-    assert lint(function(body), select=RULE) == []
+def test_short_loops_and_those_that_we_cannot_judge_are_left_alone(body):
+    assert lint(function(body, arguments="%n: index"), select=RULE) == []
 
 
 def test_iree_hoists_it():

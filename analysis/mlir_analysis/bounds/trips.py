@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from mlir_analysis.bounds.analysis import Bounds
 from mlir_analysis.bounds.causes import trail
+from mlir_analysis.bounds.relations import Slice
 from mlir_analysis.ir.control import edges
 from mlir_analysis.ir.core import Block, Op, Value
 from mlir_analysis.ir.definition import Trait
@@ -16,7 +17,7 @@ from mlir_analysis.ir.terms import subtract, value_of
 from mlir_analysis.ir.views import Apply, Loop, Term
 
 # A loop that only the width of an integer limits has no useful count.
-_MANY_TRIPS = 2**30
+_MANY_TRIPS = 2**24
 _MAX_BLOCKS = 500
 
 
@@ -68,7 +69,7 @@ def _span(lower: Term, upper: Term) -> Term:
 
 
 def _judged(loop: Op, most: int, span: Term, bounds: Bounds, runs_each_trip: bool) -> Trips:
-    chain = trail(bounds.intervals, span, _MANY_TRIPS)
+    chain = trail(bounds.intervals, span, _MANY_TRIPS) if most > _MANY_TRIPS else []
     if not chain:
         return Trips(loop, most, runs_each_trip)
     # Only a count that comes from an argument, a size or memory is known to be free.
@@ -76,6 +77,7 @@ def _judged(loop: Op, most: int, span: Term, bounds: Bounds, runs_each_trip: boo
     owner = value_of(culprit).owner
     is_free = owner is not None and not owner.has(Trait.UNMODELLED) and not owner.definition.callee
     is_free = is_free and culprit not in bounds.definitions.approximate
+    is_free = is_free and not (bounds.gave_up or Slice(bounds.intervals, [span]).is_cut_short)
     return Trips(loop, None, runs_each_trip and is_free)
 
 

@@ -107,7 +107,7 @@ def _change(step: Step) -> list[int | None] | None:
 
 def _describe_change(before: Totals, after: Totals) -> str:
     words = []
-    for index, (noun, old, new) in enumerate(zip(_CHANGES, before, after, strict=False)):
+    for index, (noun, old, new) in enumerate(zip(_CHANGES, before[:5], after[:5], strict=False)):
         if old == new:
             continue
         if old is None or new is None:
