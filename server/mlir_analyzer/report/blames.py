@@ -99,7 +99,7 @@ def _change(step: Step) -> list[int | None] | None:
     before, after = step.totals_before(), step.totals()
     if before is None or after is None:
         return None
-    pairs = zip(before, after, strict=True)
+    pairs = zip(before[:5], after[:5], strict=True)
     return [
         0 if old == new else None if old is None or new is None else new - old for old, new in pairs
     ]
