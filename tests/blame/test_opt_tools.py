@@ -207,11 +207,12 @@ def test_reruns_write_none_of_the_users_files():
 def test_irees_interpreter_is_stepped_too(write):
     script = """module attributes {transform.with_named_sequence} {
       transform.named_sequence @__transform_main(%top: !transform.any_op {transform.readonly}) {
-        transform.apply_dce to %top : !transform.any_op
+        %f = transform.structured.match ops{["func.func"]} in %top : (!transform.any_op) -> !transform.any_op
+        transform.apply_dce to %f : !transform.any_op
         transform.yield
       }
     }"""
     dead = "func.func @f(%n: index) {\n  %m = memref.alloca(%n) : memref<?xf32>\n  return\n}\n"
     command = real_tool("iree-opt"), write(dead + script), "--iree-transform-dialect-interpreter"
-    first, _ = analyzer("blame", "--steps", "--format=json", "--", *command).json
-    assert (first["name"], first["change"]["allocations"]) == ("transform.apply_dce", -1)
+    _, step, _ = analyzer("blame", "--steps", "--format=json", "--", *command).json
+    assert (step["name"], step["change"]["allocations"]) == ("transform.apply_dce", -1)
