@@ -10,7 +10,6 @@ examples:
 import argparse
 import gc
 import json
-import math
 import os
 import shutil
 import sys
@@ -60,14 +59,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def add_timeout_flag(parser: argparse.ArgumentParser) -> None:
-    def seconds(text: str) -> float:
-        if not 0 < float(text) < math.inf:
-            raise ValueError(text)
-        return float(text)
-
     help_ = "for each run of the compiler (%(default)g)"
     parser.add_argument(
-        "--timeout", type=seconds, default=driver.DEFAULT_TIMEOUT, metavar="SECONDS", help=help_
+        "--timeout",
+        type=common.seconds,
+        default=driver.DEFAULT_TIMEOUT,
+        metavar="SECONDS",
+        help=help_,
     )
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import gc
+import math
 from typing import Any
 
 from mlir_analysis.engine.document import Document
@@ -20,6 +21,12 @@ def positive(word: str) -> int:
     if not word.isdecimal() or int(word) < 1:
         raise argparse.ArgumentTypeError(f"expected a positive number, not '{word}'")
     return int(word)
+
+
+def seconds(text: str) -> float:
+    if not 0 < float(text) < math.inf:
+        raise ValueError(text)
+    return float(text)
 
 
 def add_analysis_flags(parser: argparse.ArgumentParser) -> None:

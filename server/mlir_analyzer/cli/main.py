@@ -22,12 +22,13 @@ COMMANDS = {
     "opt": "print the IR after a pipeline",
     "blame": "run a compiler, or read its log, and find the cause of each error",
     "run": "compile a function and run it on the CPU",
+    "reduce": "shrink a file while a command fails on it in the same way",
     "format": "re-indent files, keeping names and comments",
     "dialects": "import dialects from their .td files",
     "serve": "start the language server",
     "completion": "print a shell's completion script",
 }
-_RUN_COMPILERS = ("blame",)  # These get the words after `--` as `args.compiler`.
+_RUN_COMPILERS = ("blame", "reduce")  # These get the words after `--` as `args.compiler`.
 _EXAMPLES = """examples:
   mlir-analyzer lint kernels/ --target iree-3
   mlir-analyzer lint kernel.mlir --fix

@@ -1,0 +1,1 @@
+"""Shrinks IR of any dialect by editing its text, while a test that the caller gives holds."""

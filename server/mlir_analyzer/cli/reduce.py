@@ -1,0 +1,166 @@
+"""Shrink a file for as long as a command fails on it with the same error or crash.
+
+examples:
+  mlir-analyzer reduce model.mlir -o small.mlir -- iree-compile model.mlir FLAGS... -o model.vmfb
+  mlir-analyzer reduce big.mlir -o small.mlir -- circt-opt big.mlir --lower-seq-to-sv
+  mlir-analyzer reduce big.mlir -o small.mlir --match 'slow path' -- ./check.sh big.mlir
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import re
+import tempfile
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from mlir_analysis.errors import UserError
+from mlir_analysis.reduction.search import Reduction, Verdict
+from mlir_analysis.settings import Settings
+from mlir_analyzer import processes
+from mlir_analyzer.cli import common
+from mlir_analyzer.cli.progress import ProgressLine
+from mlir_analyzer.cli.terminal import complain, plural, printable
+from mlir_analyzer.cli.workers import available_cores
+from mlir_analyzer.files import STDIN, TextFile, read_file, replace_file
+from mlir_analyzer.reducing.failures import Failure, failure_of
+from mlir_analyzer.reducing.trials import Judge, Trials
+
+_FIRST_RUNS = 4  # So many must agree before we start, and half as many on the result.
+_STEADYING = "try --mlir-disable-threading"
+_PATIENCE, _LEAST_SECONDS = 5, 10.0  # A candidate may take this many times as long as the file.
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s FILE -o OUT [options] -- COMMAND..."
+    add = parser.add_argument
+    add("file", metavar="FILE", help="COMMAND must name it; it is never changed")
+    add("--output", "-o", metavar="OUT", required=True, help="always holds the best result so far")
+    add("--match", type=_pattern, metavar="REGEX", help="keep this in the output instead")
+    add(
+        "--timeout",
+        type=common.seconds,
+        metavar="SECONDS",
+        help="for each run; FILE's hang is kept",
+    )
+    add("--jobs", "-j", type=common.positive, metavar="N", help="runs at once (all cores)")
+    common.add_dialects_flag(parser)
+
+
+def _pattern(word: str) -> re.Pattern[str]:
+    try:
+        return re.compile(word, re.MULTILINE)
+    except re.error as error:
+        raise argparse.ArgumentTypeError(f"not a regular expression: {error}") from None
+
+
+def execute(args: argparse.Namespace) -> int:
+    if not args.compiler:
+        args.refuse("give the command that fails after --")
+    if args.file == STDIN or args.output == STDIN:
+        raise UserError("reduce needs files, not standard input or output")
+    file = read_file(args.file)
+    if os.path.exists(args.output) and os.path.samefile(args.output, args.file):
+        raise UserError(f"{args.output} is the file to reduce, which is never changed")
+    if os.path.exists(args.output) and not os.path.isfile(args.output):
+        raise UserError(f"{args.output}: is not a regular file")
+    settings = common.configurations(args).for_file(file.path)
+    width = args.jobs or available_cores()
+    with (
+        processes.stop_on_signals(),
+        tempfile.TemporaryDirectory(prefix="mlir-analyzer-") as folder,
+        ThreadPoolExecutor(width) as pool,
+    ):
+        trials = Trials(file, args.compiler, _judge(args), pool, Path(folder))
+        trials.time_limit = args.timeout
+        job = _Job(args, file, trials)
+        try:
+            with job.progress:
+                failure = job.run(settings, width)
+        except (KeyboardInterrupt, SystemExit):
+            if job.best is not None:
+                complain(f"stopped; {args.output} has the best result so far: {job.score}", "note")
+            raise
+    print(f"Wrote {printable(args.output)}: {job.score}.")
+    print(f"It still gives: {printable(failure.description)}")
+    return 0
+
+
+def _judge(args: argparse.Namespace) -> Judge:
+    return lambda done, path, _: failure_of(done, path, args.match)
+
+
+class _Job:
+    def __init__(self, args: argparse.Namespace, file: TextFile, trials: Trials) -> None:
+        self._args, self._file, self._trials = args, file, trials
+        self._started = time.monotonic()
+        self._reduction: Reduction | None = None
+        self.progress = ProgressLine()
+        self.best: str | None = None
+
+    @property
+    def score(self) -> str:
+        before, after = (
+            text.rstrip("\n").count("\n") + 1 for text in (self._file.text, self.best or "")
+        )
+        calls, seconds = plural(self._trials.calls, "run"), time.monotonic() - self._started
+        return f"{plural(after, 'line')} of {before:,}, after {calls} in {seconds:.1f} s"
+
+    def run(self, settings: Settings, width: int) -> Failure:
+        failure = self._original_failure()
+        self._keep(self._file.text)
+        if self._trials.time_limit is None:
+            self._trials.time_limit = max(_LEAST_SECONDS, _PATIENCE * self._trials.longest)
+
+        def judge(texts: Sequence[str]) -> list[Verdict]:
+            found = self._trials.run(texts, self._show_progress)
+            return [
+                Verdict(True, each.place)
+                if each and each.identity == failure.identity
+                else Verdict(False)
+                for each in found
+            ]
+
+        start = Verdict(True, failure.place)
+        self._reduction = Reduction(self._file.text, settings, start, judge, width, self._keep)
+        result = self._reduction.run()
+        if not all(verdict.holds for verdict in judge([result] * (_FIRST_RUNS // 2))):
+            raise UserError(
+                f"the command fails only sometimes on {self._args.output}; {_STEADYING}"
+            )
+        return failure
+
+    def _original_failure(self) -> Failure:
+        found = self._trials.run([self._file.text] * _FIRST_RUNS, self._show_progress)
+        failures, name = [each for each in found if each], self._file.name
+        if not failures:
+            lacking = (
+                f"prints no match of '{self._args.match.pattern}'" if self._args.match else None
+            )
+            raise UserError(
+                f"the command {lacking or 'does not fail'} on {name}; nothing to reduce"
+            )
+        if len(failures) < len(found):
+            share = f"{len(failures)} of {len(found)} runs"
+            raise UserError(f"the command fails only sometimes on {name} ({share}); {_STEADYING}")
+        if other := next(
+            (each for each in failures if each.identity != failures[0].identity), None
+        ):
+            raise UserError(
+                f"the command only sometimes fails in the same way on {name}; {_STEADYING}, or "
+                f"say what to keep with --match\n  {failures[0].description}\n  {other.description}"
+            )
+        return failures[0]
+
+    def _keep(self, text: str) -> None:
+        replace_file(self._args.output, self._file.encode(text))
+        self.best = text
+
+    def _show_progress(self) -> None:
+        if self._reduction is None:
+            self.progress.show(f"Checking that the command fails on {self._file.name}")
+        else:
+            self.progress.show(f"{self.score}; trying {self._reduction.step_name}")

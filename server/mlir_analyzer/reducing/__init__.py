@@ -1,0 +1,1 @@
+"""Runs the command that `reduce` keeps failing."""
