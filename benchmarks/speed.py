@@ -1,8 +1,10 @@
 """Measures the server and `lint` beside MLIR 22's own tools, and prints Markdown tables.
 
-    python benchmarks/speed.py [editing] [linting] [scaling] [endurance] [--varied PATH]...
+    python benchmarks/speed.py [editing] [linting] [dialects] [scaling] [endurance]
+                               [--varied PATH]...
 
-Needs Linux, `mlir-lsp-server-22`, `mlir-opt-22` and a quiet machine.
+Needs Linux, `mlir-lsp-server-22`, `mlir-opt-22` and a quiet machine. `dialects` also needs
+`llvm-tblgen-22` with MLIR's .td files.
 """
 
 import argparse
@@ -18,6 +20,8 @@ from statistics import median
 from session import Json, Session
 from varied import varied
 from workloads import one_function, with_probes
+
+from mlir_analyzer.dialects.tablegen import find_tablegen, installed_includes
 
 COMMAND = [sys.executable, "-m", "mlir_analyzer"]
 OURS, PEER = [*COMMAND, "serve"], ["mlir-lsp-server-22"]
@@ -159,6 +163,24 @@ def linting() -> None:
         row(f"{lines:,} lines, {shape}", *(run(c, SHAPES[shape](lines))[0] for c in commands))
 
 
+def dialects() -> None:
+    """Ops of three imported dialects are read, so that declaring them is timed too."""
+    text = """func.func @f(%x: f32, %t: tensor<2xf32>, %n: i32) {
+      %z = complex.create %x, %x : complex<f32>
+      %s = tosa.add %t, %t : (tensor<2xf32>, tensor<2xf32>) -> tensor<2xf32>
+      %m = llvm.mul %n, %n : i32
+      return
+    }"""
+    with tempfile.TemporaryDirectory() as folder:
+        file, sources = f"{folder}/upstream.json", installed_includes(find_tablegen())
+        subprocess.run([*COMMAND, "dialects", f"{sources}/mlir", "-o", file], check=True)
+        loaded, bare = (
+            run([*COMMAND, "lint", *f], text, 15)[0] for f in (["--dialects", file], [])
+        )
+    table("`lint`", "With all of upstream", "Without", "Ratio")
+    row(f"A small file ({(loaded - bare) * 1000:.0f} ms more, of 100 allowed)", loaded, bare)
+
+
 def scaling() -> None:
     table("`lint`", "100,000 lines", "10,000 lines", "Ratio")
     for shape, make in SHAPES.items():
@@ -204,11 +226,11 @@ def endurance() -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help="all four by default")
+    parser.add_argument("parts", nargs="*", help="all by default")
     parser.add_argument("--varied", type=Path, action="append", default=[], help="your own IR")
     args = parser.parse_args()
     parts = {"editing": lambda: editing(args.varied)} | {
-        part.__name__: part for part in (linting, scaling, endurance)
+        part.__name__: part for part in (linting, dialects, scaling, endurance)
     }
     for name in args.parts or parts:
         parts[name]()

@@ -9,6 +9,7 @@ import pytest
 from mlir_analysis.errors import UserError
 from mlir_analyzer.cli.main import build_parser
 from mlir_analyzer.configuration import Configurations
+from mlir_analyzer.dialects import importer
 from mlir_analyzer.dialects.loading import load_dialects
 from tests.ods.loom import (
     LOOM,
@@ -62,6 +63,28 @@ def test_a_file_that_fails_is_named_and_its_ops_are_not_called_unknown(project, 
     assert "did you mean `loom.rest`" in errors("loom.restt", registry)[0]
 
 
+def test_a_dialect_is_incomplete_when_a_file_beside_the_named_one_adds_to_it(project):
+    (project / "include/loom/Base2.td").write_text(
+        'include "loom/LoomBase.td"\nclass Loom_FancyOp<string name> : Loom_Op<name>;'
+    )
+    (project / "include/loom/Fancy.td").write_text(
+        'include "Base2.td"\ndef A : Loom_FancyOp<"hem">;'
+    )
+    ops = project / "include/loom/LoomOps.td"
+    ops.write_text('include "loom/Base2.td"\n' + ops.read_text())
+    assert errors("loom.hem", registry_from(import_dialects(project / "a.json", ops))) == []
+
+
+def test_files_that_cannot_define_ops_are_not_run(project, monkeypatch):
+    (project / "include/Passes.td").write_text('include "mlir/Pass/PassBase.td"')
+    ran, dump = [], importer.dump_records
+    monkeypatch.setattr(
+        importer, "dump_records", lambda *args: ran.append(args[1].name) or dump(*args)
+    )
+    import_dialects(project / "a.json", project)
+    assert ran == ["LoomOps.td"]
+
+
 def test_another_projects_ops_are_left_out(project):
     (project / "include/Uses.td").write_text('include "mlir/Dialect/UB/IR/UBOps.td"')
     assert list(load_dialects(import_dialects(project / "a.json", project)).dialects) == ["loom"]
@@ -74,6 +97,7 @@ def test_another_projects_ops_are_left_out(project):
         (["include", "-I", "missing"], "missing: no such folder"),
         (["include", "--tblgen", "no-such-tblgen"], "--tblgen names LLVM's llvm-tblgen"),
         (["include", "--tblgen", "true"], "wrote no TableGen records"),
+        (["include", "--tblgen", "mlir-tblgen"], "give the llvm-tblgen that is beside it"),
         (["include/loom/LoomBase.td"], "no file there defines an op"),
         (["include/loom/LoomParts.td"], "Couldn't find class 'Loom_Op'"),
         (["include", "-o", "include/loom/LoomOps.td"], "-o names the JSON file"),

@@ -8,8 +8,6 @@ from typing import Any
 
 from mlir_analysis.errors import UserError
 from mlir_analysis.ir.definition import OpDef
-from mlir_analysis.ods.model import OpModel
-from mlir_analysis.ods.op import declare
 from mlir_analysis.ods.schema import FORMAT, VERSION, Contents
 
 _CURE = "write it again with `mlir-analyzer dialects`"
@@ -54,6 +52,10 @@ class DialectFile:
             dialect = name.partition(".")[0]
             if name not in self.op_names(dialect):
                 return None
+            # These take longer to load than the file does, and many texts need neither.
+            from mlir_analysis.ods.model import OpModel
+            from mlir_analysis.ods.op import declare
+
             entry = self.contents["dialects"][dialect]["ops"][name]
             model = OpModel(entry, self.contents["constraints"], self.release_of(dialect))
             self._definitions[name] = declare(name, model)

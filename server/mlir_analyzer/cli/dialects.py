@@ -33,7 +33,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="look for included files here too",
     )
     parser.add_argument("--tblgen", metavar="PROGRAM", help="the newest llvm-tblgen on PATH")
-    parser.add_argument("-o", "--output", required=True, metavar="FILE", help="the file to write")
+    parser.add_argument(
+        "-o", "--output", required=True, metavar="FILE", help="or - for standard output"
+    )
 
 
 def execute(args: argparse.Namespace) -> int:
@@ -50,7 +52,10 @@ def execute(args: argparse.Namespace) -> int:
         )
     for reason in skipped:
         complain(f"skipped {reason}", "warning")
-    replace_file(args.output, outcome.text.encode())
+    if args.output == "-":
+        sys.stdout.write(outcome.text)
+    else:
+        replace_file(args.output, outcome.text.encode())
     counts = outcome.ops_by_dialect
     total = f"{counted(sum(counts.values()), 'op')} of {counted(len(counts), 'dialect')}"
     print(f"Wrote {total} to {output}: {', '.join(counts)}", file=sys.stderr)
@@ -60,6 +65,8 @@ def execute(args: argparse.Namespace) -> int:
 def _program(given: str | None) -> str:
     if given is None:
         return find_tablegen()
+    if Path(given).name.startswith("mlir-tblgen"):
+        raise UserError(f"{given}: can't print JSON; give the llvm-tblgen that is beside it")
     if found := shutil.which(given):
         return os.path.abspath(found)
     raise UserError(f"{given}: no such program; --tblgen names LLVM's llvm-tblgen, or its path")

@@ -9,15 +9,15 @@ from __future__ import annotations
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from mlir_analysis.errors import UserError
 from mlir_analysis.ods.importing.collection import Collection, op_name
 from mlir_analysis.ods.importing.records import Record, Records
+from mlir_analyzer.dialects.includes import Includes
 from mlir_analyzer.dialects.tablegen import (
     Dump,
     Failed,
@@ -27,7 +27,9 @@ from mlir_analyzer.dialects.tablegen import (
 )
 from mlir_analyzer.processes import stop_on_signals
 
-_INCLUDE = re.compile(r'^\s*include\s+"([^"\n]+)"', re.MULTILINE)
+_USED = re.compile(r"[:<]\s*(\w+)")
+_DEFINED = re.compile(r"\b(?:def|class)\s+(\w+)")
+_OP_DEFINITION = re.compile(r"\bdefm?\s+(?:\w+Op\b|\w*\s*:\s*\w*Op\w*\s*<)")
 _BATCH = 4  # Each dump may take a hundred megabytes until it is distilled.
 
 
@@ -60,28 +62,28 @@ class Importer:
         self._release = llvm_release(program) if self._installed else 0
         self._named = {path.resolve() for path in paths if not path.is_dir()}
         self._folders = [p.resolve() if p.is_dir() else p.resolve().parent for p in paths]
-        self._given = [folder.resolve() for folder in includes]
-        self._text_of = cache(lambda file: file.read_text(encoding="utf-8", errors="replace"))
+        self._includes = Includes(
+            self.files, [each.resolve() for each in includes], self._installed
+        )
         self._collection = Collection()
         self._covered: set[Path] = set()
         self._roots: set[Path] = set()
-        self._markers: dict[str, set[str]] = defaultdict(set)  # Names that its ops are defined by.
+        # For each dialect: the records that its ops are made from, and the file that defines it.
+        self._markers: dict[str, set[str | Path]] = defaultdict(set)
 
-    def run(self, output: Path, advance: Callable[[], None] = lambda: None) -> Outcome:
+    def run(self, output: Path) -> Outcome:
         failed: dict[Path, str] = {}
         waiting = self.files
         with stop_on_signals(), ThreadPoolExecutor(_BATCH) as pool:
             while waiting:
-                parts = {part for file in waiting for part in self._parts_of(file) if part != file}
+                parts = {part for file in waiting for part in self._includes.reach(file).files}
                 wave = [file for file in waiting if file not in parts] or waiting
+                wave = [file for file in wave if not self._pass_over(file)]
                 for start in range(0, len(wave), _BATCH):
                     batch = wave[start : start + _BATCH]
-                    for file, found in zip(batch, pool.map(self._dump, batch), strict=True):
-                        if isinstance(found, Dump):
-                            self._add(file, found)
-                        else:
-                            failed[file] = found
-                        advance()
+                    for file, dump in zip(batch, pool.map(self._dump, batch), strict=True):
+                        if reason := dump if isinstance(dump, str) else self._distil(file, dump):
+                            failed[file] = reason
                 waiting = [f for f in waiting if f not in self._covered and f not in failed]
         self._note_missed_ops()
         counts = {name: len(entry["ops"]) for name, entry in self._collection.dialects.items()}
@@ -90,40 +92,32 @@ class Importer:
         roots = sorted(list(Path(os.path.relpath(root, folder)).parts) for root in self._roots)
         return Outcome(self._collection.text(roots), dict(sorted(counts.items())), skipped)
 
-    def _includes_for(self, file: Path) -> list[Path]:
-        """The given folders, then those from which its includes can be found."""
-        around = [file.parent]
-        pending, seen = [file], {file}
-        while pending:
-            for name in _INCLUDE.findall(self._text_of(pending.pop())):
-                folders = (*self._given, *around, *file.parents)
-                folder = next((each for each in folders if (each / name).is_file()), None)
-                folder = folder or self._root_among_files(name)
-                if folder and (part := (folder / name).resolve()) not in seen:
-                    around.append(folder)
-                    seen.add(part)
-                    pending.append(part)
-        return list(dict.fromkeys([*self._given, *around, *filter(None, [self._installed])]))
-
-    def _root_among_files(self, name: str) -> Path | None:
-        """The folder from which an include's path leads to one of the files being imported."""
-        steps = Path(name).parts
-        found = [file for file in self.files if file.parts[-len(steps) :] == steps]
-        return found[0].parents[len(steps) - 1] if len(found) == 1 else None
-
-    def _parts_of(self, file: Path) -> set[Path]:
-        names = _INCLUDE.findall(self._text_of(file))
-        return {folder / name for folder in (*self._given, *file.parents) for name in names}
+    def _pass_over(self, file: Path) -> bool:
+        """A file that never includes ODS, such as one of passes, can't define an op."""
+        files, _, is_resolved = self._includes.reach(file)
+        has_ods = any(each.name == "OpBase.td" for each in files)
+        if has_ods or not (files and is_resolved) or file in self._named:
+            return False
+        self._covered |= {file, *files}
+        return True
 
     def _dump(self, file: Path) -> Dump | str:
         try:
-            return dump_records(self._program, file, self._includes_for(file))
+            return dump_records(self._program, file, self._includes.reach(file).folders)
         except Failed as failure:
             return str(failure)
 
+    def _distil(self, file: Path, dump: Dump) -> str | None:
+        """Returns why it couldn't, if so."""
+        try:
+            self._add(file, dump)
+        except (LookupError, TypeError) as error:
+            return f"its records differ from those of the MLIR releases that we know ({error!r})"
+        self._covered.update(dump.files)
+        return None
+
     def _add(self, file: Path, dump: Dump) -> None:
         """Ops of other projects come along with their includes, and are left out."""
-        self._covered.update(dump.files)
         records = Records(dump.records)
         located = [(op, self._locate(op, dump.files)) for op in records.of_class("Op")]
         own = {records.dialect_of(op) for op, at in located if at is None or self._is_own(at[0])}
@@ -134,17 +128,19 @@ class Importer:
             for op, at in located
             if records.dialect_of(op) in own and not self._collection.has(op_name(records, op))
         ]
-        includes = self._includes_for(file) if new else []
+        includes = self._includes.reach(file).folders
         sources = [(op, at and (self._relative(at[0], includes), at[1])) for op, at in new]
         self._collection.add(records, sources)
         for op, at in new:
             dialect = records[op["opDialect"]]
             classes = op["!superclasses"][op["!superclasses"].index("Op") + 1 :]
-            self._markers[dialect["name"]].update([dialect["!name"], *classes[:1]])
             entry = self._collection.dialects[dialect["name"]]
             if at and self._installed and at[0].is_relative_to(self._installed):
                 entry["release"] = self._release
             home = self._locate(dialect, dump.files)
+            self._markers[dialect["name"]].update(
+                [dialect["!name"], *classes[:1], *(home or ())[:1]]
+            )
             is_extension = at and home and not at[0].is_relative_to(home[0].parent)
             if is_extension or dialect.get("isExtensible"):
                 entry["complete"] = False
@@ -159,7 +155,10 @@ class Importer:
         name, _, line = record["!locs"][-1].rpartition(":")
         alike = [file for file in files if file.name == Path(name).name]
         if len(alike) > 1:
-            lines = (self._text_of(file).split("\n")[int(line) - 1 : int(line)] for file in alike)
+            lines = (
+                self._includes.text_of(file).split("\n")[int(line) - 1 : int(line)]
+                for file in alike
+            )
             alike = [
                 f for f, at in zip(alike, lines, strict=True) if record["!name"] in "".join(at)
             ] or alike
@@ -176,12 +175,10 @@ class Importer:
     def _note_missed_ops(self) -> None:
         """A dialect is incomplete if a file nearby that wasn't imported may define ops of it."""
         nearby = {*self.files, *(each for file in self._named for each in file.parent.glob("*.td"))}
-        for file in (each for each in nearby if each.resolve() not in self._covered):
-            try:
-                words = set(re.findall(r"[:<]\s*(\w+)", self._text_of(file)))
-                own = set(re.findall(r"\b(?:def|class)\s+(\w+)", self._text_of(file)))
-            except OSError:
-                continue
+        for file in {each.resolve() for each in nearby} - self._covered:
+            text = self._includes.text_of(file)
+            used = set(_USED.findall(text)) - set(_DEFINED.findall(text))
+            reached = self._includes.reach(file).files if _OP_DEFINITION.search(text) else set()
             for dialect, markers in self._markers.items():
-                if markers & (words - own):
+                if markers & (used | reached):
                     self._collection.dialects[dialect]["complete"] = False

@@ -87,4 +87,7 @@ def _explain(errors: str) -> str:
             )
         return f"can't find the included file '{missing[1]}'; {cure}"
     lines = errors.strip().splitlines()
-    return next((line for line in lines if "error:" in line), "".join(lines[:1]))
+    first = next((line for line in lines if "error:" in line), "".join(lines[:1]))
+    if re.search(r"/mlir/IR/\w+\.td:", first):
+        return f"{first}; the tool may be older than MLIR's files, so name a newer with --tblgen"
+    return first

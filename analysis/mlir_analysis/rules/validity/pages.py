@@ -71,7 +71,8 @@ PAGES = {
         ```
 
         Correct the type, or convert the value. Types that hold another dialect's text can be
-        spelt in several ways, so they are never reported as different.
+        spelt in several ways, so they are reported as different only where no spelling could
+        make them equal.
         """,
     "invalid-op": """
         An op breaks one of its constraints.
@@ -86,9 +87,10 @@ PAGES = {
         The message names the constraint. Until it is met, the op is treated as opaque.
         """,
     "unknown-op": """
-        No release of a modelled dialect has an op of this name.
+        No release of a modelled dialect, and no imported dialect, has an op of this name.
 
-        Ops of other dialects are never reported: they are read as opaque.
+        Ops of other dialects are never reported: they are read as opaque. Where an import may
+        lack some of a dialect's ops, only a name one letter from a known one is reported.
 
         ```mlir
         func.func @twice(%x: i32) -> i32 {
