@@ -51,6 +51,7 @@ VALID = [
     }""",
 ]  # fmt: skip
 NEWER = [
+    function("%x = util.unfoldable_constant @f : (f32) -> ()"),
     "util.func @f(%n: index) -> index, index {\n  util.return %n, %n : index, index\n}\n",
     "func.func @f() {\n  call @f() <no_inline> : () -> ()\n  return\n}\n",
     """func.func @f(%v: vector<2xf32>, %x: f32, %i: index) {

@@ -4,11 +4,19 @@ from dataclasses import replace
 
 from mlir_analysis.assembly import kinds
 from mlir_analysis.assembly.declaration import Signature
+from mlir_analysis.assembly.parser import Parser
 from mlir_analysis.dialects.iree.syntax import define_host_op
 from mlir_analysis.errors import Unmodelled
 from mlir_analysis.ir.attributes import type_of
+from mlir_analysis.ir.base import Attribute
 from mlir_analysis.ir.bufferization import READS, Bufferization, ignores
 from mlir_analysis.ir.types import F32, Type
+
+
+def _parse_value(p: Parser) -> Attribute:
+    if p.word.startswith("@"):  # A symbol, whose type follows it.
+        raise Unmodelled
+    return p.attribute()
 
 
 def _type_of_value(signature: Signature) -> Type:
@@ -27,7 +35,7 @@ for _name, _summary, _is_typed in (
         _name,
         _summary,
         results="result",
-        attrs={"value": kinds.ANY},
+        attrs={"value": replace(kinds.ANY, parse=_parse_value)},
         types={} if _is_typed else {"result": _type_of_value},
         bufferization=Bufferization(role=ignores, external=True),
         format="@attrs $value" + " -> type($result)" * _is_typed,
