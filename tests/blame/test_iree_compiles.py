@@ -185,3 +185,14 @@ def test_a_good_compile_gets_no_warning_and_keeps_its_output(tmp_path):
     done = analyzer("blame", "--", *iree_compile(source))
     assert done == (0, "iree-compile succeeded; no warning lasts.\n", "")
     assert source.with_suffix(".vmfb").stat().st_size > 1000
+
+
+def test_a_buffer_is_followed_out_of_the_function_that_it_was_inlined_into(tmp_path):
+    call = "func.func @main(%x: tensor<9000xi32>) -> tensor<1xi32> {\n  %r = call @median(%x) : (tensor<9000xi32>) -> tensor<1xi32>\n  return %r : tensor<1xi32>\n}\n"
+    text = call + SORT.replace("func.func", "func.func private")
+    (source := tmp_path / "a.mlir").write_text(
+        text.replace("i32", "bf16").replace("cmpi slt", "cmpf olt").replace("9000", "19000")
+    )
+    (blame,) = explain_command(invocation(source), Options()).blames
+    assert (blame.code, blame.cause) == ("stack-limit", None)
+    assert blame.source.line in (line_of(text, "%room ="), line_of(text, "%sorted ="))

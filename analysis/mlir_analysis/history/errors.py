@@ -14,7 +14,7 @@ _MAX_MESSAGE_LINES = 8
 _WORDS = (b"error: ", b"LLVM ERROR: ", b"Assertion `", b"UNREACHABLE executed", b"Stack dump:")
 _USUAL_PREFIX = re.compile(r"(?m)^(?:\d{4}-\d\d-\d\dT\S+ )?(?:\d+: )?")
 _PLACE = r"(?P<file>[^\s\"%/][^\"\n]*?|/[^/\"\n][^\"\n]*?):(?P<line>\d+)(?::(?P<column>\d+))?"
-_ERROR = re.compile(rf"(?:{_PLACE}: |loc\(.*?\): )?error: (?P<message>.*)")
+_ERROR = re.compile(rf"(?:{_PLACE}: |loc\(.*?\): )?error: (?:<unknown>[:0]*: )?(?P<message>.*)")
 _CRASH = re.compile(
     r"LLVM ERROR: .*|\S+: .*Assertion `.*failed\.|UNREACHABLE executed.*|Stack dump:"
 )

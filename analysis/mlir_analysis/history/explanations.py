@@ -95,6 +95,7 @@ _LIMITS = (
 # The rules that may explain other errors, if they have a finding in the function that failed.
 _RULES_BY_MESSAGE = {
     "unbounded stack allocations": _ALLOCA_RULES,
+    "stack allocation size overflows": _ALLOCA_RULES,
     "need to be hoisted to the entry block": _ALLOCA_RULES,
     "is not equivalent to the corresponding iter bbArg": ("yield-not-in-place",),
     "op was not bufferized": ("not-bufferizable",),
@@ -113,6 +114,7 @@ class Explainer:
         blame.last, blame.gone, blame.cured_by = failure.dump, None, None
         blame.function = (function and function.part.name) or blame.function
         blame.source = blame.source or (error.position if error else None)
+        blame.source = blame.source or position_of(function.location if function else None)
         if failure.dump is not None:
             blame.data["failed_pass"] = failure.dump.header.pass_name
         if error is not None:
@@ -199,11 +201,12 @@ class Explainer:
     def _unbounded(self, function: Version, error: CompilerError) -> Blame | None:
         """The compiler found no bound, and our rules can't tell whether there is one."""
         snapshot = Snapshot(function, self.settings)
-        dynamic = [b for b in _stack_buffers(snapshot, error) if b and not b.type.is_static]
+        buffers = filter(None, _stack_buffers(snapshot, error))
+        dynamic = [each for each in buffers if each.elements is None or not each.type.is_static]
         buffer = min(dynamic, key=lambda b: not _is_at(snapshot, b.op, error), default=None)
         if buffer is None:
             return None
-        message = f"the compiler finds no upper bound for the stack buffer `{buffer.type}`"
+        message = f"the compiler finds no useful upper bound for the stack buffer `{buffer.type}`"
         blame = Blame("unbounded-alloca", Severity.ERROR, message, shares=[buffer.share()])
         blame_size(blame, buffer, self.history, self.settings)
         blame.source = blame.shares[0].source or blame.source

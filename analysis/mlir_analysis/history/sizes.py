@@ -54,7 +54,8 @@ def sight(snapshot: Snapshot, value: Value) -> Sighting | None:
     if value.op is None or not isinstance(type_, ShapedType) or not type_.ranked:
         return None
     if type_.is_static:
-        return Sighting(snapshot, value.op, value, type_, prod(type_.shape))
+        is_real = all(size < _NOMINAL_ELEMENTS for size in type_.shape)
+        return Sighting(snapshot, value.op, value, type_, prod(type_.shape) if is_real else None)
     elements = None if snapshot.has_cycle else snapshot.bounds.max_elements(value)
     is_bounded = elements is not None and elements < _NOMINAL_ELEMENTS
     return Sighting(snapshot, value.op, value, type_, elements if is_bounded else None)
@@ -77,11 +78,16 @@ def blame_size(
         if index == 0:
             break
         earlier = Snapshot(versions[index - 1], settings)
-        same = _same_buffer(buffer, earlier, excess)
+        is_foreign = _locations(buffer) and _locations(buffer).isdisjoint(
+            map(earlier.place, earlier.ops)
+        )
+        same = _in_a_callee(buffer, earlier, settings) if is_foreign else None
+        same = same or _same_buffer(buffer, earlier, excess)
+        if same is None and not _locations(buffer):
+            same = _in_a_callee(buffer, earlier, settings)
         if same is None:
-            same = _before_inlining(buffer, earlier, settings)
-            if same is None:
-                break
+            break
+        if same.snapshot is not earlier:
             versions = history.lineage(same.snapshot.version)
             index = len(versions)
         if same.bytes and buffer.bytes:
@@ -93,7 +99,7 @@ def blame_size(
     if index == 0:
         module = history.before_birth(version.symbol)
         blame.cause = pass_between(module.dump, version.dump) if module else None
-    elif earlier is not None and _is_in_frontend_op(buffer, earlier):
+    elif earlier is not None and _was_given(buffer, earlier):
         blame.cause, blame.first = None, versions[0].dump
     elif earlier is not None:
         blame.cause = pass_between(earlier.version.dump, version.dump)
@@ -158,10 +164,8 @@ def _same_buffer(buffer: Sighting, earlier: Snapshot, excess: float) -> Sighting
     return max(grown, key=lambda other: other.bytes or 0, default=None)
 
 
-def _before_inlining(buffer: Sighting, caller: Snapshot, settings: Settings) -> Sighting | None:
-    """The buffer in a function that was called before the pass, if the caller lacked it."""
-    if not caller.callees or _locations(buffer) & set(map(caller.place, caller.ops)):
-        return None
+def _in_a_callee(buffer: Sighting, caller: Snapshot, settings: Settings) -> Sighting | None:
+    """The buffer before it was inlined."""
     found = (_same_buffer(buffer, Snapshot(callee, settings), 1.0) for callee in caller.callees)
     return next(filter(None, found), None)
 
@@ -178,7 +182,13 @@ def _relatives(buffer: Sighting, earlier: Snapshot) -> Iterator[Sighting]:
     """The values that the buffer may come from, the likeliest first: those made at its location,
     or, if none there has its element type, those made anywhere."""
     values = [value for op in earlier.ops for value in op.results if _may_become(value, buffer)]
-    values.sort(key=lambda value: (_is_view(value), value.shaped.shape != buffer.type.shape))
+    values.sort(
+        key=lambda v: (
+            _is_view(v),
+            v.shaped.shape != buffer.type.shape,
+            not (v.op and _allocates(v.op)),
+        )
+    )
     places = _locations(buffer)
     located = [v for v in values if v.op and earlier.place(v.op) in places] if places else []
     if not any(value.type.element is buffer.type.element for value in located):
@@ -240,8 +250,11 @@ def _may_become(value: Value, buffer: Sighting) -> bool:
     return isinstance(value.type, TensorType) and (takes_views or not _is_view(value))
 
 
-def _is_in_frontend_op(buffer: Sighting, earlier: Snapshot) -> bool:
-    """Whether the op at its location states the same shape in a frontend's own tensor type."""
+def _was_given(buffer: Sighting, earlier: Snapshot) -> bool:
+    """Whether it was an argument, or the op at its location had its shape in a frontend's type."""
+    blocks = (block for region in earlier.function.regions for block in region.blocks[:1])
+    if not _allocates(buffer.op) and any(a.type is buffer.type for b in blocks for a in b.args):
+        return True
     sizes = ",".join("?" if size == DYNAMIC else str(size) for size in buffer.type.shape)
     places = _locations(buffer)
     return any(

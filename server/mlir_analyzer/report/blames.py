@@ -154,7 +154,8 @@ class BlameText:
         title = paint(f"{blame.severity}[{blame.code}]", "bold", COLOURS[blame.severity])
         rows = [f"{title}: {printable(blame.message)}", *self._places(blame), *self._shares(blame)]
         rows += [self._cause(blame), *self._quoted(blame.before, "-", "red")]
-        rows += ["    becomes"] * bool(blame.before) + self._quoted(blame.after, "+", "green")
+        if blame.cause or not (blame.source and self._outcome.command):
+            rows += ["    becomes"] * bool(blame.before) + self._quoted(blame.after, "+", "green")
         rows += self._ending(blame)
         rows += (row for cure in blame.cures if with_cures for row in self._cure(cure))
         return "\n".join(filter(None, rows)) + "\n"

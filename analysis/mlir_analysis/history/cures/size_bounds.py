@@ -7,7 +7,7 @@ from math import prod
 
 from mlir_analysis.bounds.analysis import element_bytes
 from mlir_analysis.findings import TextEdit
-from mlir_analysis.history.blame import Blame
+from mlir_analysis.history.blame import Blame, Share
 from mlir_analysis.history.cures.changes import Change, Ladder, Source
 from mlir_analysis.ir.core import Value
 from mlir_analysis.ir.interfaces import size_of
@@ -16,6 +16,7 @@ from mlir_analysis.ir.views import DimOf, Size
 from mlir_analysis.reader.spans import op_span, value_span
 
 _MAX_STEPS = 64
+_LEAST_LOOSE_SIZE = 1024  # A static size from here on may be a bound that was hoisted, and no tile.
 _GREATEST_BOUND = 24  # As a power of two.
 # How each is titled, and written for a size and its bound. A promise changes no result.
 _FORMS = (
@@ -26,28 +27,27 @@ _FORMS = (
 
 def bound_ladders(blame: Blame, source: Source) -> Iterator[Ladder]:
     """The greatest power of two that fits. The user must check that the size stays below it."""
-    size, limit = (
-        blame.data.get("bytes"),
-        blame.data.get("limit", source.settings.device.stack_bytes),
+    limit = blame.data.get("limit", source.settings.device.stack_bytes)
+    op = (
+        source.op_at(blame.shares[0].source) if blame.shares and _is_open(blame.shares[0]) else None
     )
-    if not blame.shares or not isinstance(limit, int):
+    if op is None or not isinstance(limit, int):
         return
-    largest = blame.shares[0]
-    if largest.type.is_static and isinstance(size, int) and size < limit << 8:
-        return  # Its size is the tiling's. One far above the limit may be a loose bound's.
-    op = source.op_at(largest.source)
-    shaped = (
-        next((v for v in op.results if v.type.element is largest.type.element), None)
-        if op
-        else None
-    )
-    sizes = _dynamic_sizes(shaped) if shaped else []
-    if shaped is None or not sizes:
+    buffer = blame.shares[0].type
+    tensors = [
+        value for value in op.results if isinstance(value.type, ShapedType) and value.type.ranked
+    ]
+    shaped = min(tensors, key=lambda value: value.type.element is not buffer.element, default=None)
+    if shaped is None:
         return
-    static = prod(
-        n for n in (shaped.shaped if largest.type.is_static else largest.type).shape if n != DYNAMIC
-    )
-    unit = static * (element_bytes(largest.type.element) or 1)
+    # Tiling has fixed some dimensions, and those need no bound.
+    shape = buffer.shape if buffer.rank == shaped.shaped.rank else shaped.shaped.shape
+    dims = [dim for dim in shaped.shaped.dynamic_dims if not 0 <= shape[dim] < _LEAST_LOOSE_SIZE]
+    sizes = list(filter(None, (_size_value(shaped, dim) for dim in dims)))
+    if not sizes:
+        return
+    unit = prod(size for dim, size in enumerate(shape) if dim not in dims and size != DYNAMIC)
+    unit *= element_bytes(buffer.element) or 1
     bounds = [1 << bit for bit in reversed(range(_GREATEST_BOUND + 1))]
     bounds = [bound for bound in bounds if unit * bound ** len(sizes) <= limit] or [1]
     distinct = list(dict.fromkeys(sizes))
@@ -65,19 +65,17 @@ def bound_ladders(blame: Blame, source: Source) -> Iterator[Ladder]:
             yield Ladder(rungs)
 
 
-def _dynamic_sizes(shaped: Value) -> list[Value]:
-    """The values that give its dynamic dimensions, where the text has one."""
-    if not isinstance(shaped.type, ShapedType) or not shaped.type.ranked:
-        return []
-    found = []
-    for dim in shaped.type.dynamic_dims:
-        size: Size | None = DimOf(shaped, dim)
-        for _ in range(_MAX_STEPS):
-            if isinstance(size, DimOf):
-                size = size_of(*size)
-        if isinstance(size, Value) and size.type is INDEX and "#" not in size.name:
-            found.append(size)
-    return found
+def _is_open(share: Share) -> bool:
+    return any(not 0 <= size < _LEAST_LOOSE_SIZE for size in share.type.shape)
+
+
+def _size_value(shaped: Value, dim: int) -> Value | None:
+    """The value that gives a dynamic dimension, if the text has one."""
+    size: Size | None = DimOf(shaped, dim)
+    for _ in range(_MAX_STEPS):
+        if isinstance(size, DimOf):
+            size = size_of(*size)
+    return size if isinstance(size, Value) and size.type is INDEX and "#" not in size.name else None
 
 
 def _bounded(source: Source, size: Value, form: str, bound: int) -> list[TextEdit]:
