@@ -1,6 +1,9 @@
+from benchmarks.in_process import InProcess
 from mlir_analysis.history.log import Log
 from mlir_analyzer.cli import blame
-from tests.blame.helpers import analyzer, log, steps_of
+from mlir_analyzer.lsp import large_logs
+from tests.blame.helpers import STATED, TAIL, analyzer, log, steps_of
+from tests.lsp.stepping import INITIALIZE, commanding, hovering, opening, sent
 from tests.support import run_tool
 
 
@@ -65,7 +68,7 @@ def test_the_change_in_allocations_copies_and_bytes(tmp_path):
     assert [" ".join(row.split()) for row in done.out.splitlines()] == [
         "module",
         "CSE no change",
-        "OneShotBufferizePass +1 allocation, +1 copy, +32 B of other memory, +32 B copied",
+        "OneShotBufferizePass +1 allocation, +1 copy, +32 B of heap, +32 B copied",
     ]
 
 
@@ -100,3 +103,27 @@ def test_a_pass_may_rename_the_op_that_it_runs_on():
     before, after = (f"module @{name} {{\n}}\n" for name in ("a.b", "a_b"))
     (step,) = steps_of(log(("Sanitize", before), when="Before") + log(("Sanitize", after)))
     assert (step.before(), step.after()) == (before, after)
+
+
+def test_the_editor_lists_a_large_log_and_analyses_one_dump_when_asked(monkeypatch):
+    monkeypatch.setattr(large_logs, "MAX_PARSED_LOG", 100)
+    editor = InProcess()
+    editor.queue(INITIALIZE, opening(log(("Tile", STATED), ("Peel", TAIL))))
+    (published,) = sent(editor.finish(), "textDocument/publishDiagnostics")
+    assert [each["code"] for each in published["diagnostics"]] == ["large-log"]
+
+    def ask(name, **argument):
+        return editor.ask("workspace/executeCommand", commanding(name, **argument)["params"])[
+            "result"
+        ]
+
+    steps = ask("showPipeline", step=1)["steps"]
+    assert [
+        (s["name"], s["changed"], s["allocations"], s["range"]["start"]["line"]) for s in steps
+    ] == [
+        ("After Tile", None, None, 0),
+        ("After Peel", True, 1, STATED.count("\n") + 2),
+    ]
+    assert "affine.min" in ask("showIR", step=1)["before"]
+    assert editor.ask("textDocument/hover", hovering(0)["params"])["result"] is None
+    editor.close()

@@ -16,7 +16,7 @@ from mlir_analysis.engine.unit import Unit
 from mlir_analysis.errors import UserError
 from mlir_analysis.findings import Finding, Related, Span
 from mlir_analysis.ide.functions import functions_with_bodies
-from mlir_analysis.ide.log_view import log_view
+from mlir_analysis.ide.log_view import LogView, log_view
 from mlir_analysis.ide.verdicts import unless_broken
 from mlir_analysis.ide.words import words_in
 from mlir_analysis.ir.core import Op
@@ -134,10 +134,14 @@ def log_stages(document: Document) -> list[Stage]:
     ]
 
 
+def sides_in(log: LogView, index: int) -> Sides:
+    step = log.steps[index]
+    return Sides(step.dump.title, step.before() or "", step.after())
+
+
 def sides_of(document: Document, only: Unit | None, index: int) -> Sides:
     if dumps_of(document):
-        step = log_view(document).steps[index]
-        return Sides(step.dump.title, step.before() or "", step.after())
+        return sides_in(log_view(document), index)
     if only is not None and only.has_code() and only.pipeline() is None:
         raise UserError("the passes leave this function alone, since it has errors")
     before, after = (ir_after(document, only, count) for count in (index, index + 1))

@@ -21,6 +21,7 @@ from mlir_analyzer.lsp.compiling import passes
 from mlir_analyzer.lsp.display import show_text
 from mlir_analyzer.lsp.documents import OpenDocument
 from mlir_analyzer.lsp.features import Features
+from mlir_analyzer.lsp.large_logs import Listing, listing
 from mlir_analyzer.lsp.server import Server
 
 features = Features()
@@ -38,7 +39,8 @@ async def execute_command(server: Server, params: types.ExecuteCommandParams) ->
 @features.command(command_names.LIST_FUNCTIONS)
 def list_functions(server: Server, params: types.ExecuteCommandParams) -> results.Functions:
     document = Arguments(server, params).document
-    units = [] if stages.dumps_of(document.analysis) else functions_with_bodies(document.analysis)
+    is_log = document.is_large_log or stages.dumps_of(document.analysis)
+    units = [] if is_log else functions_with_bodies(document.analysis)
     ops = [unit.function for unit in units]
     found = [
         results.Function(symbol_name(op) or "", str(op.attrs.get("function_type", "")), range_)
@@ -57,14 +59,20 @@ def check_pipeline(server: Server, params: types.ExecuteCommandParams) -> dict[s
 
 
 @features.command(command_names.SHOW_PIPELINE)
-def show_pipeline(server: Server, params: types.ExecuteCommandParams) -> results.Pipeline:
+def show_pipeline(server: Server, params: types.ExecuteCommandParams) -> results.Pipeline | Listing:
     arguments = Arguments(server, params)
     if arguments.get("compiled", False, bool):
         pipeline = passes.compiled_pipeline(arguments.document)
         if not server.client_shows_results:
             show_text(server, "compile.passes.txt", passes.describe(pipeline))
         return pipeline
-    document, analysis = arguments.document, arguments.document.analysis
+    document = arguments.document
+    if view := document.large_log:
+        if not server.client_shows_results:
+            rows = (f"// {step.dump.title} (line {step.dump.line + 1})\n" for step in view.steps)
+            show_text(server, "document.pipeline.mlir", "".join(rows))
+        return listing(view, document.positions, document.version, arguments.get("step", None, int))
+    analysis = document.analysis
     start, unit = None, None
     if stages.dumps_of(analysis):
         found = stages.log_stages(analysis)
@@ -125,13 +133,17 @@ def _describe(
 @features.command(command_names.SHOW_IR)
 def show_ir(server: Server, params: types.ExecuteCommandParams) -> results.Sides:
     arguments = Arguments(server, params)
-    analysis, side = arguments.document.analysis, arguments.get("side", "after", str)
+    side = arguments.get("side", "after", str)
     if side not in ("before", "after"):
         raise JsonRpcInvalidParams(f"'side' is 'before' or 'after', not {side!r}")
     step, occurrence = arguments.get("step", -1, int, str), arguments.get("occurrence", 0, int)
     if arguments.get("compiled", False, bool):
         unit, sides = None, passes.compiled_sides(arguments.document, step, occurrence)
+    elif view := arguments.document.large_log:
+        names = [each.dump.title for each in view.steps]
+        unit, sides = None, stages.sides_in(view, stages.find_step(names, step, occurrence))
     else:
+        analysis = arguments.document.analysis
         index = stages.find_step(stages.step_names(analysis), step, occurrence)
         unit = None if stages.dumps_of(analysis) else arguments.function()
         sides = stages.sides_of(analysis, unit, index)

@@ -15,11 +15,13 @@ from mlir_analysis.engine.document import Document
 from mlir_analysis.engine.placed import Placed
 from mlir_analysis.errors import UserError, describe_fault
 from mlir_analysis.findings import Finding, Span, TextEdit
+from mlir_analysis.ide.log_view import LogView
 from mlir_analysis.reader.source import difference
 from mlir_analysis.settings import Severity
 from mlir_analysis.syntax.lines import LineIndex
 from mlir_analyzer.lsp.compiling.compilation import Compilation
 from mlir_analyzer.lsp.diagnostics import DiagnosticCache
+from mlir_analyzer.lsp.large_logs import NOTICE, NotParsed, is_large_log
 from mlir_analyzer.lsp.opening import first_findings
 from mlir_analyzer.lsp.options import Setup
 from mlir_analyzer.lsp.positions import Positions
@@ -77,6 +79,7 @@ class OpenDocument:
         self.compilation: Compilation | None = None  # The last Compile and explain.
         self.stop_compiling = threading.Event()  # Setting this stops the one that is running.
         self._analysis: Document | None = None
+        self._log_view: LogView | None = None
         self._fault = ""
         self._read(_with_plain_line_ends(text))
 
@@ -84,8 +87,15 @@ class OpenDocument:
     def analysis(self) -> Document:
         self.finish_reading()
         if self._analysis is None:
-            raise UserError(self._fault)
+            raise NotParsed if self.is_large_log else UserError(self._fault)
         return self._analysis
+
+    @property
+    def large_log(self) -> LogView | None:
+        """In place of the analysis, for a log that is too large to parse whole."""
+        if self.is_large_log and self._log_view is None:
+            self._log_view = LogView(self.positions.lines, self.setup.settings)
+        return self._log_view
 
     @property
     def is_read(self) -> bool:
@@ -144,12 +154,14 @@ class OpenDocument:
         """Adopt new settings, and say whether they differ from the old."""
         if setup == self.setup:
             return False
-        self.setup, self.is_final = setup, False
+        self.setup, self.is_final, self._log_view = setup, False, None
         if self._analysis is not None:
             self._analysis.configure(setup.settings)
         return True
 
     def findings(self, settled: bool) -> list[Placed]:
+        if self.is_large_log:
+            return [Placed(NOTICE)]
         try:
             if self._analysis is not None:
                 if self.has_unread_sections and not settled:
@@ -187,9 +199,11 @@ class OpenDocument:
 
     def _read(self, text: str, lazily: bool = True) -> None:
         """Read the text afresh. Even if the analysis fails, it stays equal to the editor's."""
-        self._analysis = None
+        self._analysis = self._log_view = None
+        self.is_large_log = is_large_log(text)
         try:
-            self._analysis = Document(text, self.setup.settings, lazily)
+            if not self.is_large_log:
+                self._analysis = Document(text, self.setup.settings, lazily)
         except Exception as fault:
             logger.exception("could not read %s", self.uri)
             self._fault = describe_fault(fault)

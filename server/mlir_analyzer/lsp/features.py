@@ -11,6 +11,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any, TypeVar
 
+from mlir_analyzer.lsp.large_logs import NotParsed
 from mlir_analyzer.lsp.scheduler import Pace
 from mlir_analyzer.lsp.server import Server, as_rpc_error
 
@@ -79,6 +80,8 @@ def _answering(server: Server, handler: Handler, pace: Pace) -> Callable[[Any], 
                 return await handler(server, params)
             return await server.analyse(partial(handler, server, params), pace, _uri_in(params))
         except Exception as fault:
+            if isinstance(fault, NotParsed) and not hasattr(params, "command"):
+                return None
             raise as_rpc_error(fault) from None
 
     return answer

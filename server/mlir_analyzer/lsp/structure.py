@@ -56,7 +56,7 @@ async def workspace_symbols(
 
     def search() -> list[types.SymbolInformation]:
         found = []
-        for document in server.documents.values():
+        for document in (each for each in server.documents.values() if not each.is_large_log):
             wanted = (e for e in flatten(outline(document.analysis)) if matches(query, e[0].name))
             nearest = sorted(wanted, key=lambda each: query not in each[0].name)
             found += flat_symbols(document.uri, document.positions, nearest[:_MAX_OPEN_SYMBOLS])

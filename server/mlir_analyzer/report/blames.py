@@ -23,7 +23,7 @@ _WIDTH = 140
 _LISTED_SHARES = 6
 _DIFF_ROWS = 24
 _FIGURES = ("allocations", "copies", "stackBytes", "heapBytes", "copiedBytes")
-_CHANGES = ("allocation", "copy", "of stack", "of other memory", "copied")
+_COUNTS = {"allocations": "allocation", "copies": "copy"}
 
 
 def _position_json(position: Position | None) -> dict[str, object] | None:
@@ -77,8 +77,8 @@ def step_json(step: Step, outcome: Outcome, analysed: bool) -> dict[str, object]
         "op": step.scope if analysed else None,
         "changed": step.changed if analysed else None,
         "failed": step.failed,
-        **dict(zip(_FIGURES, totals or [None] * len(_FIGURES), strict=False)),
-        "change": change and dict(zip(_FIGURES, change, strict=False)),
+        **(_figures(totals) if totals else dict.fromkeys(_FIGURES)),
+        "change": change,
         "range": range_of(step.dump.line) if is_log else None,
         "culprit": next((blame.cause for blame in step.blames if blame.cause), None),
         "stops": [],
@@ -95,28 +95,38 @@ def step_json(step: Step, outcome: Outcome, analysed: bool) -> dict[str, object]
     }
 
 
-def _change(step: Step) -> list[int | None] | None:
+def _figures(totals: Totals) -> dict[str, int | None]:
+    figures = dict(zip(_FIGURES, totals[:5], strict=True))
+    return figures | {f"{space}Bytes": size for space, size in totals.other_spaces}
+
+
+def _both_figures(before: Totals, after: Totals) -> dict[str, tuple[int | None, int | None]]:
+    old, new = _figures(before), _figures(after)
+    return {name: (old.get(name, 0), new.get(name, 0)) for name in old | new}
+
+
+def _change(step: Step) -> dict[str, int | None] | None:
     before, after = step.totals_before(), step.totals()
     if before is None or after is None:
         return None
-    pairs = zip(before[:5], after[:5], strict=True)
-    return [
-        0 if old == new else None if old is None or new is None else new - old for old, new in pairs
-    ]
+    return {
+        name: 0 if old == new else None if old is None or new is None else new - old
+        for name, (old, new) in _both_figures(before, after).items()
+    }
 
 
 def _describe_change(before: Totals, after: Totals) -> str:
     words = []
-    for index, (noun, old, new) in enumerate(zip(_CHANGES, before[:5], after[:5], strict=False)):
+    for name, (old, new) in _both_figures(before, after).items():
+        what = "copied" if name == "copiedBytes" else f"of {name.removesuffix('Bytes')}"
         if old == new:
             continue
         if old is None or new is None:
-            words.append(f"{show_bytes(old, short=True)} -> {show_bytes(new, short=True)} {noun}")
-        elif index < 2:
-            several = "copies" * (noun == "copy")
-            words.append("+-"[new < old] + counted(abs(new - old), noun, several))
+            words.append(f"{show_bytes(old, short=True)} -> {show_bytes(new, short=True)} {what}")
+        elif name in _COUNTS:
+            words.append("+-"[new < old] + counted(abs(new - old), _COUNTS[name], name))
         else:
-            words.append(f"{'+-'[new < old]}{show_bytes(abs(new - old), short=True)} {noun}")
+            words.append(f"{'+-'[new < old]}{show_bytes(abs(new - old), short=True)} {what}")
     return ", ".join(words)
 
 
