@@ -7,7 +7,9 @@ from mlir_analysis.rules.catalog import all_rules
 from tests.support import ROOT, cli, lint
 
 
-@pytest.mark.parametrize("name", sorted(all_rules().keys() - {"compiler-error", "internal-error"}))
+@pytest.mark.parametrize(
+    "name", sorted(all_rules().keys() - {"compiler-error", "internal-error", "result-changed"})
+)
 def test_a_pages_example_shows_its_rule(name):
     example = re.search(r"```mlir\n(.*?)```", all_rules()[name].page, re.DOTALL)[1]
     assert name in {finding.code for finding in lint(example)}

@@ -41,6 +41,10 @@ class Observed(Code):
         """The accesses inside don't race with other atomic ones."""
         return nullcontext()
 
+    def poisoned(self, value: Val, condition: Int = True) -> Val:
+        """The value, which the program must not depend on where the condition holds."""
+        return value
+
     def decide(self, condition: Int) -> None:
         """Control flow depends on this value."""
 

@@ -100,6 +100,7 @@ class Options:
     checks: bool = True  # Of bounds, shapes, divisions and assertions.
     memory_limit: int = 4 << 30  # Bytes that the program may hold at once.
     sanitize: bool = False
+    follows_poison: bool = False  # The sanitizer also treats overflows and the like as unwritten.
 
 
 class Global(NamedTuple):

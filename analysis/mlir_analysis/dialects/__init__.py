@@ -10,6 +10,7 @@ IREE_DIALECTS = ("flow", "hal", "iree_codegen", "iree_linalg_ext", "iree_tensor_
 
 for _name in CORE_DIALECTS:
     register_dialect([_name], f"{__name__}.{_name}")
-register_dialect(IREE_DIALECTS, f"{__name__}.iree")
+register_dialect([*IREE_DIALECTS, "check"], f"{__name__}.iree")
 register_dialect(["gpu"], f"{__name__}.gpu")
+register_dialect(["ub"], f"{__name__}.ub")
 register_dialect(["triton_gpu", "ttg"], f"{__name__}.triton")

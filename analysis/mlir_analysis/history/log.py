@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING
@@ -45,6 +46,7 @@ class Log:
 
     def __init__(self, data: bytes | mmap, files: Sequence[tuple[int, str]] = ()) -> None:
         self.data = data
+        self._keeps_constants = False
         self.dumps: list[Dump] = []
         headers = list(self._headers())
         ends = [start for start, *_ in headers[1:]] + [len(data)]
@@ -98,7 +100,15 @@ class Log:
     def text(self, dump: Dump) -> str:
         """What follows the header: the IR, and whatever else was printed before the next one."""
         text = self.decode(dump.start, dump.end, dump.prefix)
+        if self._keeps_constants:
+            return text
         return _LONG_CONSTANT.sub("dense_resource<__elided__>", text)
+
+    def with_constants(self) -> Log:
+        """The same dumps, whose text keeps the long constants that only running them needs."""
+        whole = copy(self)
+        whole._keeps_constants = True
+        return whole
 
     def dump_before(self, offset: int) -> Dump | None:
         index = bisect_right(self.dumps, offset, key=lambda dump: dump.start)

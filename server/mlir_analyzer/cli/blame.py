@@ -22,11 +22,13 @@ from mlir_analysis.history.tracking import History
 from mlir_analysis.settings import Target
 from mlir_analysis.wording import counted
 from mlir_analyzer.cli import common
+from mlir_analyzer.cli.comparison import add_comparison_flags, comparison_of
 from mlir_analyzer.cli.progress import ProgressLine
 from mlir_analyzer.cli.terminal import Palette, complain, printable
 from mlir_analyzer.compiler import driver, logs
 from mlir_analyzer.compiler.driver import Options, Outcome
 from mlir_analyzer.compiler.invocation import Invocation
+from mlir_analyzer.compiler.results import add_changed_results
 from mlir_analyzer.compiler.run_lines import explain_run_lines
 from mlir_analyzer.report.blames import BlameText, blame_json, step_json, step_rows
 
@@ -44,6 +46,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     flag("--all", action="store_true", help="add the findings that a later pass cures")
     flag("--save-log", metavar="FILE", help="keep the dumps that were read")
     add_timeout_flag(parser)
+    add_comparison_flags(parser, "also run the dumps, and find the pass that changes a result")
     flag(
         "--max-compiles",
         type=int,
@@ -79,19 +82,24 @@ def invocation_of(words: list[str]) -> Invocation:
 
 def execute(args: argparse.Namespace) -> int:
     _check(args)
+    asked = comparison_of(args)
     # Collecting once for each dump frees its IR without searching it while it is built.
     gc.disable()
     with ProgressLine() as progress:
         outcomes = _outcomes(args, progress)
+        options = Options(timeout=args.timeout, progress=progress.show)
+        gc.enable()
+        compared = [add_changed_results(each, options, asked) for each in outcomes] if asked else []
     if args.save_log:
         with open(args.save_log, "wb") as file:
             file.writelines(chunk for outcome in outcomes for chunk in logs.chunks(outcome.log))
-    gc.enable()
     (_print_steps if args.steps else _print_findings)(args, outcomes)
     for note in (note for outcome in outcomes for note in outcome.notes):
         complain(note, "note")
     if any(outcome.succeeded is False or outcome.has_warnings for outcome in outcomes):
         return 1
+    if asked and not any(compared):
+        return 2
     return 2 if any(each.succeeded is None and each.history.unread for each in outcomes) else 0
 
 

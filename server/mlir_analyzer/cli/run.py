@@ -25,7 +25,7 @@ from mlir_analyzer.runner.launch import run_job
 _DEFAULTS = Job("")
 
 
-def _seconds(text: str) -> float:
+def seconds(text: str) -> float:
     try:
         if 0 <= float(text) < math.inf:
             return float(text)
@@ -47,23 +47,14 @@ def _bytes(text: str) -> int:
     return min(int(match[1]) << 10 * " KMG".index(match[2].upper() or " "), 1 << 60)
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
+def add_input_flags(parser: argparse._ActionsContainer) -> None:
     add = parser.add_argument
-    add("file", metavar="FILE", help="or - for standard input")
-    add("--entry", metavar="NAME", help="the function to run (main, or the only public one)")
     add(
         "--input",
         action="append",
         default=[],
         metavar="VALUE",
         help="the next argument: 4x4xf32=1, '2xi32=1 2', 4x9xf32=random, 7 or @a.npy",
-    )
-    add(
-        "--output",
-        action="append",
-        default=[],
-        metavar="WHERE",
-        help="for the next result: @r.npy, - to print it, or '' to drop it",
     )
     add("--seed", type=_natural, default=0, metavar="N", help="for random arguments (0)")
     add(
@@ -72,6 +63,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
         default=_DEFAULTS.dynamic_size,
         metavar="N",
         help="the size of each ? in a random argument (%(default)s)",
+    )
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", metavar="FILE", help="or - for standard input")
+    add("--entry", metavar="NAME", help="the function to run (main, or the only public one)")
+    add_input_flags(parser)
+    add(
+        "--output",
+        action="append",
+        default=[],
+        metavar="WHERE",
+        help="for the next result: @r.npy, - to print it, or '' to drop it",
     )
     add_analysis_flags(parser)
     add("--stats", action="store_true", help="show times, allocations and copies")
@@ -87,7 +92,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--no-checks", action="store_true", help="leave out bounds, division and assertion checks")
     add(
         "--timeout",
-        type=_seconds,
+        type=seconds,
         default=_DEFAULTS.timeout,
         metavar="SECONDS",
         help="for compiling and running; 0 for none (%(default)g)",

@@ -42,10 +42,15 @@ def dumps_to_folder(
 
 
 def trace_on_stderr(
-    space: Workspace, command: Invocation, plain: Compile, settings: Settings, *flags: str
+    space: Workspace,
+    command: Invocation,
+    plain: Compile,
+    settings: Settings,
+    *flags: str,
+    printing: tuple[str, ...] = PRINTING,
 ) -> Log:
     """Any tool can do this, and the errors stand among the dumps in their true order."""
-    flags = (*PRINTING, "--mlir-disable-threading", *(flags or EVERY_PASS))
+    flags = (*printing, "--mlir-disable-threading", *(flags or EVERY_PASS))
     stepped, copies = _with_stepped_scripts(space, command, settings)
     if copies:
         done = space.compile_aside(stepped, _TRACING, *flags)

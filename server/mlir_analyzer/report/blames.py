@@ -6,6 +6,7 @@ import itertools
 import shlex
 from collections.abc import Iterator
 from functools import cache
+from typing import cast
 
 from mlir_analysis.engine.memory import Totals
 from mlir_analysis.history.blame import Blame, Cure
@@ -163,6 +164,7 @@ class BlameText:
         paint = self._paint
         title = paint(f"{blame.severity}[{blame.code}]", "bold", COLOURS[blame.severity])
         rows = [f"{title}: {printable(blame.message)}", *self._places(blame), *self._shares(blame)]
+        rows += self._inputs(blame)
         rows += [self._cause(blame), *self._quoted(blame.before, "-", "red")]
         if blame.cause or not (blame.source and self._outcome.command):
             rows += ["    becomes"] * bool(blame.before) + self._quoted(blame.after, "+", "green")
@@ -210,6 +212,15 @@ class BlameText:
             yield printable(f"  {show_bytes(share.bytes):>18}  {share.type}{where}")
         if len(shares) > _LISTED_SHARES:
             yield f"  {'':>18}  and smaller ones"
+
+    def _inputs(self, blame: Blame) -> Iterator[str]:
+        """Those on which a result changes, and the passes that may have changed it."""
+        for number, spelled in enumerate(cast(list[str], blame.data.get("inputs", []))):
+            yield f"  argument {number} of @{printable(str(blame.data['entry']))}: {_cut(spelled)}"
+        if passes := cast(list[str], blame.data.get("passes")):
+            yield printable(
+                f"  the dumps between {', '.join(passes)} can't be run: {blame.data['reason']}"
+            )
 
     def _cause(self, blame: Blame) -> str:
         cause = blame.cause and self._paint(printable(blame.cause), "bold")

@@ -123,6 +123,9 @@ class Inspector:
 
     def _unwritten(self, tag: int, offset: int, use: str, subject: str = "a value") -> Trapped:
         made_at, read_at = self._offsets[tag & SITE_MASK], tag >> SITE_BITS
+        if not tag & SITE_MASK:
+            message = f"poison: this gives a value that is not defined, and the value {use}"
+            return Trapped(message, self._offsets[read_at], [(offset, f"it {use} here")])
         related = [(made_at, "the memory is allocated here")]
         if not read_at:
             return Trapped(

@@ -95,6 +95,8 @@ class _Source:
         if isinstance(self._element, FloatType):
             return encode(self._random.uniform(-1, 1, shape), self._element)
         low, high = (0, 2) if self._element is I1 else (1, 4 if self._element is INDEX else 10)
+        if self._job.signed_integers and self._element is not I1:
+            low, high = (0, 12) if self._element is INDEX else (-9, 10)
         return encode(self._random.integers(low, high, shape), self._element)
 
     def read(self, spec: str) -> Array:

@@ -57,13 +57,16 @@ def _load_helpers() -> None:
 
 
 class Executable:
-    def __init__(self, program: Program, argument_types: Sequence[Type]) -> None:
+    def __init__(
+        self, program: Program, argument_types: Sequence[Type], image: bytes = b""
+    ) -> None:
+        """`image` is the program's object code, if that is at hand."""
         self._program, self._types = program, argument_types
         self._runtime: Runtime | None = None
         self._inspector = Inspector(program.sites)
         self._fault: BaseException | None = None
         self._callback = _HostFunction(self._on_event)
-        image = object_code(program)
+        image = image or object_code(program)
         _load_helpers()
         builder = llvm.JITLibraryBuilder().add_object_img(image).add_current_process()
         builder.import_symbol(HOST, ctypes.cast(self._callback, ctypes.c_void_p).value)

@@ -19,6 +19,9 @@ class Job:
     keep_in: str | None = None  # A folder for a NumPy file of each result that is shown.
     seed: int = 0
     dynamic_size: int = 8  # The size of each `?` dimension of a random argument.
+    signed_integers: bool = False  # Random integers may be 0, and all but indices negative.
+    record_in: str | None = None  # A file for `observing.record_trials`, instead of one run.
+    most_trials: int | None = None
     checks: bool = True
     sanitize: bool = False
     check_fixes: bool = False
@@ -50,6 +53,7 @@ class Failure:
     line: int | None = None  # From 0, as is the column.
     column: int | None = None
     related: tuple[Remark, ...] = ()
+    unknown_op: str | None = None  # The name of the op that is refused, if no dialect has it.
 
 
 @dataclass(frozen=True)

@@ -68,7 +68,7 @@ class Runtime:
             self.clock_readings.append(next(self._replayed_clock, None) or time.time_ns())
             return self.clock_readings[-1]
         elif event.element is None:
-            self.printed.update(event.text.encode(errors="surrogateescape"))
+            self.on_text(event.text)
             self._write(event.text)
         elif action is Action.VERIFY:
             return _count_differences(_read(first, event.element), _read(second, event.element))
@@ -78,13 +78,19 @@ class Runtime:
             self._print(event, _read(first, event.element))
         return 0
 
+    def on_text(self, text: str) -> None:
+        self.printed.update(text.encode(errors="surrogateescape"))
+
+    def on_numbers(self, stored: Array, element: Type) -> None:
+        self.printed.update(comparable_bytes(stored, element))
+
     def _print(self, event: Event, view: View) -> None:
         if event.action is Action.PRINT_FLOPS:
             self._note(f"{float(view.stored) / 1e9:f} GFLOPS")
         elif event.action is Action.PRINT_SHAPE:
             self._write(f"{event.text}{show_layout(view)}\n")
         else:
-            self.printed.update(comparable_bytes(view.stored, view.element))
+            self.on_numbers(view.stored, view.element)
             if event.action is Action.PRINT_VALUE:
                 self._write(show_value(view) + event.text)
             else:

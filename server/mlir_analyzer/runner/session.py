@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,12 +16,14 @@ from mlir_analysis.codegen.program import CannotLower, Options, State, Trapped
 from mlir_analysis.engine.document import Document
 from mlir_analysis.engine.fixing import fix_document
 from mlir_analysis.errors import UserError
+from mlir_analysis.ir.registry import lookup
 from mlir_analysis.ir.types import MemRefType, Type
 from mlir_analysis.wording import counted
 from mlir_analyzer.runner.building import Build, build
 from mlir_analyzer.runner.inputs import make_arguments, scalar_of
 from mlir_analyzer.runner.jit import Executable
 from mlir_analyzer.runner.job import Failure, FailureKind, Job, Outcome, Remark, Stats
+from mlir_analyzer.runner.observing import record_trials
 from mlir_analyzer.runner.printing import show_array
 from mlir_analyzer.runner.runtime import Runtime, comparable_bytes
 
@@ -58,7 +61,13 @@ def execute(
     outcome, started = Outcome(), time.perf_counter()
     document = Document(job.text, job.settings)
     try:
-        _Session(job, outcome, write, on_progress).run(document, started)
+        if job.record_in is None:
+            _Session(job, outcome, write, on_progress).run(document, started)
+        else:
+            with open(job.record_in, "wb") as file:
+                record_trials(
+                    job, document, file, partial(_failure, FailureKind.TRAP, document=document)
+                )
     except (Trapped, UserError) as error:
         kind = FailureKind.TRAP if isinstance(error, Trapped) else FailureKind.REFUSED
         outcome.failure = _failure(kind, error, document)
@@ -70,7 +79,11 @@ def _failure(kind: FailureKind, error: Exception, document: Document) -> Failure
     line, column = (None, None) if offset is None else document.lines.position(offset)
     related = error.related if isinstance(error, Trapped) else ()
     remarks = tuple(Remark(*document.lines.position(at), text) for at, text in related)
-    return Failure(kind, str(error), line, column, remarks)
+    unknown = None
+    if isinstance(error, CannotLower) and offset is not None and "not valid" not in str(error):
+        name = document.source.statement_at(offset).name
+        unknown = name if "." in name and lookup(name) is None else None
+    return Failure(kind, str(error), line, column, remarks, unknown)
 
 
 class _Session:

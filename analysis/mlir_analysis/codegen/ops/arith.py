@@ -18,7 +18,7 @@ from mlir_analysis.codegen.lowering import (
     lowers,
 )
 from mlir_analysis.codegen.program import CannotLower
-from mlir_analysis.codegen.values import Val, element_of
+from mlir_analysis.codegen.values import Val, constant, element_of, lanes_of
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.types import BF16, IntegerType, Type
 
@@ -203,3 +203,8 @@ def _conversion_cast(code: Lowering, op: Op) -> Results:
 
 def _alike(a: Type, b: Type) -> bool:
     return a.with_element(element_of(a)) is b.with_element(element_of(b))
+
+
+@lowers("ub.poison")
+def _poison(code: Lowering, op: Op) -> Results:
+    return code.poisoned(constant(0, element_of(op.result.type), lanes_of(op.result.type)))

@@ -2,7 +2,7 @@
 
 A *site* numbers an op, from 1. A *tag* goes with each element in memory and each lane of a value.
 It is 0 for what is defined. Otherwise its low half is the site that allocated the unwritten
-memory, and its high half the site that first read it, if one has.
+memory, and its high half the site that first read it, if one has. Poison has only a high half.
 """
 
 from enum import IntEnum, auto

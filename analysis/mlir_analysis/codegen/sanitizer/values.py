@@ -14,8 +14,10 @@ from math import ceil
 from mlir_analysis.codegen.lanes import shuffle
 from mlir_analysis.codegen.lowering import LaneRule, Lowering, Symbols
 from mlir_analysis.codegen.module_builder import ModuleBuilder
+from mlir_analysis.codegen.numeric import freeze
 from mlir_analysis.codegen.program import CannotLower
-from mlir_analysis.codegen.sanitizer.records import SITE_MASK, Fault
+from mlir_analysis.codegen.sanitizer.poison import is_poison
+from mlir_analysis.codegen.sanitizer.records import SITE_BITS, SITE_MASK, Fault
 from mlir_analysis.codegen.sanitizer.support import report
 from mlir_analysis.codegen.values import POINTER, Int, Val, as_val, constant
 from mlir_analysis.ir.core import Op
@@ -174,7 +176,16 @@ class TaggedValues(Lowering):
         self._is_in_lane_rule = True  # Its branches are ours, not the program's.
         results = super().compute_lanes(rule, op, *operands)
         self._is_in_lane_rule = False
-        return results
+        if not self.module.options.follows_poison or not isinstance(results, Val):
+            return results
+        with self.unwatched():
+            condition = is_poison(self, op, results, *operands)
+        return results if condition is False else self.poisoned(results, condition)
+
+    def poisoned(self, value: Val, condition: Int = True) -> Val:
+        with self.unwatched():
+            tag = self.select(condition, self.site() << SITE_BITS, self.tag(value))
+            return self.tagged(freeze(self, value), tag)
 
     def decide(self, condition: Int) -> None:
         if self.op.regions or self.op.successors:
