@@ -78,6 +78,7 @@ class Settings:
     registry: Registry = BUILT_IN
     bufferization: BufferizationOptions | None = None  # If the file's RUN lines bufferize it.
     target_is_implied: bool = False  # By the RUN lines, and not chosen by the user.
+    deallocates: bool = False  # The file's RUN lines add the frees that it lacks.
     device: Device = field(default_factory=Device)  # What a target in the IR leaves open.
 
     def enables(self, rule: str) -> bool:

@@ -85,6 +85,7 @@ class Fields(TypedDict, total=False):
     frees_if: tuple[str, str] | None
     accessed: Callable[[Op], Access | None] | None
     view_of: str | None
+    view_span: Callable[[Op], Term | None] | None
     destinations: str
     extracts_from: str | None
     inserts: tuple[str, str] | None

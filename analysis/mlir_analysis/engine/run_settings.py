@@ -25,6 +25,7 @@ class RunSettings(NamedTuple):
     bufferization: BufferizationOptions | None = None
     is_test: bool = False  # Some RUN line gives the file to a tool.
     iree_flags: tuple[str, ...] = ()
+    deallocates: bool = False
 
     def apply_to(self, settings: Settings) -> Settings:
         """A target that the user chose wins over the RUN lines'."""
@@ -38,6 +39,7 @@ class RunSettings(NamedTuple):
             target_is_implied=is_implied,
             bufferization=bufferization,
             device=device,
+            deallocates=self.deallocates,
         )
 
 
@@ -53,9 +55,10 @@ def settings_of(commands: list[Command]) -> RunSettings:
         if program.search(command.words[0])
     }
     target = targets.pop() if len(targets) == 1 else Target.ANY
-    words = (word for command in commands for word in command.words)
+    words = [word for command in commands for word in command.words]
     iree_flags = tuple(word for word in words if word.startswith("-") and "iree-" in word)
-    return RunSettings(target, _bufferization(commands), bool(commands), iree_flags)
+    deallocates = any("buffer-deallocation" in word for word in words)
+    return RunSettings(target, _bufferization(commands), bool(commands), iree_flags, deallocates)
 
 
 def _bufferization(commands: list[Command]) -> BufferizationOptions | None:

@@ -103,6 +103,8 @@ class OpDef:
     frees_if: tuple[str, str] | None = None
     accessed: Callable[[Op], Access | None] | None = None  # None where a mask decides, say.
     view_of: str | None = None  # The operand whose memory its first result shares.
+    # For a view that ignores its source's shape: how many elements of that storage it spans.
+    view_span: Callable[[Op], Term | None] | None = None
     destinations: str = ""  # The operand groups that its tensor results are tied to, in order.
     extracts_from: str | None = None  # With `offsets`, `sizes` and `strides` operands.
     inserts: tuple[str, str] | None = None  # The inserted operand and its destination.

@@ -97,6 +97,13 @@ def multiply(a: Term, b: Term) -> Term:
     return linear(((a, b),)) if isinstance(b, int) else Apply("mul", (a, b))
 
 
+def product(terms: Iterable[Term]) -> Term:
+    found: Term = 1
+    for term in terms:
+        found = multiply(found, term)
+    return found
+
+
 def ceiling_divide(a: Term, b: Term) -> Term:
     return subtract(0, Apply("floordiv", (subtract(0, a), b)))
 

@@ -16,9 +16,10 @@ from mlir_analysis.errors import Invalid
 from mlir_analysis.ir.affine import AffineMap
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
-from mlir_analysis.ir.interfaces import mixed, slice_of
-from mlir_analysis.ir.types import DYNAMIC, MemRefType, show_size
-from mlir_analysis.ir.views import DimOf, Size
+from mlir_analysis.ir.interfaces import mix, mixed, slice_of
+from mlir_analysis.ir.terms import add, linear, multiply, operand_term, product
+from mlir_analysis.ir.types import DYNAMIC, MemRefType, bit_width, show_size
+from mlir_analysis.ir.views import DimOf, Size, Term
 
 _CAST = "$source @attrs : type($source) to type($dest)"
 
@@ -134,6 +135,12 @@ def _verify_reinterpret(op: Op) -> None:
             require(checks.sizes_agree(in_type, given), message, "type-mismatch")
 
 
+def _strided_span(op: Op) -> Term:
+    offsets, sizes, strides = (map(operand_term, part) for part in slice_of(op) or ((), (), ()))
+    reaches = (multiply(add(size, -1), stride) for size, stride in zip(sizes, strides, strict=True))
+    return linear(((term, 1) for term in (*offsets, *reaches)), 1)
+
+
 define(
     "memref.reinterpret_cast",
     "A view of a buffer's storage with a new offset, sizes and strides, ignoring the old ones.",
@@ -146,6 +153,7 @@ define(
     traits=Trait.PURE,
     verify=_verify_reinterpret,
     view_of="source",
+    view_span=_strided_span,
     result_sizes=lambda op, _: mixed(op, "sizes"),
 )
 
@@ -264,6 +272,15 @@ def _verify_view(op: Op) -> None:
     checks.require_dynamic_sizes(op, "sizes")
 
 
+def _bytes_spanned(op: Op) -> Term | None:
+    type_ = op.result.shaped
+    bits = bit_width(type_.element)
+    if not bits or bits % 8:
+        return None
+    sizes = map(operand_term, mix(type_.shape, op.group("sizes")))
+    return add(operand_term(op.operand("byte_shift")), product([*sizes, bits // 8]))
+
+
 define(
     "memref.view",
     "A view of a flat buffer of bytes, from a byte offset, as any contiguous memref.",
@@ -273,6 +290,7 @@ define(
     traits=Trait.PURE,
     verify=_verify_view,
     view_of="source",
+    view_span=_bytes_spanned,
     result_sizes=checks.sized_by("sizes"),
 )
 
