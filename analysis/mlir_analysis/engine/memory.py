@@ -77,7 +77,7 @@ class FunctionMemory(NamedTuple):
     unseen: list[Op]  # The ops that may allocate without our knowing.
 
 
-class _Item(NamedTuple):
+class Item(NamedTuple):
     op: Op
     space: str
     max_bytes: int | None
@@ -107,9 +107,9 @@ def _has_ops(unit: Unit) -> bool:
 
 def function_memory(unit: Unit) -> FunctionMemory:
     document = unit.document
-    final, copies, incomplete = _after_pipeline(unit)
+    final, copies, incomplete = after_pipeline(unit)
     device = device_of(unit.function, document.settings, unit)
-    items = list(_items(final, document.settings.target, device, unit.alias))
+    items = list(items_of(final, document.settings.target, device, unit.alias))
     by_source: dict[Op, list[Copy]] = defaultdict(list)
     for copy in copies:
         by_source[copy.op.source].append(copy)
@@ -117,15 +117,17 @@ def function_memory(unit: Unit) -> FunctionMemory:
     found.sort(key=lambda buffer: buffer.line)
     line = document.lines.line_of(unit.function.start) + 1
     unseen = unseen_ops(unit.function)
-    return FunctionMemory(_name(unit.function), line, found, _total(items), incomplete, unseen)
+    return FunctionMemory(
+        function_name(unit.function), line, found, _total(items), incomplete, unseen
+    )
 
 
 def totals(function: Op, target: Target = Target.ANY) -> Totals:
     """For a function at any stage. Copies appear only once it has been bufferized."""
-    return _total(list(_items(function, target, Device(), lambda name: None)))
+    return _total(list(items_of(function, target, Device(), lambda name: None)))
 
 
-def _after_pipeline(unit: Unit) -> tuple[Op, list[Copy], str | None]:
+def after_pipeline(unit: Unit) -> tuple[Op, list[Copy], str | None]:
     pipeline = unit.pipeline()
     if not unit.has_code():
         return unit.function, [], None
@@ -144,25 +146,25 @@ def _after_pipeline(unit: Unit) -> tuple[Op, list[Copy], str | None]:
     return final, copies, skips[0].reason if skips else None
 
 
-def _items(
+def items_of(
     function: Op, target: Target, device: Device, alias: Callable[[str], str | None]
-) -> Iterator[_Item]:
+) -> Iterator[Item]:
     bounds, placement = Bounds(), Placement(function, target, device)
     for op in placement.ops:
         if op.has(Trait.COPIES) and not op.definition.destinations:
             sizes = [bounds.max_bytes(value, op) for value in op.operands]
-            yield _Item(op, "", min((size for size in sizes if size is not None), default=None))
+            yield Item(op, "", min((size for size in sizes if size is not None), default=None))
         elif op.definition.reserves:
             space, size = op.definition.reserves(op, alias)
             doubt = Doubt("its type or layout is not known", True) if size is None else None
-            yield _Item(op, space, size, 1, doubt)
+            yield Item(op, space, size, 1, doubt)
         elif op.has(_ALLOCATIONS) and not op.has(Trait.IMPORTED) and len(op.results) == 1:
             checkpoint()
             if not allocates_tensor(op) or survives(op, target):
                 yield _allocation(op, placement, bounds)
 
 
-def _allocation(op: Op, placement: Placement, bounds: Bounds) -> _Item:
+def _allocation(op: Op, placement: Placement, bounds: Bounds) -> Item:
     gave_up = bounds.gave_up
     size = bounds.max_bytes(op.result)
     doubt = doubt_about(op.result, op, bounds, size is not None, bounds.gave_up > gave_up)
@@ -171,7 +173,7 @@ def _allocation(op: Op, placement: Placement, bounds: Bounds) -> _Item:
     if doubt is None and (uncounted := [t for t in trips if t.most is None and not t.is_reached]):
         doubt = Doubt(f"the trips of the {show(uncounted[0].loop)} can't be counted", True)
     instances = None if None in counts else prod(count or 0 for count in counts)
-    return _Item(op, _space(op, placement), size, instances, doubt)
+    return Item(op, _space(op, placement), size, instances, doubt)
 
 
 def _space(op: Op, placement: Placement) -> str:
@@ -186,7 +188,7 @@ def _space(op: Op, placement: Placement) -> str:
     return GPU if is_undecided else HEAP
 
 
-def _total(items: list[_Item]) -> Totals:
+def _total(items: list[Item]) -> Totals:
     sums = _sums((item.space, item.total_bytes) for item in items)
     copies = sum(not item.space for item in items)
     stack, heap, copied = (sums.pop(space, 0) for space in (STACK, HEAP, ""))
@@ -210,17 +212,17 @@ def _sums(sizes: Iterable[tuple[str, int | None]]) -> dict[str, int | None]:
     return dict(sorted(sums.items()))
 
 
-def _name(op: Op) -> str:
+def function_name(op: Op) -> str:
     return (symbol_name(op) or "") if op.has(Trait.FUNCTION) else ""
 
 
-def _describe(unit: Unit, item: _Item, copies: list[Copy]) -> Buffer:
+def _describe(unit: Unit, item: Item, copies: list[Copy]) -> Buffer:
     op, source = item.op, item.op.source
     is_copy = not item.space
     is_asked_for = source.has(_ALLOCATIONS) or source.definition.reserves is not None
     kind = Kind.COPY if is_copy else Kind.ALLOCATION if is_asked_for else Kind.ADDED
     return Buffer(
-        _name(unit.function),
+        function_name(unit.function),
         unit.document.lines.line_of(source.start) + 1,
         source.name,
         item.space,

@@ -9,9 +9,6 @@ from typing import NamedTuple
 
 from mlir_analysis.wording import show_bytes
 
-# What each unknown of a formula counts as, where sizes have to be drawn or ranked.
-SAMPLE_SIZE = 1024
-
 
 class Location(NamedTuple):
     line: int  # Counted from 1, as the column is.
@@ -20,7 +17,7 @@ class Location(NamedTuple):
 
 
 class Amount(NamedTuple):
-    """A number of bytes. With a formula, `bytes` is only its value at `SAMPLE_SIZE`."""
+    """A number of bytes. With a formula, `bytes` is only its value at a sample size."""
 
     bytes: int
     formula: str | None = None

@@ -3,6 +3,7 @@
 examples:
   mlir-analyzer memory kernel.mlir
   mlir-analyzer memory kernel.mlir --pipeline 'tile{sizes=4,4},peel' --format json
+  mlir-analyzer memory kernel.mlir --peak --plot lifetimes.svg
 """
 
 import argparse
@@ -10,10 +11,15 @@ import json
 import sys
 from collections.abc import Iterator
 
+from mlir_analysis.engine.document import Document
 from mlir_analysis.engine.memory import Buffer, FunctionMemory, Totals, functions
 from mlir_analysis.engine.memory_gaps import describe_unseen
+from mlir_analysis.engine.peak import timelines
+from mlir_analysis.errors import UserError
 from mlir_analyzer.cli.common import add_analysis_flags, open_document, require_valid
-from mlir_analyzer.cli.terminal import Palette, complain, plural, printable
+from mlir_analyzer.cli.peaks import show_peaks
+from mlir_analyzer.cli.terminal import Palette, aligned, complain, plural, printable
+from mlir_analyzer.files import TextFile
 
 _COLUMNS = ("line", "op", "space", "max bytes", "type", "cause")
 _NUMBER_COLUMNS = (0, 3)
@@ -24,10 +30,27 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_analysis_flags(parser)
     parser.add_argument("--stack-limit", type=int, metavar="BYTES", help="for promote-to-stack")
     parser.add_argument("--format", choices=["text", "json"], default="text")
+    parser.add_argument(
+        "--peak", action="store_true", help="show the most bytes that are held at once, and where"
+    )
+    parser.add_argument(
+        "--plot", metavar="FILE.svg", help="draw each buffer's lifetime; implies --peak"
+    )
 
 
 def execute(args: argparse.Namespace) -> int:
+    if args.plot is not None and not args.plot.lower().endswith(".svg"):
+        raise UserError(f"--plot writes SVG, so its file must end in .svg, not '{args.plot}'")
     file, document = open_document(args)
+    if args.peak or args.plot:
+        show_peaks(timelines(document), args)
+    else:
+        _list_buffers(file, document, args)
+    require_valid(file, document)  # The figures are still of use, but they may be incomplete.
+    return 0
+
+
+def _list_buffers(file: TextFile, document: Document, args: argparse.Namespace) -> None:
     report = functions(document)
     for function in report:
         for line, note in _gaps(function):
@@ -40,8 +63,6 @@ def execute(args: argparse.Namespace) -> int:
         has_gaps = any(any(_gaps(function)) for function in report)
         nothing = "no buffers found, but not everything was judged" if has_gaps else "no buffers"
         print("\n\n".join(tables) or nothing, flush=True)
-    require_valid(file, document)  # The list is still of use, but it may be incomplete.
-    return 0
 
 
 def _gaps(function: FunctionMemory) -> Iterator[tuple[int, str]]:
@@ -73,14 +94,7 @@ def _table(function: FunctionMemory, paint: Palette) -> str:
         (str(b.line), b.op, b.space or "(copy)", _amount(b), b.type, _cause(b))
         for b in function.buffers
     ]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    header, *lines = (
-        "  ".join(
-            printable(cell).rjust(width) if i in _NUMBER_COLUMNS else printable(cell).ljust(width)
-            for i, (cell, width) in enumerate(zip(row, widths, strict=True))
-        ).rstrip()
-        for row in rows
-    )
+    header, *lines = aligned(rows, _NUMBER_COLUMNS)
     title = f"{paint(printable(_title(function)), 'bold')}: {_summary(function.totals)}"
     title += ", and what unknown ops allocate" * bool(function.unseen)
     return "\n  ".join([title, paint(header, "dim"), *lines])

@@ -7,7 +7,7 @@ import os
 import re
 import stat
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from typing import BinaryIO, TextIO, cast
 
@@ -125,6 +125,18 @@ class Palette:
             return text
         codes = ";".join(str(_CODES[style]) for style in styles)
         return f"{self._escape}[{codes}m{text}{self._escape}[0m"
+
+
+def aligned(rows: Sequence[Sequence[str]], numbers: Sequence[int]) -> list[str]:
+    """The lines of a table. The columns at the positions in `numbers` are set to the right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [
+        "  ".join(
+            printable(cell).rjust(width) if i in numbers else printable(cell).ljust(width)
+            for i, (cell, width) in enumerate(zip(row, widths, strict=True))
+        ).rstrip()
+        for row in rows
+    ]
 
 
 def complain(message: str, label: str = "error") -> None:

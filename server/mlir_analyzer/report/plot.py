@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from itertools import groupby
 from xml.etree.ElementTree import Element, SubElement, tostring
 
+from mlir_analysis.bounds.polynomials import SAMPLE_SIZE
 from mlir_analysis.engine.timeline import (
-    SAMPLE_SIZE,
     HeldBuffer,
     Location,
     Timeline,
@@ -178,10 +178,10 @@ class _Panel:
             _text(self.group, x + 18, self.y, label, opacity=0.75)
         notes = list(self.timeline.notes)
         if any(buffer.size.formula for buffer in self.timeline.buffers):
-            notes.append(f"The curve takes each unknown of a formula to be {SAMPLE_SIZE:,}.")
+            notes.append(f"the curve takes each unknown of a formula to be {SAMPLE_SIZE:,}")
         for note in notes:
             self.y += 18
-            _text(self.group, _MARGIN, self.y, note, opacity=0.75)
+            _text(self.group, _MARGIN, self.y, f"Note: {note}", opacity=0.75)
 
 
 def _byte_step(most: int) -> int:
