@@ -19,7 +19,7 @@ from workloads import one_function
 from mlir_analyzer import processes
 
 COMPILE = 'mlir-opt-19 "$1" --one-shot-bufferize=bufferize-function-boundaries -o /dev/null'
-ERROR = "op was not bufferized"
+ERROR = "see current operation: .*tensor.concat"
 CULPRIT = """\
   %pair = arith.constant dense<[3, 4]> : tensor<2xi16>
   %both = tensor.concat dim(0) %pair, %pair : (tensor<2xi16>, tensor<2xi16>) -> tensor<4xi16>

@@ -40,6 +40,7 @@ def test_an_error_is_kept_and_no_other_file_is_touched(folder, capsys):
     small = (folder / "out.mlir").read_text()
     assert "not bufferized" in run_tool("mlir-opt-19", BUFFERIZE, text=small).stderr
     assert "not bufferized" in capsys.readouterr().out and small.count("\n") == 4
+    assert "tensor.concat" in small
     assert (folder / "in.mlir").read_text() == text
     assert sorted(os.listdir(folder)) == ["in.mlir", "out.mlir"]
 
@@ -48,6 +49,14 @@ def test_another_error_is_not_taken_for_the_first(folder):
     script = "grep -q @f3 in.mlir && echo error: size 12 >&2 || echo error: other >&2; exit 1"
     assert reduce("sh", "-c", script) == 0
     assert (folder / "out.mlir").read_text() == "func.func private @f3()\n"
+
+
+def test_the_same_message_about_another_op_is_another_error(folder):
+    (folder / "in.mlir").write_text(
+        CULPRIT.replace("tensor<2xi8>", "tensor<?xi8>").replace("4x", "?x")
+    )
+    assert reduce(real_tool("mlir-opt-19"), "in.mlir", BUFFERIZE) == 0
+    assert "tensor.concat" in (folder / "out.mlir").read_text()
 
 
 def test_another_crash_is_not_taken_for_the_first(folder):

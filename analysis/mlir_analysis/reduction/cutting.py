@@ -11,7 +11,7 @@ from mlir_analysis.findings import Span, TextEdit, apply_edits
 from mlir_analysis.ide.values import base_name, result_group
 from mlir_analysis.ir.core import Block, Op, Region, Value
 from mlir_analysis.ir.definition import Trait
-from mlir_analysis.ir.types import INDEX, UNKNOWN, FloatType, IntegerType
+from mlir_analysis.ir.types import INDEX, UNKNOWN, FloatType, IntegerType, MemRefType, TensorType
 from mlir_analysis.reader.spans import op_span, operand_spans, value_span
 from mlir_analysis.reduction.program import Program, ends_block
 from mlir_analysis.reduction.signatures import Signature, Typed, signature_of
@@ -192,10 +192,14 @@ class _Mender:
         return next((each for each in earlier if each.type == value.type), None)
 
     def _stand_in(self, value: Value) -> str:
-        type_ = value.type
-        is_scalar = type_ is INDEX or isinstance(type_, IntegerType | FloatType)
-        if is_scalar and "arith." in self._program.text:
+        """The plainest op of a dialect that the file has, so that it causes no error of its own."""
+        type_, text = value.type, self._program.text
+        if (type_ is INDEX or isinstance(type_, IntegerType | FloatType)) and "arith." in text:
             return f"arith.constant {'1.0' if isinstance(type_, FloatType) else '1'} : {type_}"
+        if isinstance(type_, TensorType) and type_.is_static and "tensor." in text:
+            return f"tensor.empty() : {type_}"
+        if isinstance(type_, MemRefType) and type_.is_static and type_.layout is None:
+            return f"memref.alloc() : {type_}"
         return f"builtin.unrealized_conversion_cast to {type_}"
 
     def _open_signature(self, value: Value) -> Signature | None:

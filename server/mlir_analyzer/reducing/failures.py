@@ -18,6 +18,7 @@ _ABORTING = re.compile(
     r"|report_fatal_error|unreachable_internal"
 )
 _TELLING_FRAMES = 2
+_CURRENT_OP = re.compile(r'see current operation:\s*(?:%[^="]*= )?"?([\w$]+\.[\w$.]+)')
 _NUMBER = re.compile(r"0x[0-9a-fA-F]+|\d+")
 
 
@@ -52,6 +53,9 @@ def failure_of(done: Finished, path: Path, wanted: re.Pattern[str] | None) -> Fa
     last_line = done.error_text.strip().rpartition("\n")[2]
     said = errors[0].message if errors else f"{done.describe()}{f': {last_line}' * bool(last_line)}"
     said = said.replace(f"{path.parent}/", "")
+    # Many messages, such as "op was not bufferized", don't say which op they are about.
+    op = _CURRENT_OP.search(errors[0].details) if errors else None
+    said += f" ({op[1]})" if op and op[1] not in said else ""
     return Failure(said, f"{done.status} {_NUMBER.sub('N', said)}", place)
 
 
