@@ -58,16 +58,17 @@ class Estimates:
             return term.args[0], add(term.args[1], -1)
         return None
 
-    def ceilings(self, term: Term) -> list[Term]:
+    def ceilings(self, term: Term) -> Iterator[Term]:
         """Sums with no counter in them. In no iteration does the term exceed any of them."""
-        return list(islice(self._ceilings(self.flat(term), 0), _MAX_CEILINGS))
+        return islice(self._ceilings(self.flat(term), 0), _MAX_CEILINGS)
 
     def _ceilings(self, term: Term, depth: int) -> Iterator[Term]:
         factors, _ = summands(term)
         options: list[tuple[int, Term, list[Term]]] = []
         for part, factor in factors.items() if depth < _MAX_DEPTH else ():
             if isinstance(part, Apply) and part.kind == ("min" if factor > 0 else "max"):
-                options = [(0, part, list(part.args))]
+                # A constant is the least likely to cancel against the rest.
+                options = [(0, part, sorted(part.args, key=lambda arg: isinstance(arg, int)))]
                 break
             if isinstance(part, Value) and (ends := self.counter_range(part)):
                 nesting = sum(1 for _ in part.owner.ancestors()) if part.owner else 0

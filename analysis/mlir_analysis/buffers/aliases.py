@@ -59,6 +59,11 @@ def is_allocation(op: Op) -> bool:
     return is_new and len(op.results) == 1 and is_buffer(op.result)
 
 
+def is_parameter(value: Value) -> bool:
+    owner = value.owner if value.op is None else None
+    return owner is not None and owner.has(Trait.FUNCTION) and value.owner_block is owner.body
+
+
 def is_select(op: Op) -> bool:
     return op.definition.operation == "select"
 
@@ -229,6 +234,4 @@ def _is_fresh(value: Value) -> bool:
 
 
 def _predates_allocations(value: Value) -> bool:
-    owner = value.owner if value.op is None else None
-    is_argument = bool(owner and owner.has(Trait.FUNCTION) and owner.body is value.owner_block)
-    return is_argument or bool(value.made_with(Trait.GLOBAL))
+    return is_parameter(value) or value.made_with(Trait.GLOBAL) is not None

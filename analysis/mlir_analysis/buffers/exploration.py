@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 from mlir_analysis.bounds.evaluation import Evaluation, Formulas
-from mlir_analysis.buffers.aliases import Use, is_allocation, is_select
+from mlir_analysis.buffers.aliases import Use, is_allocation, is_parameter, is_select
 from mlir_analysis.buffers.skeleton import Action, Exit, Skeleton, Step, is_flag
 from mlir_analysis.buffers.states import Fault, FaultKind, Instance, Path, State, Status
 from mlir_analysis.cancellation import checkpoint
@@ -331,11 +331,6 @@ class Exploration:
                 made = None if returned is None else outcome.instances[returned]
                 path.add(result, _received(result, made, outcome.results.count(returned) > 1))
         return path
-
-
-def is_parameter(value: Value) -> bool:
-    owner = value.owner if value.op is None else None
-    return owner is not None and owner.has(Trait.FUNCTION) and value.owner_block is owner.body
 
 
 def _received(result: Value, made: Instance | None, has_twin: bool) -> Instance:

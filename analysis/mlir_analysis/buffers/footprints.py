@@ -9,7 +9,7 @@ from mlir_analysis.bounds.definitions import Definitions
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import as_structured, kept_dims, slice_of
-from mlir_analysis.ir.terms import add, multiply, operand_term
+from mlir_analysis.ir.terms import add, linear, multiply, operand_term
 from mlir_analysis.ir.types import MemRefType, TensorType
 from mlir_analysis.ir.views import Apply, DimOf, Slice, Term
 
@@ -26,6 +26,10 @@ class Run(NamedTuple):
 
     @property
     def last(self) -> Term:
+        if self.length == 1:
+            return self.start
+        if isinstance(self.stride, int):
+            return linear(((self.start, 1), (self.length, self.stride)), -self.stride)
         return add(self.start, multiply(add(self.length, -1), self.stride))
 
 
@@ -35,6 +39,10 @@ class Footprint(NamedTuple):
     runs: Sequence[Run]
     reads: bool
     writes: bool
+
+
+def is_ranked(value: Value) -> bool:
+    return isinstance(value.type, MemRefType | TensorType) and value.type.ranked
 
 
 def runs_of(window: Slice) -> list[Run]:
@@ -68,9 +76,7 @@ def footprints(op: Op, definitions: Definitions) -> list[Footprint]:
     return [
         Footprint(op, value, _whole(value, definitions), reads, writes)
         for value, reads, writes in wholes
-        if isinstance(value.type, MemRefType | TensorType)
-        and value.type.ranked
-        and (reads or writes)
+        if is_ranked(value) and (reads or writes)
     ]
 
 

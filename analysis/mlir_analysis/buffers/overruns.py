@@ -2,42 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import reduce
 from typing import NamedTuple
 
-from mlir_analysis.bounds.definitions import Definitions
 from mlir_analysis.bounds.estimates import Estimates, summands
 from mlir_analysis.bounds.intervals import Refined
-from mlir_analysis.buffers.aliases import is_allocation
+from mlir_analysis.buffers.claims import Claim, Claims
 from mlir_analysis.buffers.families import Family
-from mlir_analysis.buffers.footprints import Run, runs_of
 from mlir_analysis.buffers.function import Call, FunctionBuffers
 from mlir_analysis.buffers.paths import Paths
 from mlir_analysis.buffers.proofs import prove
-from mlir_analysis.ir.affine import Dim
-from mlir_analysis.ir.control import is_masked, is_uncounted_loop
-from mlir_analysis.ir.core import Op, Value
+from mlir_analysis.ir.control import is_uncounted_loop
+from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
-from mlir_analysis.ir.interfaces import as_structured, slice_of, underlying_buffer
-from mlir_analysis.ir.terms import add, from_affine, product, subtract, value_of
-from mlir_analysis.ir.types import MemRefType, ShapedType, TensorType
-from mlir_analysis.ir.views import Apply, DimOf, Structured, Term, Variable
+from mlir_analysis.ir.terms import linear, subtract, value_of
+from mlir_analysis.ir.types import ShapedType
+from mlir_analysis.ir.views import Apply, Term, Variable
 
 _MAX_CALL_DEPTH = 3
 _MAX_CALLEE_CLAIMS = 4000
-
-
-class Claim(NamedTuple):
-    """An op needs an index to lie from 0 to just short of a size."""
-
-    op: Op
-    base: Value
-    dim: int | None  # None counts the elements of the whole storage.
-    least: Term
-    greatest: Term
-    size: Term
-    only_if: Sequence[Term] = ()  # It holds only where each of these is positive.
 
 
 class Overrun(NamedTuple):
@@ -51,145 +35,34 @@ class Overrun(NamedTuple):
 
 def overruns(function: FunctionBuffers) -> Iterator[Overrun]:
     undecided: list[Claim] = []
+    claims = Claims(function)
     for op in function.ops:
-        claims = claims_of(op, function)
-        found = (_overrun(function, function.estimates, claim, ()) for claim in claims)
-        if claims and (first := next(filter(None, found), None)):
-            yield first
-        else:
-            undecided += claims
+        if own := claims.of(op):
+            found = (_overrun(function, claims, function.estimates, claim, ()) for claim in own)
+            if first := next(filter(None, found), None):
+                yield first
+            else:
+                undecided += own
     yield from _in_uncounted_loops(function, undecided)
     yield from _Callees(function).overruns(function.ops, ())
 
 
-# What ops claim
-
-
-def claims_of(op: Op, function: FunctionBuffers) -> list[Claim]:
-    definition = op.definition
-    if definition.accessed:
-        return _access_claims(op, function.formulas.definitions)
-    sliced = definition.extracts_from or (definition.inserts and definition.inserts[1])
-    if sliced and (window := slice_of(op)):
-        runs = runs_of(window)
-        counts = [run.length for run in runs]
-        return _claims(
-            op, op.operand(sliced), dict(enumerate(runs)), counts, function.formulas.definitions
-        )
-    if definition.view_span:
-        return _view_claims(op, function.formulas.definitions)
-    if not definition.structured and not definition.traits & Trait.COPIES:
-        return []
-    # With static shapes, the verifier has compared the sizes.
-    if not any(_is_ranked(v) and v.shaped.dynamic_dims for v in op.operands) or is_masked(op):
-        return []
-    definitions = function.formulas.definitions
-    if nest := as_structured(op):
-        return _structured_claims(op, nest, definitions)
-    source, target = op.operands[:2]
-    dims = range(source.shaped.rank if _is_ranked(source) else 0)
-    whole = {dim: Run(0, definitions.term(DimOf(source, dim))) for dim in dims}
-    return _claims(op, target, whole, [run.length for run in whole.values()], definitions)
-
-
-def _is_ranked(value: Value) -> bool:
-    return isinstance(value.type, MemRefType | TensorType) and value.type.ranked
-
-
-def _claims(
-    op: Op, base: Value, runs: Mapping[int, Run], only_if: Sequence[Term], definitions: Definitions
-) -> list[Claim]:
-    found = []
-    only_if = [term for term in only_if if not (isinstance(term, int) and term > 0)]
-    for dim, run in runs.items() if _is_ranked(base) else ():
-        is_backwards = isinstance(run.stride, int) and run.stride < 0
-        least, greatest = (run.last, run.start) if is_backwards else (run.start, run.last)
-        for size in _sizes(base, dim, definitions):
-            is_whole = least == 0 and run.stride == 1 and run.length == size
-            if not is_whole:
-                found.append(Claim(op, base, dim, least, greatest, size, only_if))
-    return found
-
-
-def _sizes(base: Value, dim: int, definitions: Definitions) -> list[Term]:
-    """The size, and the true one if a cast only asserts that."""
-    first = base
-    while (cast := first.made_with(Trait.CAST)) and isinstance(cast.operands[0].type, ShapedType):
-        first = cast.operands[0]
-    rank = base.shaped.rank
-    both = [base] if first is base or first.shaped.rank != rank else [base, first]
-    return list(dict.fromkeys(definitions.term(DimOf(each, dim)) for each in both if dim < rank))
-
-
-def _access_claims(op: Op, definitions: Definitions) -> list[Claim]:
-    access = op.definition.accessed(op) if op.definition.accessed else None
-    if access is None or is_masked(op):
-        return []
-    pairs = enumerate(zip(access.starts, access.counts, strict=True))
-    runs = {d: Run(definitions.term(s), n) for d, (s, n) in pairs if d not in access.clipped}
-    last = len(access.starts) - 1
-    if not (access.runs_on and last > 0 and access.counts[last] > 1):
-        return _claims(op, access.operand, runs, (), definitions)
-    # Running into the next row is allowed, so the last row alone can be overrun.
-    base, row = access.operand, runs[last]
-    sizes = (definitions.term(DimOf(base, dim)) for dim in range(last))
-    in_last_row = [add(subtract(runs[dim].last, size), 2) for dim, size in enumerate(sizes)]
-    plain = _claims(op, base, runs | {last: Run(row.start, 1)}, (), definitions)
-    return plain + _claims(op, base, {last: row}, in_last_row, definitions)
-
-
-def _structured_claims(op: Op, nest: Structured, definitions: Definitions) -> list[Claim]:
-    """Each loop runs over the first dimension that it indexes, and so may overrun the others."""
-    operands = list(zip(op.operands, nest.maps, strict=False))
-    trips: dict[int, Term] = {}
-    for operand, map_ in operands:
-        for dim, expr in enumerate(map_.results):
-            if isinstance(expr, Dim) and expr.position not in trips:
-                trips[expr.position] = definitions.term(DimOf(operand, dim))
-    if len(trips) != len(nest.iterators):
-        return []
-    counts, found = [trips[loop] for loop in sorted(trips)], []
-    for index, (operand, map_) in enumerate(operands):
-        if index >= len(nest.inputs) or nest.reads(index):
-            runs = {
-                dim: Run(0, counts[expr.position])
-                if isinstance(expr, Dim)
-                else Run(from_affine(expr, [add(count, -1) for count in counts], (), False), 1)
-                for dim, expr in enumerate(map_.results)
-            }
-            found += _claims(op, operand, runs, counts, definitions)
-    return found
-
-
-def _view_claims(op: Op, definitions: Definitions) -> list[Claim]:
-    """Only an allocation is known to have no more storage than its type shows."""
-    root = underlying_buffer(op.result)
-    span = op.definition.view_span(op) if op.definition.view_span else None
-    if span is None or root.op is None or not is_allocation(root.op) or not _is_ranked(root):
-        return []
-    assert isinstance(root.type, MemRefType)
-    if root.type.layout is not None or root.type.element is not op.operands[0].type.element:
-        return []
-    held, viewed = (
-        [definitions.term(DimOf(value, dim)) for dim in range(value.shaped.rank)]
-        for value in (root, op.result)
-    )
-    return [Claim(op, root, None, 0, add(span, -1), product(held), viewed)]
-
-
-# Whether they hold
-
-
-def _sides(claim: Claim) -> Iterator[tuple[Term, Term]]:
-    """Each index, with a term that is positive where that index is outside."""
-    yield claim.greatest, add(subtract(claim.greatest, claim.size), 1)
-    yield claim.least, subtract(0, claim.least)
+def _above(claim: Claim) -> Term:
+    """A term that is positive where the greatest index is too great."""
+    return linear(((claim.greatest, 1), (claim.size, -1)), 1)
 
 
 def _overrun(
-    function: FunctionBuffers, estimates: Estimates, claim: Claim, calls: Sequence[Call]
+    function: FunctionBuffers,
+    claims: Claims,
+    estimates: Estimates,
+    claim: Claim,
+    calls: Sequence[Call],
 ) -> Overrun | None:
-    for index, excess in _sides(claim):
+    sides, low = [(claim.greatest, _above(claim))], claims.ends(claim.least)[0]
+    if low is None or low < 0:
+        sides.append((claim.least, subtract(0, claim.least)))
+    for index, excess in sides:
         if _is_suspect(function, estimates, claim.op, excess) and function.may_ask():
             with function.ask(given=estimates.given) as question:
                 places = [*(call.op for call in calls), claim.op]
@@ -210,10 +83,14 @@ def _overrun(
 
 
 def _is_suspect(function: FunctionBuffers, estimates: Estimates, op: Op, excess: Term) -> bool:
+    ceilings = []
+    for ceiling in estimates.ceilings(excess):
+        if isinstance(ceiling, int) and ceiling <= 0:
+            return False
+        ceilings.append(ceiling)
     low, high = estimates.values.of(excess)
     if low > 0 or high <= 0:
         return low > 0
-    ceilings = estimates.ceilings(excess)
     if not any(map(estimates.can_stay_down, ceilings)):
         return True
     if any(estimates.values.of(ceiling)[1] <= 0 for ceiling in ceilings):
@@ -228,7 +105,7 @@ def _in_uncounted_loops(function: FunctionBuffers, claims: Sequence[Claim]) -> I
     """isl is not told how such a loop goes round, so it is run instead, for so many trips."""
     watched: dict[Op, list[Term]] = {}
     by_op: dict[Op, Claim] = {}
-    for claim in claims if any(_has_uncounted_loop(op) for op in function.ops) else ():
+    for claim in claims if claims and any(map(_has_uncounted_loop, function.ops)) else ():
         if claim.op not in by_op and (outside := _worth_watching(function, claim)):
             by_op[claim.op] = claim
             watched[claim.op] = [outside, claim.least, claim.greatest, claim.size]
@@ -267,7 +144,7 @@ def _worth_watching(function: FunctionBuffers, claim: Claim) -> Term | None:
     may_be_negative = -(2**31) < low < 0 or summands(estimates.flat(claim.least))[1] < 0
     if high < size[0] and not may_be_negative:
         return None
-    outside: Term = Apply("or", [Apply("le", (1, excess)) for _, excess in _sides(claim)])
+    outside: Term = Apply("or", [Apply("le", (1, _above(claim))), Apply("le", (claim.least, -1))])
     return reduce(lambda a, b: Apply("and", (a, Apply("le", (1, b)))), claim.only_if, outside)
 
 
@@ -276,7 +153,8 @@ class _Callees:
 
     def __init__(self, function: FunctionBuffers) -> None:
         self._function = function
-        self._claims: dict[Op, list[Claim]] = {}
+        self._claims = Claims(function, of_callee=True)
+        self._open: dict[Op, list[Claim]] = {}
         self._left = _MAX_CALLEE_CLAIMS
 
     def overruns(self, ops: Sequence[Op], outer: Sequence[Call]) -> Iterator[Overrun]:
@@ -290,7 +168,7 @@ class _Callees:
             self._left -= 1
             for claim in self._open_claims(call.callee) if self._left > 0 else ():
                 self._left -= 1
-                if found := _overrun(function, estimates, claim, chain):
+                if found := _overrun(function, self._claims, estimates, claim, chain):
                     yield found
                     break
             if len(chain) < _MAX_CALL_DEPTH and self._left > 0:
@@ -299,9 +177,11 @@ class _Callees:
     def _open_claims(self, callee: Op) -> list[Claim]:
         """Those that don't fail whatever the callee is given. Its own findings have the rest."""
         function = self._function
-        if callee not in self._claims:
-            claims = (claim for op in function.inside(callee) for claim in claims_of(op, function))
-            self._claims[callee] = [
-                claim for claim in claims if not _overrun(function, function.estimates, claim, ())
+        if callee not in self._open:
+            claims = (claim for op in function.inside(callee) for claim in self._claims.of(op))
+            self._open[callee] = [
+                claim
+                for claim in claims
+                if not _overrun(function, self._claims, function.estimates, claim, ())
             ]
-        return self._claims[callee]
+        return self._open[callee]

@@ -14,7 +14,7 @@ from mlir_analysis.ir.bufferization import is_tensor
 from mlir_analysis.ir.control import is_call, surely_runs
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
-from mlir_analysis.ir.interfaces import as_loop, constant_int
+from mlir_analysis.ir.interfaces import as_loop, as_structured, constant_int
 from mlir_analysis.ir.spaces import stated_space
 from mlir_analysis.ir.types import ShapedType, TensorType
 
@@ -46,6 +46,12 @@ def _is_undefined(op: Op) -> bool:
     is_copy = any(isinstance(operand.type, ShapedType) for operand in op.operands)
     is_storage = is_allocation(op) or (is_tensor(op.result) and not _is_sparse(op.result))
     return is_storage and not is_copy and 0 not in op.result.shaped.shape
+
+
+def _overwrites(op: Op, index: int) -> bool:
+    """By far the commonest use of an empty tensor."""
+    nest = as_structured(op)
+    return nest is not None and not nest.reads(index)
 
 
 def _is_sparse(value: Value) -> bool:
@@ -105,7 +111,8 @@ class _Search:
         pending: list[tuple[Value, Op | None]] = [(root, None)]
         seen, is_partly_written = {root}, False
         for value, loop in pending:
-            for op, index in sorted(value.uses(), key=lambda use: use[0].source.start):
+            uses = [use for use in value.uses() if not _overwrites(*use)]
+            for op, index in sorted(uses, key=lambda use: use[0].source.start):
                 if any(map(_is_sparse, op.operands)) or op.has(Trait.UNMODELLED):
                     continue
                 if loop is None or runs_in_every_trip(op, loop):

@@ -40,7 +40,7 @@ def check(ctx: Context, function: Op) -> None:
     for race in races(buffers):
         _report(ctx, race)
     for op in buffers.ops:
-        if op.definition.structured and op.regions:
+        if op.regions and op.definition.structured:
             _check_iterators(ctx, op)
 
 
@@ -68,6 +68,8 @@ def _check_iterators(ctx: Context, op: Op) -> None:
     assert nest is not None
     parallel = {loop for loop, kind in enumerate(nest.iterators) if kind == "parallel"}
     for index in range(len(nest.inputs), len(nest.maps)):
+        if len(nest.maps[index].results) >= len(parallel):
+            continue
         indexed = {loop for expr in nest.maps[index].results for loop in expr.dims()}
         for loop in sorted(parallel - indexed):
             buffers = ctx.shared(buffers_of)
