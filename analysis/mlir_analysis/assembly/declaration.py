@@ -84,6 +84,7 @@ class Fields(TypedDict, total=False):
     frees: tuple[str, ...]
     frees_if: tuple[str, str] | None
     accessed: Callable[[Op], Access | None] | None
+    combines: Callable[[Op], str] | None
     view_of: str | None
     view_span: Callable[[Op], Term | None] | None
     destinations: str

@@ -6,12 +6,18 @@ from collections.abc import Iterator, Mapping
 
 from mlir_analysis.bounds.definitions import Definitions
 from mlir_analysis.bounds.intervals import Intervals, hull, meet
+from mlir_analysis.ir.core import Value
 from mlir_analysis.ir.terms import Interval, subterms, value_of, variables
+from mlir_analysis.ir.types import I1
 from mlir_analysis.ir.views import Apply, Term, Variable
 
 _MAX_DEPTH = 32
 _MAX_REACHED = 200
 _OF_OTHER_TIMES = frozenset({"induction", "carried", "vary"})
+
+
+def is_flag(variable: Variable) -> bool:
+    return isinstance(variable, Value) and variable.type is I1
 
 
 class Formulas:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from mlir_analysis.buffers.aliases import Aliases, is_buffer, is_select
-from mlir_analysis.dialects.memref.atomics import ATOMIC_KINDS
 from mlir_analysis.ir.control import is_masked
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
@@ -15,6 +14,7 @@ from mlir_analysis.ir.types import TensorType
 _MAX_VALUES = 200
 # Code that packs small values sets some bits of an element, and leaves the others undefined.
 _BITWISE = ("andi", "ori")
+_OVERWRITES = ("assign", *_BITWISE)
 
 
 def reads_for_use(op: Op, index: int, aliases: Aliases) -> bool:
@@ -35,7 +35,7 @@ def reads_for_use(op: Op, index: int, aliases: Aliases) -> bool:
     if op.has(Trait.ATOMIC):
         if op.regions:
             return _matters(op.body.args[0], aliases, op)
-        return ATOMIC_KINDS[op.int_attr("kind")] not in ("assign", *_BITWISE)
+        return op.definition.combines is not None and op.definition.combines(op) not in _OVERWRITES
     if definition.accessed:
         access = definition.accessed(op)
         is_load = not (definition.writes or definition.destinations) and not is_masked(op)

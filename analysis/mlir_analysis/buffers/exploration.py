@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
-from mlir_analysis.bounds.evaluation import Evaluation, Formulas
+from mlir_analysis.bounds.evaluation import Evaluation, Formulas, is_flag
 from mlir_analysis.buffers.aliases import Use, is_allocation, is_parameter, is_select
-from mlir_analysis.buffers.skeleton import Action, Exit, Skeleton, Step, is_flag
+from mlir_analysis.buffers.skeleton import Action, Exit, Skeleton, Step
 from mlir_analysis.buffers.states import Fault, FaultKind, Instance, Path, State, Status
 from mlir_analysis.cancellation import checkpoint
 from mlir_analysis.ir.control import is_call

@@ -11,8 +11,6 @@ from mlir_analysis.bounds.intervals import Refined
 from mlir_analysis.buffers.claims import Claim, Claims
 from mlir_analysis.buffers.families import Family
 from mlir_analysis.buffers.function import Call, FunctionBuffers
-from mlir_analysis.buffers.paths import Paths
-from mlir_analysis.buffers.proofs import prove
 from mlir_analysis.ir.control import is_uncounted_loop
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
@@ -110,6 +108,9 @@ def _in_uncounted_loops(function: FunctionBuffers, claims: Sequence[Claim]) -> I
             by_op[claim.op] = claim
             watched[claim.op] = [outside, claim.least, claim.greatest, claim.size]
     if watched:
+        from mlir_analysis.buffers.paths import Paths
+        from mlir_analysis.buffers.proofs import prove
+
         paths = Paths(function)
         for proof in prove(paths, Family(), lambda fault: True, watched):
             least, greatest, size = proof.fault.numbers

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
+from mlir_analysis.bounds.evaluation import is_flag
 from mlir_analysis.buffers.aliases import MAX_CALL_DEPTH, is_buffer, origins
 from mlir_analysis.buffers.exploration import Exploration, Outcome
 from mlir_analysis.buffers.families import Family, families, joined
 from mlir_analysis.buffers.function import FunctionBuffers
-from mlir_analysis.buffers.skeleton import Skeleton, is_flag
+from mlir_analysis.buffers.skeleton import Skeleton
 from mlir_analysis.ir.control import is_call
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait

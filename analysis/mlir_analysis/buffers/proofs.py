@@ -12,10 +12,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice, product
 from typing import NamedTuple
 
+from mlir_analysis.bounds.evaluation import is_flag
 from mlir_analysis.buffers.exploration import Exploration, Node, Transition
 from mlir_analysis.buffers.families import Family
 from mlir_analysis.buffers.paths import Paths
-from mlir_analysis.buffers.skeleton import Skeleton, Step, is_flag
+from mlir_analysis.buffers.skeleton import Skeleton, Step
 from mlir_analysis.buffers.states import Fault, FaultKind
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.terms import full_range, subterms

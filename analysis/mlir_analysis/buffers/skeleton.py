@@ -8,7 +8,7 @@ from enum import Enum, auto
 from itertools import pairwise
 from typing import NamedTuple
 
-from mlir_analysis.bounds.evaluation import Formulas
+from mlir_analysis.bounds.evaluation import Formulas, is_flag
 from mlir_analysis.buffers.aliases import Aliases, is_select
 from mlir_analysis.buffers.families import Family
 from mlir_analysis.ir.control import is_call, running_regions
@@ -23,7 +23,7 @@ from mlir_analysis.ir.terms import (
     subtract,
     value_of,
 )
-from mlir_analysis.ir.types import I1, INDEX
+from mlir_analysis.ir.types import INDEX
 from mlir_analysis.ir.views import Apply, Edge, Term, Test, Variable
 
 
@@ -52,10 +52,6 @@ class Step:
     terms: list[Term] = field(default_factory=list)  # The integers that it looks at.
     defines: set[Variable] = field(default_factory=set)
     live: list[Variable] = field(default_factory=list)  # What it or a later step looks at.
-
-
-def is_flag(variable: Variable) -> bool:
-    return isinstance(variable, Value) and variable.type is I1
 
 
 class Skeleton:

@@ -102,6 +102,7 @@ class OpDef:
     # Result `i` says whether a condition held for spared buffer `i`.
     frees_if: tuple[str, str] | None = None
     accessed: Callable[[Op], Access | None] | None = None  # None where a mask decides, say.
+    combines: Callable[[Op], str] | None = None  # An atomic update's operation, or "assign".
     view_of: str | None = None  # The operand whose memory its first result shares.
     # For a view that ignores its source's shape: how many elements of that storage it spans.
     view_span: Callable[[Op], Term | None] | None = None

@@ -1,7 +1,9 @@
 """A heap buffer that is never freed."""
 
-from mlir_analysis.buffers.proofs import Proof
-from mlir_analysis.buffers.skeleton import Action, Exit
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from mlir_analysis.buffers.states import FaultKind
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
@@ -9,6 +11,10 @@ from mlir_analysis.rules.framework import Context, Phase, rule, show
 from mlir_analysis.rules.support.lifetime_faults import proven
 from mlir_analysis.rules.support.safety import Notes, as_data, when
 from mlir_analysis.settings import Severity
+
+if TYPE_CHECKING:
+    from mlir_analysis.buffers.proofs import Proof
+    from mlir_analysis.buffers.skeleton import Exit
 
 _MAX_BRANCHES = 8
 
@@ -65,7 +71,7 @@ def _path(proof: Proof) -> Notes:
     notes: Notes = [(step.op, _choice(step.op, way)) for step, way in taken[-_MAX_BRANCHES:]]
     step, passage = proof.route[-1]
     block = passage.target.step.op.block
-    last = step.op if step.action is Action.RETURN or block is None else block.terminator
+    last = step.op if step.op.has(Trait.RETURN) or block is None else block.terminator
     # A terminator that is only implied has no text, so the op around it stands in.
     end = last if last.source.length else last.parent or last
     notes.append((end, "nothing has freed it when this ends"))

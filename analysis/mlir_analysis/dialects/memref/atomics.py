@@ -56,6 +56,7 @@ define(
     normalize=_renumber,
     verify=_verify_atomic,
     traits=Trait.ATOMIC,
+    combines=lambda op: ATOMIC_KINDS[op.int_attr("kind")],
     reads=("memref",),
     writes=("memref",),
     accessed=checks.one_element("memref"),

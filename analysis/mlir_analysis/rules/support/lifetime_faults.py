@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from mlir_analysis.buffers.families import Family
 from mlir_analysis.buffers.ordering import Ordering
-from mlir_analysis.buffers.paths import Paths
-from mlir_analysis.buffers.proofs import Proof, prove
 from mlir_analysis.buffers.states import Fault, FaultKind, Instance
 from mlir_analysis.ir.control import callee_name, is_call
 from mlir_analysis.ir.core import Op, Value
@@ -15,6 +14,9 @@ from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.types import MemRefType
 from mlir_analysis.rules.framework import Context, show
 from mlir_analysis.rules.support.safety import Notes, buffers_of
+
+if TYPE_CHECKING:
+    from mlir_analysis.buffers.proofs import Proof
 
 
 def proven(ctx: Context, kind: FaultKind) -> Iterator[tuple[Family, Proof]]:
@@ -36,6 +38,9 @@ def _search(ctx: Context) -> list[tuple[Family, Proof]]:
     doubtful = [family for family in function.families if not _is_plainly_fine(family)]
     if not doubtful:
         return []
+    from mlir_analysis.buffers.paths import Paths
+    from mlir_analysis.buffers.proofs import prove
+
     frees_any, ordering = any(f.frees() for f in function.families), Ordering(function.aliases)
     # A fragment may lack its frees, and a dump or a test may come before the pass that adds them.
     is_whole = not (ctx.is_incomplete or ctx.in_log or ctx.settings.deallocates)

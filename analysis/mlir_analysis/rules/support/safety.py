@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
+from mlir_analysis.bounds.evaluation import is_flag
 from mlir_analysis.buffers.function import FunctionBuffers
-from mlir_analysis.buffers.skeleton import is_flag
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.views import DimOf, Variable
 from mlir_analysis.rules.framework import Context, show
