@@ -140,3 +140,14 @@ def test_a_dump_that_is_cut_short_is_not_counted(tmp_path):
     done = analyzer("blame", tmp_path / "a.log")
     assert done.out == "0 findings in 1 dump; 1 more could not be read.\n"
     assert (done.status, "cut short" in done.err) == (2, True)
+
+
+def test_lint_refuses_the_logs_that_only_blame_reads(dumps, tmp_path):
+    pretty = "--mlir-print-ir-after-all", "--mlir-print-debuginfo", "--mlir-pretty-debuginfo"
+    for content, cause in (
+        (SAVED["ctest"](dumps), "a prefix"),
+        (run_tool("mlir-opt-22", PASSES, *pretty, text=TILED).stderr.encode(), "pretty-debuginfo"),
+    ):
+        (tmp_path / "a.log").write_bytes(content)
+        done = cli("lint", tmp_path / "a.log")
+        assert (done.returncode, cause in done.stderr) == (2, True)

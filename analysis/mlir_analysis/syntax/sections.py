@@ -20,6 +20,8 @@ _MESSAGE = re.compile(r"[^\n]*?\b(?:error|warning|note|remark): ")
 _LOCATED_MESSAGE = re.compile(r"[^\s\"%]*:\d+(?::\d+)?: (?:error|warning|note|remark): ")
 _CHECK = re.compile(r"\s*// *[A-Z][\w{}-]*:")  # A FileCheck line that expects a header.
 _NO_IR = "this is a compiler's messages with no IR; --mlir-print-ir-after-all adds it to a log"
+_USE_BLAME = "`mlir-analyzer blame` reads it as it is"
+_PRETTY_LOCATION = re.compile(r'\n\} (?:\[unknown\]|[^"\n(){}]+:\d+:\d+)\r?\n')
 _CONTINUATIONS = ("}", ")", "]", ">", "^", "{-#", "#-}")
 _END_OF_OP = re.compile(rf"^(?:{COLOUR_CODE})*+\}}(?![^\n]*\{{\r?$)[^\n]*+\n?", re.MULTILINE)
 _QUOTED_SOURCE = re.compile(rf"[^\n]*+\n(?:[ \t~]|{COLOUR_CODE})*+\^(?![\w$.-])[^\n]*+\n?")
@@ -46,6 +48,8 @@ class SectionText:
 
 def may_move_sections(lines: str) -> bool:
     """Whether these whole lines can bear on how a file is split."""
+    if _PRETTY_LOCATION.search(f"\n{lines}\n"):
+        return True
     return "---" in lines or "IR Dump " in lines or mentions_directive(lines)
 
 
@@ -58,6 +62,8 @@ def dump_header(line: str) -> DumpHeader | None:
 
 def split_sections(text: str) -> list[SectionText]:
     if headers := list(_dump_headers(text)):
+        if refusal := _why_only_blame_reads(text, headers):
+            return [SectionText(0, 0, 0, None, True, refusal=refusal)]
         return _log_sections(text, headers)
     if starts_with_message(text):
         start, end = trim_log(text, 0, len(text))
@@ -99,6 +105,18 @@ def _dump_headers(text: str) -> Iterator[tuple[int, int, DumpHeader | None]]:
         line = text[start:position]
         if _MARKER.search(line) and not _CHECK.match(line) and (header := dump_header(line)):
             yield start, position, header
+
+
+def _why_only_blame_reads(
+    text: str, headers: list[tuple[int, int, DumpHeader | None]]
+) -> str | None:
+    """`blame` rewrites a log's lines before it reads them, which would move every finding here."""
+    lines = (_COLOUR.sub("", text[start:end]).lstrip("\ufeff") for start, end, _ in headers)
+    if not any(line.lstrip().startswith(("//", "***")) for line in lines):
+        return f"this log has a prefix, such as a timestamp, before each line; {_USE_BLAME}"
+    if _PRETTY_LOCATION.search(text):
+        return f"this log has --mlir-pretty-debuginfo's locations, which are not IR; {_USE_BLAME}"
+    return None
 
 
 def _log_sections(
