@@ -216,3 +216,9 @@ def test_irees_interpreter_is_stepped_too(write):
     command = real_tool("iree-opt"), write(dead + script), "--iree-transform-dialect-interpreter"
     _, step, _ = analyzer("blame", "--steps", "--format=json", "--", *command).json
     assert (step["name"], step["change"]["allocations"]) == ("transform.apply_dce", -1)
+
+
+def test_a_run_line_that_cannot_be_run_spoils_no_other(write):
+    text = f"// RUN: mlir-opt-22 %s --load-pass-plugin=a%shlibext\n// RUN: mlir-opt-22 %s --cse\n{TILED}"
+    done = analyzer("blame", "--run-lines", write(text), "--steps", "--select=stack-limit")
+    assert (done.status, "CSE" in done.out, "t.mlir:1: %shlibext" in done.err) == (2, True, True)

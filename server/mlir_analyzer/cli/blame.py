@@ -13,7 +13,6 @@ import json
 import os
 import shutil
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 from mlir_analysis.errors import UserError
@@ -23,11 +22,11 @@ from mlir_analysis.settings import Target
 from mlir_analysis.wording import counted
 from mlir_analyzer.cli import common
 from mlir_analyzer.cli.comparison import add_comparison_flags, comparison_of
+from mlir_analyzer.cli.compiling import add_timeout_flag, invocation_of
 from mlir_analyzer.cli.progress import ProgressLine
 from mlir_analyzer.cli.terminal import Palette, complain, printable
 from mlir_analyzer.compiler import driver, logs
 from mlir_analyzer.compiler.driver import Options, Outcome
-from mlir_analyzer.compiler.invocation import Invocation
 from mlir_analyzer.compiler.results import add_changed_results
 from mlir_analyzer.compiler.run_lines import explain_run_lines
 from mlir_analyzer.report.blames import BlameText, blame_json, step_json, step_rows
@@ -61,25 +60,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     flag("--format", choices=["text", "json"], default="text")
 
 
-def add_timeout_flag(parser: argparse.ArgumentParser) -> None:
-    help_ = "for each run of the compiler (%(default)g)"
-    parser.add_argument(
-        "--timeout",
-        type=common.seconds,
-        default=driver.DEFAULT_TIMEOUT,
-        metavar="SECONDS",
-        help=help_,
-    )
-
-
-def invocation_of(words: list[str]) -> Invocation:
-    """The command is run several times, so its standard input is read once and kept."""
-    command = Invocation(tuple(words))
-    if command.reads_stdin and len(words) > 1 and not sys.stdin.isatty():
-        return replace(command, stdin=sys.stdin.buffer.read())
-    return command
-
-
 def execute(args: argparse.Namespace) -> int:
     _check(args)
     asked = comparison_of(args)
@@ -100,7 +80,8 @@ def execute(args: argparse.Namespace) -> int:
         return 1
     if asked and not any(compared):
         return 2
-    return 2 if any(each.succeeded is None and each.history.unread for each in outcomes) else 0
+    unread = any(each.succeeded is None and each.history.unread for each in outcomes)
+    return 2 if unread or any(each.is_incomplete for each in outcomes) else 0
 
 
 def _check(args: argparse.Namespace) -> None:

@@ -29,11 +29,10 @@ from mlir_analysis.syntax.run_lines import Command
 from mlir_analysis.wording import counted
 from mlir_analyzer import processes
 from mlir_analyzer.compiler import dispatches, logs, tracing
-from mlir_analyzer.compiler.invocation import Invocation
+from mlir_analyzer.compiler.invocation import DEFAULT_TIMEOUT, Invocation
 from mlir_analyzer.compiler.workspace import Compile, Progress, Workspace, workspace
 from mlir_analyzer.files import TextFile, read_file
 
-DEFAULT_TIMEOUT = 3600.0
 DEFAULT_MAX_COMPILES = 16
 _ASKING_SECONDS = 10
 _PATIENCE = 60  # Seconds that a cure may take, beyond ten times what the failing compile took.
@@ -76,6 +75,7 @@ class Outcome:
     command: Invocation | None = None
     run_line: int | None = None  # The RUN line that the command is from, counting from 0.
     is_meant_to_fail: bool = False  # It stands after `not`.
+    is_incomplete: bool = False  # Another RUN line could not be run.
     stdout: bytes = b""  # What the command printed, if a later command of its pipe needs it.
 
     @property

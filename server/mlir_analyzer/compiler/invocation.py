@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+DEFAULT_TIMEOUT = 3600.0  # Seconds, for one run of a compiler.
 _INPUT_SUFFIXES = (".mlir", ".mlirbc", ".ttir", ".ttgir", ".fir")
 _OUTPUT = re.compile(r"--?o(?:=|$)")
 _PRINTS_DUMPS = re.compile(r"--?mlir-print-ir-")

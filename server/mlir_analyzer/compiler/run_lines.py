@@ -16,7 +16,9 @@ from mlir_analyzer.compiler.workspace import Workspace, workspace
 from mlir_analyzer.files import read_file
 
 _COMPILER = re.compile(r"(?:.*-opt|iree-compile|firtool)(?:-\d+)?")
-_SUBSTITUTION = re.compile(r"%(?:%|basename_t|/?[sSptT]|\{pathsep\}|\{[\w:-]+\}|[A-Za-z_]\w*)")
+_SUBSTITUTION = re.compile(
+    r"%(?:%|basename_t|/?[sSptT](?![a-z]{3})|\{pathsep\}|\{[\w:-]+\}|[A-Za-z_]\w*)"
+)
 
 
 def starts_compiler(command: Command) -> bool:
@@ -32,7 +34,8 @@ def explain_run_lines(name: str, options: Options, only: int | None = None) -> l
     """One outcome for each compiler that the file's RUN lines start, or that line `only` starts.
 
     Beside compilers, only what feeds them is run: the commands before one in its pipe, and
-    earlier ones that write the test's temporary files.
+    earlier ones that write the test's temporary files. A line that can't be run becomes a note,
+    unless no other can.
     """
     lines = read_run_lines(read_file(name).text)
     wanted = [
@@ -45,6 +48,7 @@ def explain_run_lines(name: str, options: Options, only: int | None = None) -> l
         which = "no RUN line" if only is None else f"no RUN line at line {only + 1}"
         raise UserError(f"{name}: has {which} that starts a compiler, such as a `*-opt` tool")
     outcomes: list[Outcome] = []
+    problems: list[str] = []
     with workspace(options.timeout, options.progress) as space:
         test = _Test(name, space, options)
         uses_files = any(
@@ -58,7 +62,11 @@ def explain_run_lines(name: str, options: Options, only: int | None = None) -> l
                     found = test.run(pipeline, line in wanted, uses_files)
                     outcomes += (replace(outcome, run_line=line.line) for outcome in found)
             except UserError as error:
-                raise UserError(f"{name}:{line.line + 1}: {error}") from None
+                problems.append(f"{name}:{line.line + 1}: {error}")
+    if not outcomes:
+        raise UserError("\n".join(problems))
+    outcomes[-1].notes += problems
+    outcomes[-1].is_incomplete = bool(problems)
     return outcomes
 
 
