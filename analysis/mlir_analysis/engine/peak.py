@@ -129,10 +129,10 @@ class _Function:
 
         steps = [location(op) for op in self._buffers.ops]
         buffers = [
-            HeldBuffer(p.name, location(p.op), _amount(p.size), tuple(p.spans), p.space, p.detail)
+            HeldBuffer(p.name, location(p.op), amount_of(p.size), tuple(p.spans), p.space, p.detail)
             for p in usage.parts
         ]
-        peak = Peak(usage.step, _amount(usage.peak))
+        peak = Peak(usage.step, amount_of(usage.peak))
         return Timeline(function_name(self._unit.function), steps, buffers, peak, usage.notes)
 
     def usage(self, arguments: Arguments) -> _Usage:
@@ -268,7 +268,7 @@ class _Function:
         return total
 
 
-def _amount(size: Polynomial) -> Amount:
+def amount_of(size: Polynomial) -> Amount:
     return Amount(max(size.sample, 0), None if size.is_constant else str(size))
 
 

@@ -43,6 +43,15 @@ class HeldBuffer:
         return any(step in span for span in self.spans)
 
 
+class Move(NamedTuple):
+    """A compiler's dispatch or command that only copies, packs or transposes."""
+
+    kind: str
+    name: str
+    location: Location | None
+    size: Amount  # What it writes.
+
+
 class Peak(NamedTuple):
     step: int
     size: Amount
@@ -55,6 +64,7 @@ class Timeline:
     buffers: Sequence[HeldBuffer]
     peak: Peak  # Its size may exceed the sum of what is live, as an allocator's padding does.
     notes: Sequence[str] = ()  # What the figures leave out.
+    moves: Sequence[Move] | None = None  # Only a compiler's timeline has them.
 
     @property
     def title(self) -> str:

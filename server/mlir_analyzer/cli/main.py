@@ -28,7 +28,7 @@ COMMANDS = {
     "serve": "start the language server",
     "completion": "print a shell's completion script",
 }
-_RUN_COMPILERS = ("blame", "reduce")  # These get the words after `--` as `args.compiler`.
+_RUN_COMPILERS = ("blame", "memory", "reduce")  # These get the words after `--` as `args.compiler`.
 _EXAMPLES = """examples:
   mlir-analyzer lint kernels/ --target iree-3
   mlir-analyzer lint kernel.mlir --fix

@@ -4,6 +4,7 @@ examples:
   mlir-analyzer memory kernel.mlir
   mlir-analyzer memory kernel.mlir --pipeline 'tile{sizes=4,4},peel' --format json
   mlir-analyzer memory kernel.mlir --peak --plot lifetimes.svg
+  mlir-analyzer memory --peak -- iree-compile model.mlir --iree-hal-target-device=local ...
 """
 
 import argparse
@@ -17,7 +18,9 @@ from mlir_analysis.engine.memory_gaps import describe_unseen
 from mlir_analysis.engine.peak import timelines
 from mlir_analysis.errors import UserError
 from mlir_analyzer.cli.common import add_analysis_flags, open_document, require_valid
+from mlir_analyzer.cli.compiling import add_timeout_flag, invocation_of
 from mlir_analyzer.cli.peaks import show_peaks
+from mlir_analyzer.cli.progress import ProgressLine
 from mlir_analyzer.cli.terminal import Palette, aligned, complain, plural, printable
 from mlir_analyzer.files import TextFile
 
@@ -26,9 +29,10 @@ _NUMBER_COLUMNS = (0, 3)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", help="or - for standard input")
+    parser.add_argument("file", metavar="FILE", nargs="?", help="or - for standard input")
     add_analysis_flags(parser)
     parser.add_argument("--stack-limit", type=int, metavar="BYTES", help="for promote-to-stack")
+    add_timeout_flag(parser)
     parser.add_argument("--format", choices=["text", "json"], default="text")
     parser.add_argument(
         "--peak", action="store_true", help="show the most bytes that are held at once, and where"
@@ -41,12 +45,27 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> int:
     if args.plot is not None and not args.plot.lower().endswith(".svg"):
         raise UserError(f"--plot writes SVG, so its file must end in .svg, not '{args.plot}'")
+    if args.file is None and args.compiler and (args.peak or args.plot) and args.compiler[1:]:
+        return _show_irees_peaks(args)
+    if args.file is None and len(args.compiler) == 1:
+        args.file = args.compiler.pop()  # `--` before a file's name.
+    if args.file is None or args.compiler:
+        args.refuse("give FILE, or --peak -- iree-compile ...")
     file, document = open_document(args)
     if args.peak or args.plot:
         show_peaks(timelines(document), args)
     else:
         _list_buffers(file, document, args)
     require_valid(file, document)  # The figures are still of use, but they may be incomplete.
+    return 0
+
+
+def _show_irees_peaks(args: argparse.Namespace) -> int:
+    from mlir_analyzer.compiler.transients import iree_timelines  # Only this needs a compiler.
+
+    with ProgressLine() as progress:
+        found = iree_timelines(invocation_of(args.compiler), args.timeout, progress.show)
+    show_peaks(found, args)
     return 0
 
 

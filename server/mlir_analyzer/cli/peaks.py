@@ -5,7 +5,7 @@ import json
 import sys
 from collections.abc import Sequence
 
-from mlir_analysis.engine.timeline import Amount, HeldBuffer, Timeline
+from mlir_analysis.engine.timeline import Amount, HeldBuffer, Move, Timeline
 from mlir_analysis.wording import counted
 from mlir_analyzer.cli.terminal import Palette, aligned, complain, printable
 from mlir_analyzer.files import replace_file
@@ -41,6 +41,7 @@ def _record(timeline: Timeline) -> dict[str, object]:
         "line": at.line if at else None,
         "live": [_buffer_record(buffer) for buffer in timeline.live],
         "notes": list(timeline.notes),
+        **({} if timeline.moves is None else {"moves": list(map(_move_record, timeline.moves))}),
     }
 
 
@@ -55,6 +56,33 @@ def _buffer_record(buffer: HeldBuffer) -> dict[str, object]:
     }
 
 
+def _move_record(move: Move) -> dict[str, object]:
+    return {
+        "line": move.location.line if move.location else None,
+        "bytes": move.size.exact,
+        "formula": move.size.formula or str(move.size.bytes),
+        "name": move.name,
+        "kind": move.kind,
+    }
+
+
+def _moves(moves: Sequence[Move], paint: Palette) -> list[str]:
+    if not moves:
+        return []
+    largest = sorted(moves, key=lambda move: -move.size.bytes)[:_MAX_ROWS]
+    rows = [
+        (str(m.location.line) if m.location else "", m.name, m.kind, _amount(m.size))
+        for m in largest
+    ]
+    header, *lines = aligned([("line", "dispatch", "does", "bytes"), *rows], numbers=(0, 3))
+    title = f"{counted(len(moves), 'dispatch only moves', 'dispatches only move')} data"
+    return [
+        paint(title + ", of which the largest are" * (len(moves) > _MAX_ROWS), "bold"),
+        paint(header, "dim"),
+        *lines,
+    ]
+
+
 def _table(timeline: Timeline, paint: Palette) -> str:
     live, at = timeline.live, timeline.peak_location
     rows = [
@@ -67,7 +95,7 @@ def _table(timeline: Timeline, paint: Palette) -> str:
     where = f" at line {at.line}" if at else ""
     summary = f"peak of {timeline.peak.size}{where}, in {counted(len(live), 'buffer')}"
     title = f"{paint(printable(timeline.title), 'bold')}: {printable(summary)}"
-    return "\n  ".join([title, paint(header, "dim"), *lines])
+    return "\n  ".join([title, paint(header, "dim"), *lines, *_moves(timeline.moves or (), paint)])
 
 
 def _amount(size: Amount) -> str:
