@@ -2,8 +2,8 @@
 
     python benchmarks/kernels.py [--seconds 1] [NAME...]
 
-Needs mlir-opt-22, mlir-runner-22 and IREE's Python packages. Exits with 1 if a matmul takes over
-twice IREE's time, or any kernel is slower than mlir-runner's.
+Needs mlir-opt-22, mlir-runner-22 and IREE's Python packages. Exits with 1 if a kernel takes over
+twice IREE's time, or is slower than mlir-runner's.
 """
 
 import argparse
@@ -33,7 +33,8 @@ ROUNDS = 3  # The contenders take turns, so that a busy spell can't favour one.
 LOWERING = """--one-shot-bufferize=bufferize-function-boundaries --buffer-deallocation-pipeline
     --convert-bufferization-to-memref --convert-linalg-to-loops --convert-vector-to-scf
     --expand-strided-metadata --lower-affine --convert-scf-to-cf --convert-vector-to-llvm
-    --arith-expand --convert-math-to-llvm --convert-to-llvm --reconcile-unrealized-casts"""
+    --arith-expand --convert-math-to-llvm --convert-math-to-libm --convert-to-llvm
+    --reconcile-unrealized-casts"""
 IREE_FLAGS = [
     "--iree-hal-target-device=local",
     "--iree-hal-local-target-device-backends=llvm-cpu",
@@ -125,11 +126,26 @@ def elementwise_chain(shape: Shape) -> Kernel:
     return Kernel([shape] * 3, shape, body)
 
 
+def activation(shape: Shape, function: str) -> Kernel:
+    """`x * function(x)`, the costly part of either form of GELU."""
+    steps = f"%t = math.{function} %x0 : f32\n%y = arith.mulf %t, %x0 : f32"
+    body = rowwise("%r", shape, {"%a0": True, "%empty": True}, steps)
+    return Kernel([shape], shape, f"%empty = tensor.empty() : {tensor(shape)}\n{body}")
+
+
+def transpose(shape: Shape) -> Kernel:
+    given, turned = tensor(shape), tensor(shape[::-1])
+    body = f"""%empty = tensor.empty() : {turned}
+        %r = linalg.transpose ins(%a0 : {given}) outs(%empty : {turned}) permutation = [1, 0]"""
+    return Kernel([shape], shape[::-1], body)
+
+
 TRANSPOSED = """linalg.matmul indexing_maps = [affine_map<(m, n, k) -> (m, k)>,
     affine_map<(m, n, k) -> (n, k)>, affine_map<(m, n, k) -> (m, n)>]"""
 KERNELS = {
     "matmul 512": contraction("linalg.matmul", *[(512, 512)] * 3),
     "matmul 1024": contraction("linalg.matmul", *[(1024, 1024)] * 3),
+    "matmul 400x520x300": contraction("linalg.matmul", (400, 300), (300, 520), (400, 520)),
     "matmul 509x501x515, dynamic": contraction(
         "linalg.matmul", (509, 515), (515, 501), (509, 501), is_dynamic=True
     ),
@@ -138,6 +154,13 @@ KERNELS = {
     "convolution 56x56x64, 3x3": contraction(
         "linalg.conv_2d_nhwc_hwcf", (1, 58, 58, 64), (3, 3, 64, 64), (1, 56, 56, 64)
     ),
+    "depthwise convolution 56x56x144": contraction(
+        "linalg.depthwise_conv_2d_nhwc_hwc", (1, 58, 58, 144), (3, 3, 144), (1, 56, 56, 144)
+    ),
+    "matvec 1000x1200": contraction("linalg.matvec", (1000, 1200), (1200,), (1000,)),
+    "transpose 1000x1200": transpose((1000, 1200)),
+    "tanh 1024x1024": activation((1024, 1024), "tanh"),
+    "erf 1024x1024": activation((1024, 1024), "erf"),
     "softmax 1024x1024": softmax((1024, 1024)),
     "elementwise chain 1024x1024": elementwise_chain((1024, 1024)),
 }
@@ -276,7 +299,7 @@ def main() -> int:
             mine, iree_time, runner_time = times = measure(kernel, args.seconds)
             shown = " | ".join(f"{seconds * 1000:.2f}" for seconds in times)
             print(f"| {name} | {shown} | {mine / iree_time:.2f} |", flush=True)
-            is_short |= mine > runner_time or ("matmul" in name and mine > 2 * iree_time)
+            is_short |= mine > runner_time or mine > 2 * iree_time
     return int(is_short)
 
 

@@ -94,7 +94,7 @@ class _Search:
         self._keys: dict[int, int] = {}
         self._judged: dict[int, Judgement] = {}
         self._refusals: dict[int, Failure] = {}  # By key.
-        self._unknown_ops: dict[str, Failure] = {}
+        self._obstacles: dict[str, Failure] = {}  # By a pattern for an op or a type.
 
     def run(self) -> None:
         start: int | None = 0
@@ -118,16 +118,18 @@ class _Search:
         reached = self._programs[index].reach(self.entry)
         if not reached:
             return Failure(FailureKind.REFUSED, "it is gone, or is no longer a `func.func`")
-        for name, failure in self._unknown_ops.items():
-            statement = re.compile(rf'(?m)^\s*(?:%[^=\n]+= )?"?{re.escape(name)}(?![\w.])')
-            if any(statement.search(function.text) for function in reached):
+        for pattern, failure in self._obstacles.items():
+            if any(re.search(pattern, function.text) for function in reached):
                 return failure
         return self._refusals.get(self._key(index))
 
     def _remember(self, index: int, failure: Failure) -> None:
         self._refusals[self._key(index)] = failure
         if failure.unknown_op:
-            self._unknown_ops[failure.unknown_op] = failure
+            statement = rf'(?m)^\s*(?:%[^=\n]+= )?"?{re.escape(failure.unknown_op)}(?![\w.])'
+            self._obstacles[statement] = failure
+        if found := re.search(r"values of type (![\w.]+)", failure.message):
+            self._obstacles[rf"{re.escape(found[1])}(?![\w.])"] = failure
 
     def _announce(self, index: int) -> str:
         self._options.progress(f"Running @{self.entry} {self._title(index)}")

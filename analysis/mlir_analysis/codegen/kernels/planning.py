@@ -17,6 +17,7 @@ from mlir_analysis.ir.types import FloatType
 
 _ASSUMED_EXTENT = 256  # Of a loop whose size is dynamic.
 _LEAST_ITERATIONS = 512  # Below this, compiling a tile costs more than it can save.
+_LEAST_LANES = 4  # With fewer, LLVM does as well on plain loops.
 _MOST_ROWS = 8  # Each row takes a general register for its address.
 _MOST_GATHERED_LANES = 16  # Code for a gather or a transposition grows with its lanes.
 _SPARE_REGISTERS = 4  # For the operands of one step.
@@ -69,13 +70,18 @@ def plan_tilings(nest: Nest, machine: Machine) -> list[Tiling]:
     width = max(1, machine.vector_bytes // widest)
     if _streams(nest):
         inner = nest.loops[-1]
-        return [Tiling(inner, width, columns=2)] if _size(nest, [inner]) >= width else []
+        lanes = _lanes(_size(nest, [inner]), width)
+        return [Tiling(inner, lanes, columns=2)] if lanes >= min(width, _LEAST_LANES) else []
     candidates = [_tiling(nest, loop, width, machine) for loop in reversed(nest.parallel)]
     best = min(candidates, key=lambda tiling: _cost(nest, tiling))
     assert best.lane_loop is not None
-    if isinstance(nest.extents[best.lane_loop], int) or not nest.reductions or best.lanes < 8:
+    if (
+        isinstance(nest.extents[best.lane_loop], int)
+        or not nest.reductions
+        or best.lanes <= _LEAST_LANES
+    ):
         return [best]
-    return [best, Tiling(best.lane_loop, 4, 1, best.row_loop, min(best.rows, 4))]
+    return [best, Tiling(best.lane_loop, _LEAST_LANES, 1, best.row_loop, min(best.rows, 4))]
 
 
 def contiguous_loop(nest: Nest, access: Access, loops: Iterable[int], lanes: int) -> int | None:
@@ -86,6 +92,11 @@ def contiguous_loop(nest: Nest, access: Access, loops: Iterable[int], lanes: int
 def _size(nest: Nest, loops: Iterable[int]) -> int:
     extents = (nest.extents[loop] for loop in loops)
     return prod(n if isinstance(n, int) else _ASSUMED_EXTENT for n in extents)
+
+
+def _lanes(extent: int, width: int) -> int:
+    """A whole register where the loop is long enough, else the power of two that fits in it."""
+    return min(width, 1 << (extent.bit_length() - 1))
 
 
 def _streams(nest: Nest) -> bool:
@@ -99,7 +110,7 @@ def _tiling(nest: Nest, lane_loop: int, width: int, machine: Machine) -> Tiling:
     gathered = {i: access for i, access in varying.items() if access.strides[lane_loop] != 1}
     if gathered or any(output.strides[lane_loop] != 1 for output in nest.outputs):
         width = min(width, _MOST_GATHERED_LANES)
-    lanes = min(width, 1 << (extent.bit_length() - 1))
+    lanes = _lanes(extent, width)
     registers = ceil(extent / lanes)
     others = [loop for loop in reversed(nest.parallel) if loop != lane_loop]
 
