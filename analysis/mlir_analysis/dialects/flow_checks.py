@@ -28,6 +28,8 @@ def differ(a: Type, b: Type) -> bool:
 
 def match_types(given: Sequence[Type], giver: str, wanted: Sequence[Type], taker: str) -> None:
     """`giver` and `taker` are a subject and its verb, as in "the body yields"."""
+    if tuple(given) == tuple(wanted):
+        return
     if len(given) != len(wanted):
         raise Invalid(f"{giver} {counted(len(given), 'value')}, but {taker} {len(wanted)}")
     for index, (a, b) in enumerate(zip(given, wanted, strict=True)):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from operator import itemgetter
 
 from mlir_analysis.assembly import kinds
 from mlir_analysis.assembly.declaration import Fields, require
@@ -25,6 +26,7 @@ from mlir_analysis.wording import counted
 
 Entries = Mapping[str, Attribute]
 CALL_FORMAT = "$callee ~( $operands ) @attrs : @signature($operands,$results)"
+_TYPE, _ENTRIES = itemgetter(0), itemgetter(1)
 VISIBILITIES = ("public", "private", "nested")
 
 
@@ -88,30 +90,30 @@ def parse_signature(p: Parser, lists_bare_results: bool = False) -> list[Argumen
     named = p.peek() == "%"
     args: list[Argument] = []
 
+    def annotated() -> tuple[Type, Entries]:
+        return p.type(), p.dictionary() if p.word == "{" else {}
+
     def parameter() -> tuple[Type, Entries]:
         if named:
             slot = p.operand()
             p.expect(":")
-            args.append(Argument(slot, p.type()))
-        found = args[-1].type if named else p.type(), _entries(p)
+        found = annotated()
+        if named:
+            args.append(Argument(slot, found[0]))
         p.location()
         return found
 
     inputs, results = p.enclosed("(", parameter), []
     if p.accept("->"):
         if p.word == "(":
-            results = p.enclosed("(", lambda: (p.type(), _entries(p)))
+            results = p.enclosed("(", annotated)
         else:
             results = [(t, {}) for t in (p.type_list() if lists_bare_results else [p.type()])]
-    p.attrs["function_type"] = FunctionType((t for t, _ in inputs), (t for t, _ in results))
+    p.attrs["function_type"] = FunctionType(map(_TYPE, inputs), map(_TYPE, results))
     for name, items in ("arg_attrs", inputs), ("res_attrs", results):
-        if any(entries for _, entries in items):
+        if any(map(_ENTRIES, items)):
             p.attrs[name] = ArrayAttr(DictAttr(entries) for _, entries in items)
     return args
-
-
-def _entries(p: Parser) -> Entries:
-    return p.dictionary() if p.word == "{" else {}
 
 
 def _dictionaries(op: Op, name: str) -> list[Entries]:
@@ -151,8 +153,10 @@ def _verify_function(op: Op) -> None:
         ("arg_attrs", "argument", signature.inputs),
         ("res_attrs", "result", signature.results),
     ):
+        if name not in op.attrs:
+            continue
         dictionaries = _dictionaries(op, name)
-        if name in op.attrs and len(dictionaries) != len(types):
+        if len(dictionaries) != len(types):
             wanted = counted(len(types), noun)
             raise Invalid(f"'{name}' has length {len(dictionaries)}, but there are {wanted}")
         for key in (key for entries in dictionaries for key in entries):

@@ -21,7 +21,8 @@ def check_uses(review: Review, op: Op) -> bool:
     sound, block = True, op.block
     for value, stated in zip(op.operands, op.template.operand_types, strict=True):
         producer = value.op
-        if producer is None or producer.block is not block or producer.order >= op.order:
+        is_near = producer.block is block and producer.order < op.order if producer else False
+        if not is_near and value.owner_block is not block:
             if value.block is None:
                 _undefined(review, op, value)
             elif not review.is_available(value, op):
