@@ -34,6 +34,13 @@ _stopping = threading.Event()  # Set from a signal until `stop_on_signals` ends.
 Sink = Callable[[bytes], object] | IO[bytes] | None
 
 
+class _Deferring(threading.local):
+    received: list[int] | None = None  # The signals that wait, while this thread starts a child.
+
+
+_deferring = _Deferring()
+
+
 class CannotRun(UserError):
     """The command could not be started, or printed more than can be kept."""
 
@@ -108,11 +115,11 @@ def run(
     deadline = started + (math.inf if time_limit is None else time_limit)
     with stop_on_signals():
         _check_cancelled()
-        child = _start(words, cwd, env, stdin, sinks)
-        try:
+        with contextlib.ExitStack() as ending:
+            with _signals_deferred():  # A child that has started must get to be ended.
+                child = _start(words, cwd, env, stdin, sinks)
+                ending.callback(_end, child)
             in_time = _follow(child, sinks, deadline, poll)
-        finally:
-            _end(child)
     seconds = time.monotonic() - started
     return Finished(child.returncode, bytes(kept[0]), bytes(kept[1]), seconds, not in_time)
 
@@ -140,8 +147,23 @@ def stop_on_signals() -> Iterator[None]:
             _stopping.clear()
 
 
+@contextlib.contextmanager
+def _signals_deferred() -> Iterator[None]:
+    """Blocking the signals would not do, since a child inherits that."""
+    received: list[int] = []
+    _deferring.received = received
+    try:
+        yield
+    finally:
+        _deferring.received = None
+        for number in received:
+            _on_signal(number, None)
+
+
 def _on_signal(number: int, _frame: FrameType | None) -> None:
-    if not _stopping.is_set():  # A second signal must not cut the cleaning up short.
+    if _deferring.received is not None:
+        _deferring.received.append(number)
+    elif not _stopping.is_set():  # A second signal must not cut the cleaning up short.
         _stopping.set()
         raise KeyboardInterrupt if number == signal.SIGINT else SystemExit(128 + number)
 

@@ -196,3 +196,19 @@ def test_a_buffer_is_followed_out_of_the_function_that_it_was_inlined_into(tmp_p
     (blame,) = explain_command(invocation(source), Options()).blames
     assert (blame.code, blame.cause) == ("stack-limit", None)
     assert blame.source.line in (line_of(text, "%room ="), line_of(text, "%sorted ="))
+
+
+def test_a_large_vector_is_put_down_to_the_inner_tiling(tmp_path):
+    inner = "[128, 192, 0], vector_common_parallel = [16, 32, 0], vector_reduction = [0, 0, 16]>"
+    text = TILES.replace("[128, 192, 0]>", inner).replace("<Default>", "<DoubleTilingExpert>")
+    (source := tmp_path / "a.mlir").write_text(text)
+    (blame,) = explain_command(invocation(source), Options()).blames
+    assert (blame.code, blame.data["bytes"], blame.data["limit"]) == (
+        "large-vector",
+        32_768,
+        16_384,
+    )
+    assert (blame.cause, blame.source.line) == (
+        "LLVMCPUTileAndFuseProducerConsumerPass",
+        line_of(text, "%sums ="),
+    )

@@ -1,12 +1,16 @@
 """`blame` with `mlir-opt`, RUN lines and transform scripts, and with tools that won't do."""
 
+import os
+import signal
+import subprocess
+
 import pytest
 
 from mlir_analyzer.compiler import driver
 from mlir_analyzer.compiler.driver import Options, explain_command
 from mlir_analyzer.compiler.invocation import Invocation
 from tests.blame.helpers import TILED, analyzer, line_of
-from tests.support import real_tool, run_tool
+from tests.support import COMMAND, real_tool, run_tool
 
 OPEN = TILED.replace(
     "affine.min affine_map<(i)[n] -> (4, n - i)>", "affine.apply affine_map<(i)[n] -> (n + i)>"
@@ -80,7 +84,7 @@ def test_a_large_clean_output_is_judged_without_dumps(write, monkeypatch):
     monkeypatch.setattr(driver, "LARGE_INPUT", 0)
     clean, warned = (
         explain_command(Invocation(("mlir-opt-22", write(text), "--cse")), Options())
-        for text in (TILED, OPEN)
+        for text in (PAYLOAD, OPEN)
     )
     assert (clean.blames, [dump.header.pass_name for dump in clean.log.dumps]) == (
         [],
@@ -177,7 +181,11 @@ def test_pipes_temporary_files_and_split_input(write):
     )
     sized = TILED.replace("alloca(%len)", "alloca(SIZE)")
     done = analyzer(
-        "blame", "--run-lines", write(f"{runs}{TILED}// -----\n{sized}"), "--format=json"
+        "blame",
+        "--run-lines",
+        write(f"{runs}{TILED}// -----\n{sized}"),
+        "--ignore=stack-growth",
+        "--format=json",
     )
     line = line_of(f"{runs}{TILED}// -----\n{sized}", "alloca(SIZE)")
     assert [(f["code"], f["run_line"], f["source"]["line"]) for f in done.json] == [
@@ -222,3 +230,20 @@ def test_a_run_line_that_cannot_be_run_spoils_no_other(write):
     text = f"// RUN: mlir-opt-22 %s --load-pass-plugin=a%shlibext\n// RUN: mlir-opt-22 %s --cse\n{TILED}"
     done = analyzer("blame", "--run-lines", write(text), "--steps", "--select=stack-limit")
     assert (done.status, "CSE" in done.out, "t.mlir:1: %shlibext" in done.err) == (2, True, True)
+
+
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+def test_a_signal_ends_the_compiler_and_leaves_no_scratch_files(write, tmp_path, number, status):
+    os.mkfifo("started")
+    os.mkdir("scratch")
+    tool = write("#!/bin/sh\necho $$ > started\nexec sleep 60\n", "slow-opt")
+    with subprocess.Popen(
+        [*COMMAND, "blame", "--", f"./{tool}", write(TILED)],
+        env={**os.environ, "TMPDIR": str(tmp_path / "scratch")},
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as blame:
+        compiler = int((tmp_path / "started").read_text())
+        blame.send_signal(number)
+        assert (blame.wait(30), os.listdir("scratch")) == (status, [])
+    with pytest.raises(ProcessLookupError):
+        os.kill(compiler, 0)

@@ -113,3 +113,17 @@ def test_endless_output_is_refused(monkeypatch):
     monkeypatch.setattr(processes, "MAX_KEPT_BYTES", 1 << 20)
     with pytest.raises(CannotRun, match="printed more than 1 MiB"):
         run(["yes"])
+
+
+def test_a_signal_while_the_child_starts_still_ends_it(monkeypatch):
+    children = []
+
+    def start(*arguments, real=processes._start):
+        children.append(real(*arguments))
+        signal.raise_signal(signal.SIGTERM)
+        return children[0]
+
+    monkeypatch.setattr(processes, "_start", start)
+    with pytest.raises(SystemExit):
+        run(["sleep", "60"])
+    assert children[0].returncode == -signal.SIGTERM

@@ -41,6 +41,7 @@ SAVED = {
     "docker": prefixed(lambda n: f"#12 {n * 0.37:6.2f} "),
     "lit": prefixed(lambda n: "# | "),
     "colours": prefixed(lambda n: "\x1b[0m"),
+    "a web page": lambda text: text.replace("  ", "\xa0\xa0").encode(),
     "CR": lambda text: text.replace("\n", "\r").encode(),
     "CRLF": lambda text: text.replace("\n", "\r\n").encode(),
     "BOM": lambda text: text.encode("utf-8-sig"),

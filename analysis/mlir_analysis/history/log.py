@@ -55,8 +55,8 @@ class Log:
         for (start, body, header, before), end in zip(headers, ends, strict=False):
             line, counted = line + self.count_lines(counted, start), start
             prefix = _prefix_pattern(before)
-            # What precedes a header is no prefix, but stray output, unless the next line has it.
-            if prefix and not re.match(prefix, self.decode(body, min(end, body + 1000))):
+            # What precedes a header is no prefix, but stray output, unless later lines have it.
+            if prefix and not re.search(f"(?m)^{prefix}", self.decode(body, min(end, body + 2000))):
                 prefix = ""
             file = files[bisect_right(offsets, start) - 1][1] if files else ""
             self.dumps.append(Dump(len(self.dumps), header, line, body, end, prefix, file))
@@ -92,7 +92,7 @@ class Log:
         text = self.data[start:end].decode(errors="replace")
         if "\x1b" in text:
             text = _COLOUR.sub("", text)
-        text = text.replace("\r\n", "\n").replace("\ufeff", "")
+        text = text.replace("\r\n", "\n").replace("\ufeff", "").replace("\xa0", " ")
         if prefix:
             text = re.sub(rf"\n(?:{prefix}|[^\n]*)", "\n", f"\n{text}")[1:]
         return text
