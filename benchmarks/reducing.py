@@ -2,7 +2,7 @@
 
     python benchmarks/reducing.py [--lines 2000 20000] [--limit SECONDS]
 
-One op that MLIR 19 can't bufferize is planted in one long function. Needs `mlir-opt-19` and
+One op that MLIR 19 can't bufferize is planted among tiled kernels. Needs `mlir-opt-19` and
 `mlir-reduce-19`.
 """
 
@@ -14,7 +14,7 @@ import tempfile
 from pathlib import Path
 
 from speed import COMMAND, table
-from workloads import one_function
+from workloads import many_functions, one_function
 
 from mlir_analyzer import processes
 
@@ -35,7 +35,8 @@ SCRIPTS = {
 
 
 def planted(lines: int) -> str:
-    text = one_function(lines)
+    # MLIR 19 takes minutes to analyse one function of 20,000 lines.
+    text = (one_function if lines <= 4_000 else many_functions)(lines)
     at = random.Random(lines).choice([found.start() for found in re.finditer(r"  %lo\d+ =", text)])
     return text[:at] + CULPRIT + text[at:]
 

@@ -9,6 +9,7 @@ import time
 import pytest
 
 from mlir_analyzer.cli.main import main
+from mlir_analyzer.runner import comparison, session
 from tests.support import COMMAND, real_tool, run_tool
 from tests.transforms import control_programs
 
@@ -91,6 +92,36 @@ def test_a_hang_is_kept(folder):
 def test_a_command_that_can_t_be_reduced_gets_its_reason(folder, capsys, command, cause):
     assert reduce(*command) == 2
     assert cause in capsys.readouterr().err and not (folder / "out.mlir").exists()
+
+
+MISCOMPILED = """func.func @main(%a: i32, %b: i32) -> i32 {
+  %sum = arith.addi %a, %b : i32
+  %gap = arith.subi %sum, %b : i32
+  return %gap : i32
+}
+"""
+
+
+@pytest.fixture
+def in_process(monkeypatch):
+    monkeypatch.setattr(comparison, "run_job", lambda job, _: session.execute(job, print))
+
+
+def test_results_keeps_a_changed_result(folder, capsys, in_process):
+    (folder / "in.mlir").write_text(MISCOMPILED)
+    assert reduce("sed", "s/subi/xori/", "in.mlir", flags=["--results", "-j1"]) == 0
+    small = (folder / "out.mlir").read_text()
+    assert ("subi" in small, "addi" in small, "return %gap" in small) == (True, False, True)
+    assert "changes from" in capsys.readouterr().out
+
+
+def test_results_says_why_a_program_proves_nothing(folder, capsys, in_process):
+    unwritten = "%m = memref.alloca() : memref<i32>\n%sum = memref.load %m[] : memref<i32>"
+    (folder / "in.mlir").write_text(
+        MISCOMPILED.replace("%sum = arith.addi %a, %b : i32", unwritten)
+    )
+    assert reduce("sed", "s/subi/xori/", "in.mlir", flags=["--results", "-j1"]) == 2
+    assert "proves nothing" in capsys.readouterr().err
 
 
 def test_the_file_is_never_the_output(folder, capsys):

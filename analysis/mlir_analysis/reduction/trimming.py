@@ -75,7 +75,9 @@ def _element(text: str, start: int, end: int) -> str:
     # A global states its type before its value.
     line_start = text.rfind("\n", 0, start) + 1
     type_ = (
-        _ELEMENT_TYPE.search(text, end, end + 100) if text[end:][:3].strip()[:1] == ":" else None
+        _ELEMENT_TYPE.search(text, end, end + 100)
+        if text[end : end + 3].strip()[:1] == ":"
+        else None
     )
     type_ = type_ or _ELEMENT_TYPE.search(text, line_start, start)
     one = "1.0" if type_ is None or type_[2] else "1"

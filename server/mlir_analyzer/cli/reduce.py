@@ -4,6 +4,7 @@ examples:
   mlir-analyzer reduce model.mlir -o small.mlir -- iree-compile model.mlir FLAGS... -o model.vmfb
   mlir-analyzer reduce big.mlir -o small.mlir -- circt-opt big.mlir --lower-seq-to-sv
   mlir-analyzer reduce big.mlir -o small.mlir --match 'slow path' -- ./check.sh big.mlir
+  mlir-analyzer reduce big.mlir -o small.mlir --results -- mlir-opt big.mlir --canonicalize
 """
 
 from __future__ import annotations
@@ -22,11 +23,13 @@ from mlir_analysis.reduction.search import Reduction, Verdict
 from mlir_analysis.settings import Settings
 from mlir_analyzer import processes
 from mlir_analyzer.cli import common
+from mlir_analyzer.cli.comparison import add_comparison_flags, comparison_of
 from mlir_analyzer.cli.progress import ProgressLine
 from mlir_analyzer.cli.terminal import complain, plural, printable
 from mlir_analyzer.cli.workers import available_cores
 from mlir_analyzer.files import STDIN, TextFile, read_file, replace_file
-from mlir_analyzer.reducing.failures import Failure, failure_of
+from mlir_analyzer.reducing.failures import Failure, NoFailure, failure_of
+from mlir_analyzer.reducing.results import ChangedResults
 from mlir_analyzer.reducing.trials import Judge, Trials
 
 _FIRST_RUNS = 4  # So many must agree before we start, and half as many on the result.
@@ -39,7 +42,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("file", metavar="FILE", help="COMMAND must name it; it is never changed")
     add("--output", "-o", metavar="OUT", required=True, help="always holds the best result so far")
-    add("--match", type=_pattern, metavar="REGEX", help="keep this in the output instead")
+    add("--match", type=_pattern, metavar="REGEX", help="keep this output, instead of the error")
     add(
         "--timeout",
         type=common.seconds,
@@ -48,6 +51,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add("--jobs", "-j", type=common.positive, metavar="N", help="runs at once (all cores)")
     common.add_dialects_flag(parser)
+    add_comparison_flags(parser, "keep a result that COMMAND changes, instead of an error")
 
 
 def _pattern(word: str) -> re.Pattern[str]:
@@ -74,7 +78,7 @@ def execute(args: argparse.Namespace) -> int:
         tempfile.TemporaryDirectory(prefix="mlir-analyzer-") as folder,
         ThreadPoolExecutor(width) as pool,
     ):
-        trials = Trials(file, args.compiler, _judge(args), pool, Path(folder))
+        trials = Trials(file, args.compiler, _judge(args, settings), pool, Path(folder))
         trials.time_limit = args.timeout
         job = _Job(args, file, trials)
         try:
@@ -89,8 +93,13 @@ def execute(args: argparse.Namespace) -> int:
     return 0
 
 
-def _judge(args: argparse.Namespace) -> Judge:
-    return lambda done, path, _: failure_of(done, path, args.match)
+def _judge(args: argparse.Namespace, settings: Settings) -> Judge:
+    asked = comparison_of(args)
+    if asked is None:
+        return lambda done, path, _: failure_of(done, path, args.match)
+    if args.match:
+        args.refuse("--results and --match can't be used together")
+    return ChangedResults(settings, asked)
 
 
 class _Job:
@@ -115,34 +124,31 @@ class _Job:
         if self._trials.time_limit is None:
             self._trials.time_limit = max(_LEAST_SECONDS, _PATIENCE * self._trials.longest)
 
-        def judge(texts: Sequence[str]) -> list[Verdict]:
+        def same_failures(texts: Sequence[str]) -> list[Failure | None]:
             found = self._trials.run(texts, self._show_progress)
             return [
-                Verdict(True, each.place)
-                if each and each.identity == failure.identity
-                else Verdict(False)
+                each if isinstance(each, Failure) and each.identity == failure.identity else None
                 for each in found
+            ]
+
+        def judge(texts: Sequence[str]) -> list[Verdict]:
+            return [
+                Verdict(bool(each), each.place if each else None) for each in same_failures(texts)
             ]
 
         start = Verdict(True, failure.place)
         self._reduction = Reduction(self._file.text, settings, start, judge, width, self._keep)
-        result = self._reduction.run()
-        if not all(verdict.holds for verdict in judge([result] * (_FIRST_RUNS // 2))):
-            raise UserError(
-                f"the command fails only sometimes on {self._args.output}; {_STEADYING}"
-            )
-        return failure
+        last, *others = same_failures([self._reduction.run()] * (_FIRST_RUNS // 2))
+        if last is None or None in others:
+            name = self._args.output
+            raise UserError(f"the command fails only sometimes on {name}; {_STEADYING}")
+        return last
 
     def _original_failure(self) -> Failure:
         found = self._trials.run([self._file.text] * _FIRST_RUNS, self._show_progress)
-        failures, name = [each for each in found if each], self._file.name
-        if not failures:
-            lacking = (
-                f"prints no match of '{self._args.match.pattern}'" if self._args.match else None
-            )
-            raise UserError(
-                f"the command {lacking or 'does not fail'} on {name}; nothing to reduce"
-            )
+        failures, name = [each for each in found if isinstance(each, Failure)], self._file.name
+        if isinstance(found[0], NoFailure) and not failures:
+            raise UserError(f"{name}: nothing to reduce: {found[0].reason}")
         if len(failures) < len(found):
             share = f"{len(failures)} of {len(found)} runs"
             raise UserError(f"the command fails only sometimes on {name} ({share}); {_STEADYING}")

@@ -28,8 +28,12 @@ class Failure(NamedTuple):
     place: tuple[int, int] | None = None  # The line and column in the input, from 0.
 
 
-def failure_of(done: Finished, path: Path, wanted: re.Pattern[str] | None) -> Failure | None:
-    """None if the command succeeded, or printed nothing that matches `wanted`.
+class NoFailure(NamedTuple):
+    reason: str
+
+
+def failure_of(done: Finished, path: Path, wanted: re.Pattern[str] | None) -> Failure | NoFailure:
+    """With `wanted`, a failure is any output that matches it.
 
     Numbers are not compared, since sizes, lines and generated names change as a file shrinks.
     """
@@ -41,10 +45,11 @@ def failure_of(done: Finished, path: Path, wanted: re.Pattern[str] | None) -> Fa
     is_ours = position and Path(position.file).name in (path.name, "<stdin>")
     place = (position.line - 1, position.column - 1) if position and is_ours else None
     if wanted is not None:
-        found = wanted.search(printed)
-        return found and Failure(found[0], wanted.pattern, place)
+        if found := wanted.search(printed):
+            return Failure(found[0], wanted.pattern, place)
+        return NoFailure(f"the command prints no match of '{wanted.pattern}'")
     if done.succeeded:
-        return None
+        return NoFailure("the command does not fail")
     crash = next((error.message for error in errors if error.is_crash), None)
     if crash or done.status < 0:
         frames = _telling_frames(printed)

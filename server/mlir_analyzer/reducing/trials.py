@@ -13,10 +13,10 @@ from pathlib import Path
 from mlir_analysis.errors import UserError
 from mlir_analyzer import processes
 from mlir_analyzer.files import TextFile
-from mlir_analyzer.reducing.failures import Failure
+from mlir_analyzer.reducing.failures import Failure, NoFailure
 
 # Gives the failure of a run, from how it ended, its input, and the file that its `-o` names.
-Judge = Callable[[processes.Finished, Path, Path | None], Failure | None]
+Judge = Callable[[processes.Finished, Path, Path | None], Failure | NoFailure]
 _POLL_SECONDS = 0.2
 _PIECE = re.compile(r"""[^\s=,<>|;&'"(){}]+""")
 
@@ -35,7 +35,7 @@ class Trials:
         if self._words_for(folder / "input", None) == list(command):
             raise UserError(f"the command must name {file.name}, so that we can give it a copy")
 
-    def run(self, texts: Sequence[str], poll: Callable[[], object]) -> list[Failure | None]:
+    def run(self, texts: Sequence[str], poll: Callable[[], object]) -> list[Failure | NoFailure]:
         self.calls += len(texts)
         futures = [self._pool.submit(self._run_one, text) for text in texts]
         while wait(futures, _POLL_SECONDS).not_done:
@@ -43,7 +43,7 @@ class Trials:
         poll()
         return [future.result() for future in futures]
 
-    def _run_one(self, text: str) -> Failure | None:
+    def _run_one(self, text: str) -> Failure | NoFailure:
         folder = Path(tempfile.mkdtemp(dir=self._folder))
         try:
             copy, output = folder / os.path.basename(self._file.name), folder / "output"
