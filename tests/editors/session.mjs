@@ -1,6 +1,7 @@
 // Usage: node session.mjs CHROMIUM ADDRESS FOLDER SCREENSHOTS [STEP...]
 // One user's session in VS Code. Prints what it saw at each step, as JSON.
 import { join } from "node:path";
+import * as explaining from "./explaining.mjs";
 import * as following from "./following.mjs";
 import { Workbench, launch } from "./workbench.mjs";
 
@@ -60,7 +61,7 @@ async function log(editor) {
 const browser = await launch(chromium);
 try {
   const editor = await Workbench.open(browser, address, folder, "row_tiles.mlir");
-  const steps = [finding, pipeline, fix, run, target, log, ...following.STEPS];
+  const steps = [finding, pipeline, fix, run, target, log, ...following.STEPS, ...explaining.STEPS];
   for (const step of steps.filter(({ name }) => !only.length || only.includes(name))) {
     try {
       await step(editor, seen);

@@ -49,6 +49,22 @@ func.func @long() -> tensor<400x3xi32> {
   return %t : tensor<400x3xi32>
 }
 """
+BUFFERS = """\
+func.func @stages(%x: f32) {
+  %small = memref.alloc() : memref<64xf32>
+  linalg.fill ins(%x : f32) outs(%small : memref<64xf32>)
+  %large = memref.alloc() : memref<4x64xf32>
+  linalg.broadcast ins(%small : memref<64xf32>) outs(%large : memref<4x64xf32>) dimensions = [0]
+  memref.dealloc %small : memref<64xf32>
+  linalg.fill ins(%x : f32) outs(%large : memref<4x64xf32>)
+  memref.dealloc %large : memref<4x64xf32>
+  return
+}
+"""
+IREE = (
+    "iree-compile %s --iree-hal-target-device=local --iree-llvmcpu-target-cpu=x86-64-v3 "
+    "--iree-hal-local-target-device-backends=llvm-cpu -o /dev/null"
+)
 
 
 def dump_log():
@@ -107,6 +123,15 @@ def take_session(tmp_path):
     (workspace / "passes.log").write_text(dump_log())
     (workspace / "split.mlir").write_text(SPLIT)
     (workspace / "spin.mlir").write_text(SPIN)
+    (workspace / "buffers.mlir").write_text(BUFFERS)
+    # Only this file has a `compiler`, so that saving the others compiles nothing.
+    (workspace / "iree").mkdir()
+    (workspace / "iree/mlir-analyzer.toml").write_text(
+        f'compiler = "{IREE}"\nselect = ["stack-limit"]'
+    )
+    oversized = (ROOT / "examples/oversized_tile.mlir").read_text()
+    (workspace / "iree/oversized.mlir").write_text(f"// RUN: {IREE}\n{oversized}")
+    (workspace / ".venv/bin/iree-compile").symlink_to(real_tool("iree-compile"))
 
     with serving(code_server, tmp_path, env) as address:
         command = [node, harness.HERE / "session.mjs", chromium, address, workspace, tmp_path]
@@ -152,8 +177,21 @@ def check_following(workspace, seen):
     assert "1234" in seen["cancelled"].split()
 
 
+def check_explaining(seen):
+    verdict = seen["verdict"].replace("\u200b", "")
+    (blamed,) = (label for label, description in seen["realPasses"] if "to blame" in description)
+    assert f"iree-compile failed. To blame: {blamed}." in verdict and "Tile" in blamed
+    assert any(re.fullmatch(r"\d+ passes", label) for label, _ in seen["realPasses"])
+    assert seen["compileError"].startswith("iree-compile: ")
+    assert sum("it then compiles" in title for title in seen["cures"]) >= 2
+    assert "iree-compile succeeded" in seen["verdictOnSave"]
+    assert "1,280 bytes" in seen["plot"]
+    assert seen["cursor"] == "4"
+
+
 def test_a_session_in_vscode(tmp_path):
     """One test, since starting the editor takes most of the time."""
     workspace, seen = take_session(tmp_path)
     check_the_basics(workspace, seen)
     check_following(workspace, seen)
+    check_explaining(seen)

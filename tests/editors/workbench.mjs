@@ -36,6 +36,10 @@ export class Workbench {
     );
     this.rows = page.locator(".sidebar .customview-tree .monaco-list-row");
     this.squiggles = this.source.locator(".squiggly-warning").first();
+    this.errors = this.source.locator(".squiggly-error").first();
+    this.actions = page.locator(".action-widget .monaco-list-row.action");
+    this.cursorLine = this.source.locator(".active-line-number");
+    this.plot = page.frameLocator("iframe.webview").frameLocator("#active-frame");
     this.unsaved = page.locator(".tab.dirty").first();
     this.output = page.locator(".output-view .view-lines");
     this.heading = page.locator(".sidebar .pane-body .message");
@@ -146,7 +150,7 @@ export class Workbench {
 
   /** Tries again if need be, since the menu closes when the editor's contents move under it. */
   async applyFirstFix() {
-    const fix = this.page.locator(".action-widget .monaco-list-row.action").first();
+    const fix = this.actions.first();
     return retry(async (timeout) => {
       await this.page.keyboard.press("Control+.");
       const title = await fix.innerText({ timeout });

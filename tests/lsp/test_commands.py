@@ -1,5 +1,6 @@
 import asyncio
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 from lsprotocol import types
@@ -101,6 +102,16 @@ async def test_the_ir_on_both_sides_of_a_pass(client, open_either):
         await buffer.command("showIR", step=4)
     with pytest.raises(JsonRpcException, match="no function @absent"):
         await buffer.command("showIR", function="absent")
+
+
+async def test_the_figures_lens_plots_its_function(client, open_either):
+    buffer = open_either(COPYING)
+    lens = next(each for each in await buffer.ask("codeLens") if "allocation" in each.command.title)
+    params = types.ExecuteCommandParams(lens.command.command, lens.command.arguments)
+    svg = (await client.workspace_execute_command_async(params))["svg"]
+    buffers = ElementTree.fromstring(svg).findall(".//*[@class='buffer']")
+    assert "2" in [each.get("data-line") for each in buffers]
+    assert last_shown(client) == svg
 
 
 async def test_a_log_lists_its_dumps_and_the_one_to_blame(open_text):

@@ -28,11 +28,18 @@ export async function adoptActiveLog(): Promise<void> {
   }
 }
 
-export function columnOf(uri: string): vscode.ViewColumn {
+function columnOf(uri: string): vscode.ViewColumn {
   const editor = vscode.window.visibleTextEditors.find(
     (shown) => shown.document.uri.toString() === uri,
   );
   return editor?.viewColumn ?? vscode.ViewColumn.One;
+}
+
+/** The column to the right of the one that shows a document. */
+export function columnBeside(uri: string): vscode.ViewColumn {
+  const next = columnOf(uri).valueOf() + 1;
+  const groups = vscode.window.tabGroups.all.map(({ viewColumn }) => viewColumn);
+  return groups.find((column) => column.valueOf() === next) ?? vscode.ViewColumn.Beside;
 }
 
 /** A code lens passes a place, an editor's title bar passes a URI, and the palette passes nothing. */

@@ -1,8 +1,10 @@
 /** Puts the parts together, and names their commands. */
 import * as vscode from "vscode";
 import { selectTarget, setPipeline } from "./choices";
+import { compile } from "./compile";
 import { adoptActiveLog, placeOf } from "./documents";
 import { Bookmarks } from "./functions/bookmarks";
+import { MemoryPlot } from "./memory";
 import { tell } from "./messages";
 import { watchChanges } from "./pipeline/changes";
 import { Diffs } from "./pipeline/diffs";
@@ -31,6 +33,7 @@ export function activate(context: vscode.ExtensionContext): void {
   const diffs = new Diffs(context, server, bookmarks, changes);
   const view = new PipelineView(context, server, bookmarks, diffs, changes);
   const runner = new Runner(context, server, bookmarks);
+  const plot = new MemoryPlot(context, server, bookmarks, changes);
   showStatusBar(context, server, locator);
 
   const commands: Record<string, (argument: never) => unknown> = {
@@ -43,6 +46,8 @@ export function activate(context: vscode.ExtensionContext): void {
       if (!origin) await adoptActiveLog();
       await view.show(placeOf(origin));
     },
+    compile: (origin: Origin) => compile(server, view, placeOf(origin)),
+    showMemory: (origin: Origin) => plot.show(placeOf(origin)),
     showAllFunctions: () => view.showAllFunctions(),
     previousStep: () => view.step(-1),
     nextStep: () => view.step(1),

@@ -8,6 +8,8 @@ export interface Place {
   uri: string;
   function?: string;
   line?: number;
+  /** The passes of the last compile are meant, and not those of our own pipeline. */
+  compiled?: boolean;
 }
 
 export interface Status {
@@ -25,8 +27,8 @@ export interface FunctionInfo {
 }
 
 export interface Memory {
-  allocations: number;
-  copies: number;
+  allocations: number | null;
+  copies: number | null;
   /** Null when there is no bound. */
   stackBytes: number | null;
 }
@@ -41,18 +43,29 @@ export interface Finding extends Note {
   severity: "error" | "warning" | "info" | "hint";
 }
 
+/** In a log that is too large to analyse whole, `changed` and the figures are null. */
 export interface Step extends Memory {
   name: string;
-  changed: boolean;
+  changed: boolean | null;
   failed: boolean;
   culprit: string | null;
   range: Range | null;
   stops: Note[];
   findings: Finding[];
+  /** For a real pass: what it ran on, and the figures of that before it. */
+  op?: string;
+  before?: Memory;
+}
+
+export interface Compiled {
+  succeeded: boolean;
+  verdict: string;
+  notes: string[];
 }
 
 export interface Pipeline {
-  kind: "pipeline" | "log";
+  kind: "pipeline" | "log" | "compile";
+  compiled?: Compiled;
   target: string;
   function: string | null;
   input: Memory | null;
@@ -91,5 +104,7 @@ export interface Commands {
   showResult: { argument: Place & { path: string }; result: { path: string } };
   listFunctions: { argument: Place; result: { functions: FunctionInfo[] } };
   checkPipeline: { argument: Place & { pipeline: string }; result: { problem: string | null } };
+  compile: { argument: Place; result: Compiled | null };
+  showMemory: { argument: Place & { width?: number }; result: { svg: string } };
   fixAll: { argument: Place; result: { fixed: Record<string, number> } };
 }

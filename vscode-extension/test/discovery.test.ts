@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:
 import { tmpdir } from "node:os";
 import * as path from "node:path";
 import { type TestContext, test } from "node:test";
-import { type Surroundings, findServer } from "../src/server/discovery";
+import { type Surroundings, findServer, searchPathWith } from "../src/server/discovery";
 import { PrivateEnvironment, findPython } from "../src/server/privateEnvironment";
 
 const SERVER = "echo mlir-analyzer 1.0";
@@ -126,4 +126,19 @@ test("the private copy counts only when this very wheel was installed in full", 
   assert.match((await environment.executable()) ?? "", /venv-\w+\/bin\/mlir-analyzer$/);
   write("wheel/a.whl", "second");
   assert.equal(await environment.executable(), undefined);
+});
+
+test("compilers are sought in the tool paths first, but not in an untrusted workspace", () => {
+  const around = {
+    setting: "",
+    trusted: true,
+    folders: ["/w"],
+    interpreters: [],
+    searchPath: "/bin",
+    home: "/h",
+    cwd: "/w",
+  };
+  const paths = ["build/bin", "~/llvm"];
+  assert.equal(searchPathWith(paths, around), "/w/build/bin:/h/llvm:/bin:/w/.venv/bin:/w/venv/bin");
+  assert.equal(searchPathWith(paths, { ...around, trusted: false }), "/bin");
 });

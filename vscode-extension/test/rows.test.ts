@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { adjacentStep, nextBlamed, rowsOf } from "../src/pipeline/rows";
+import { adjacentStep, nextBlamed, rowsOf, verdictOf } from "../src/pipeline/rows";
 import type { Finding, Memory, Step } from "../src/protocol";
 
 const NOTHING: Memory = { allocations: 0, copies: 0, stackBytes: 0 };
@@ -99,5 +99,45 @@ test("going to the blame goes round", () => {
   assert.deepEqual(
     [undefined, 0, 2].map((at) => nextBlamed(shown, at)?.step),
     [0, 2, 0],
+  );
+});
+
+test("real passes that change nothing fold away, and stepping passes over them", () => {
+  const idle = { changed: false };
+  const shown = rows(null, {}, idle, idle, idle, {}, idle, { ...idle, failed: true });
+  assert.deepEqual(
+    shown.map((row) => row.step ?? row.label),
+    [0, "3 passes", 4, 5, 6],
+  );
+  assert.deepEqual([adjacentStep(shown, 0, 1)?.step, adjacentStep(shown, 2, -1)?.step], [4, 0]);
+});
+
+test("a compile's verdict names the pass to blame, and the one that refused", () => {
+  const step = { ...NOTHING, changed: true, range: null, stops: [], findings: [] };
+  const verdict = verdictOf({
+    kind: "compile",
+    target: "iree-3",
+    function: null,
+    input: null,
+    compiled: { succeeded: false, verdict: "iree-compile failed", notes: ["no cure is known"] },
+    steps: [
+      { ...step, name: "Tile", failed: false, culprit: "Tile" },
+      { ...step, name: "CheckStack", failed: true, culprit: null },
+    ],
+  });
+  assert.equal(
+    verdict,
+    "iree-compile failed. To blame: Tile. Failed in Check\u200bStack. No cure is known.",
+  );
+});
+
+test("the dumps of a log that is too large to analyse claim nothing, and don't fold", () => {
+  const unknown = { changed: null, allocations: null, copies: null, stackBytes: null };
+  assert.deepEqual(
+    rows(null, unknown, unknown).map((row) => [row.step, row.description, row.tooltip]),
+    [
+      [0, "", "cse"],
+      [1, "", "cse"],
+    ],
   );
 });

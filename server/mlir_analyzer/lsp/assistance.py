@@ -20,7 +20,7 @@ from mlir_analysis.ide.markdown import as_plain_text
 from mlir_analysis.ide.verdicts import unless_broken
 from mlir_analysis.ir.interfaces import symbol_name
 from mlir_analyzer.lsp.arguments import Fields
-from mlir_analyzer.lsp.command_names import SHOW_PIPELINE, command, function_commands
+from mlir_analyzer.lsp.command_names import SHOW_MEMORY, command, function_commands
 from mlir_analyzer.lsp.compiling.offers import compile_commands
 from mlir_analyzer.lsp.documents import OpenDocument
 from mlir_analyzer.lsp.features import Features
@@ -139,7 +139,7 @@ def _figures(document: OpenDocument, unit: Unit, line: int) -> types.Command:
         if report := memory_of(unit):
             title = show_totals(report.totals) + (" (not bufferized)" if report.incomplete else "")
     name = symbol_name(unit.function)
-    return command(title, SHOW_PIPELINE, uri=document.uri, function=name, line=line)
+    return command(title, SHOW_MEMORY, uri=document.uri, function=name, line=line)
 
 
 @features.request(types.TEXT_DOCUMENT_FORMATTING, Pace.SLOW)

@@ -11,6 +11,7 @@ from mlir_analyzer.lsp.server import Server
 RUN = f"{SECTION}.run"
 SHOW_PIPELINE = f"{SECTION}.showPipeline"
 SHOW_IR = f"{SECTION}.showIR"
+SHOW_MEMORY = f"{SECTION}.showMemory"
 FIX_ALL = f"{SECTION}.fixAll"
 COMPILE = f"{SECTION}.compile"
 SHOW_RESULT = f"{SECTION}.showResult"

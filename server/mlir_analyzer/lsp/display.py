@@ -19,8 +19,8 @@ def show_text(server: Server, name: str, text: str) -> None:
     show_file(server, path, f"{shorten(text.rstrip(), _MAX_MESSAGE)}\n(saved as {path})")
 
 
-def show_file(server: Server, path: Path, fallback: str) -> None:
-    """Open a file in the editor, or else show the fallback as a message."""
+def show_file(server: Server, path: Path, fallback: str, external: bool = False) -> None:
+    """Open a file in the editor or an `external` viewer, or else show the fallback message."""
 
     def check(answer: Future[types.ShowDocumentResult]) -> None:
         if answer.cancelled():
@@ -29,7 +29,7 @@ def show_file(server: Server, path: Path, fallback: str) -> None:
             server.tell(fallback)
 
     if server.supports("window.show_document.support"):
-        params = types.ShowDocumentParams(path.as_uri(), take_focus=True)
+        params = types.ShowDocumentParams(path.as_uri(), external or None, take_focus=True)
         server.window_show_document(params).add_done_callback(check)
     else:
         server.tell(fallback)

@@ -71,7 +71,8 @@ def exit_now(server: Server, params: None) -> None:
 @features.notification(types.TEXT_DOCUMENT_DID_OPEN)
 def did_open(server: Server, params: types.DidOpenTextDocumentParams) -> None:
     item = params.text_document
-    if server.documents.pop(item.uri, None):
+    if old := server.documents.pop(item.uri, None):
+        old.stop_compiling.set()
         server.scheduler.heap.note_garbage()
     traits = ClientTraits(
         encoding=server.encoding,

@@ -17,6 +17,7 @@ from mlir_analyzer.lsp import (
     commands,
     configuring,
     lifecycle,
+    memory,
     navigation,
     running,
     structure,
@@ -38,6 +39,7 @@ _FEATURES = (
     tokens.features,
     running.features,
     launch.features,
+    memory.features,
     commands.features,
 )
 _SWITCH_INTERVAL = 0.0005  # Seconds that the event loop may have to wait for the interpreter.

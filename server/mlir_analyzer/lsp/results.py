@@ -86,6 +86,12 @@ class Sides:
 
 
 @attrs.frozen
+class Plot:
+    version: int
+    svg: str
+
+
+@attrs.frozen
 class RunStats:
     compile_seconds: float
     run_seconds: float

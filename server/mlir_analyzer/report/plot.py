@@ -20,7 +20,7 @@ WIDTH = 1000
 MAX_FUNCTIONS = 12
 MAX_ROWS = 40  # With more buffers, only the largest get a row with a name.
 _NAMED_OF_MANY = 12
-_MARGIN, _LEFT, _RIGHT = 16, 290, WIDTH - 24
+_MARGIN, _LEFT, _RIGHT_MARGIN = 16, 290, 24
 _CURVE_HEIGHT, _ROW_HEIGHT, _OVERVIEW_HEIGHT = 130, 18, 260
 _CHARACTER = 7.3  # The width of one, in the 12-pixel monospace font.
 # Both stand out on white and on near-black, and differ for every kind of colour vision.
@@ -33,7 +33,7 @@ g[data-line]:hover { font-weight: bold }
 _NOT_IN_XML = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
-def plot(timelines: Sequence[Timeline], embedded: bool = False) -> str:
+def plot(timelines: Sequence[Timeline], embedded: bool = False, width: int = WIDTH) -> str:
     """One picture of the functions that hold buffers.
 
     Each buffer, and the peak's mark, is a `<g>` with `data-line`, `data-column` and, if it is in
@@ -48,26 +48,27 @@ def plot(timelines: Sequence[Timeline], embedded: bool = False) -> str:
     largest = sorted(range(len(holding)), key=lambda i: -holding[i].peak.size.bytes)
     y = 0.0
     for index in sorted(largest[:MAX_FUNCTIONS]):
-        y = _Panel(svg, holding[index], y).draw()
+        y = _Panel(svg, holding[index], y, width).draw()
     if not holding or len(holding) > MAX_FUNCTIONS:
         left_out = counted(len(holding) - MAX_FUNCTIONS, "function")
         remark = f"Not drawn: {left_out} with a lower peak." if holding else "No buffers."
         _text(svg, _MARGIN, y := y + 24, remark)
     height = round(y + _MARGIN)
-    _set(svg, width=WIDTH, height=height, viewBox=f"0 0 {WIDTH} {height}")
+    _set(svg, width=width, height=height, viewBox=f"0 0 {width} {height}")
     return tostring(svg, encoding="unicode") + "\n"
 
 
 class _Panel:
     """One function. `y` is the bottom of what has been drawn."""
 
-    def __init__(self, svg: Element, timeline: Timeline, y: float) -> None:
+    def __init__(self, svg: Element, timeline: Timeline, y: float, width: int) -> None:
         self.group = _add(svg, "g", data_function=timeline.function)
         self.timeline = timeline
         self.y = y
+        self.right, self.room = width - _RIGHT_MARGIN, width - 2 * _MARGIN
 
     def x(self, step: float) -> float:
-        return _LEFT + (_RIGHT - _LEFT) * step / len(self.timeline.steps)
+        return _LEFT + (self.right - _LEFT) * step / len(self.timeline.steps)
 
     def draw(self) -> float:
         timeline = self.timeline
@@ -91,11 +92,11 @@ class _Panel:
     def _heading(self) -> None:
         timeline, at = self.timeline, self.timeline.peak_location
         self.y += 28
-        _text(self.group, _MARGIN, self.y, timeline.title, font_weight="bold")
+        _text(self.group, _MARGIN, self.y, timeline.title, self.room, font_weight="bold")
         where = f" at line {at.line}" if at else ""
         summary = f"Peak{where}, in {counted(len(timeline.live), 'buffer')}: {timeline.peak.size}"
         self.y += 18
-        _text(self.group, _MARGIN, self.y, summary)
+        _text(self.group, _MARGIN, self.y, summary, self.room)
         self.y += 26
 
     def _curve(self) -> None:
@@ -103,7 +104,7 @@ class _Panel:
         most, floor = max(*totals, 1), self.y + _CURVE_HEIGHT
         for level in range(0, most + 1, _byte_step(most)):
             y = floor - _CURVE_HEIGHT * level / most
-            _line(self.group, _LEFT, y, _RIGHT, y, stroke_opacity=0.15)
+            _line(self.group, _LEFT, y, self.right, y, stroke_opacity=0.15)
             _text(self.group, _LEFT - 8, y + 4, show_bytes(level, short=True), text_anchor="end")
         _text(self.group, _MARGIN, self.y + 12, "Bytes held", opacity=0.75)
         # Steps that share a pixel show their highest total, so that no spike is lost.
@@ -135,7 +136,7 @@ class _Panel:
         for buffer in buffers:
             row = self._bars(buffer, self.y + 3, _ROW_HEIGHT - 6)
             # The whole row takes the click, however short the bar is.
-            size = {"width": _RIGHT - _MARGIN, "height": _ROW_HEIGHT}
+            size = {"width": self.right - _MARGIN, "height": _ROW_HEIGHT}
             _add(row, "rect", x=_MARGIN, y=self.y, fill_opacity=0, **size)
             base, amount = self.y + 13, buffer.size
             shown = _fit(amount.formula or show_bytes(amount.bytes, short=True), 150)
@@ -143,7 +144,7 @@ class _Panel:
             _text(row, _MARGIN, base, _fit(buffer.name, room))
             _text(row, _LEFT - 8, base, shown, text_anchor="end")
             self.y += _ROW_HEIGHT
-            _line(self.group, _MARGIN, self.y, _RIGHT, self.y, stroke_opacity=0.07)
+            _line(self.group, _MARGIN, self.y, self.right, self.y, stroke_opacity=0.07)
 
     def _overview(self, buffers: Sequence[HeldBuffer]) -> None:
         pitch, step = min(_OVERVIEW_HEIGHT / len(buffers), 4), self.timeline.peak.step
@@ -181,7 +182,7 @@ class _Panel:
             notes.append(f"the curve takes each unknown of a formula to be {SAMPLE_SIZE:,}")
         for note in notes:
             self.y += 18
-            _text(self.group, _MARGIN, self.y, f"Note: {note}", opacity=0.75)
+            _text(self.group, _MARGIN, self.y, f"Note: {note}", self.room, opacity=0.75)
 
 
 def _byte_step(most: int) -> int:
@@ -214,10 +215,12 @@ def _line(parent: Element, x1: float, y1: float, x2: float, y2: float, **more: s
     _add(parent, "line", x1=x1, y1=y1, x2=x2, y2=y2, stroke="currentColor", **more)
 
 
-def _text(parent: Element, x: float, y: float, text: str, **more: str | float) -> None:
+def _text(
+    parent: Element, x: float, y: float, text: str, room: float = WIDTH, /, **more: str | float
+) -> None:
     """Text that is too long for the picture is cut, and is whole in its tooltip."""
     element = _add(parent, "text", x=x, y=y, **more)
-    shown = _fit(text, WIDTH - 2 * _MARGIN)
+    shown = _fit(text, room)
     element.text = _clean(shown)
     if shown != text:
         SubElement(element, "title").text = _clean(text)

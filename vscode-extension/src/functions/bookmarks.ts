@@ -15,6 +15,7 @@ export type Listed = FunctionInfo & Located;
 export interface Subject {
   uri: string;
   bookmark?: string;
+  compiled?: boolean;
 }
 
 interface Bookmark extends Mark {
@@ -58,7 +59,8 @@ export class Bookmarks {
 
   /** Bookmarks the function at a place. With none there, the subject is the whole document. */
   async subjectAt(place: Place): Promise<Subject> {
-    const { uri } = place;
+    const { uri, compiled } = place;
+    if (compiled) return { uri, compiled };
     const functions = await this.list(uri);
     const chosen = functionAt(place, functions);
     if (!chosen) return { uri };
@@ -72,8 +74,8 @@ export class Bookmarks {
   }
 
   /** Where a subject is now. Throws if its function has gone. */
-  async placeOf({ uri, bookmark: id }: Subject): Promise<Place> {
-    if (id === undefined) return { uri };
+  async placeOf({ uri, bookmark: id, compiled }: Subject): Promise<Place> {
+    if (id === undefined) return { uri, compiled };
     const functions = await this.list(uri);
     const bookmark = this.all.find((each) => each.id === id);
     const found = bookmark && findMarked(bookmark, functions);

@@ -28,6 +28,9 @@ export function watchChanges(context: vscode.ExtensionContext, server: Server): 
     settled,
     { dispose: () => clearTimeout(timer) },
     server.onDidChange(() => touch(vscode.workspace.textDocuments)),
+    server.onDidCompile((uri) =>
+      touch(vscode.workspace.textDocuments.filter((document) => document.uri.toString() === uri)),
+    ),
     vscode.workspace.onDidChangeTextDocument(({ document, contentChanges }) => {
       if (contentChanges.length) touch([document]);
     }),

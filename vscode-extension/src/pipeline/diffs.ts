@@ -1,6 +1,6 @@
 /** Read-only documents with the IR before and after a step, which follow edits to their source. */
 import * as vscode from "vscode";
-import { columnOf, fileName } from "../documents";
+import { columnBeside, fileName } from "../documents";
 import type { Bookmarks, Subject } from "../functions/bookmarks";
 import type { Pipeline, StepIR } from "../protocol";
 import type { Server } from "../server/server";
@@ -50,7 +50,7 @@ export class Diffs implements vscode.TextDocumentContentProvider {
     const side = (which: string) =>
       vscode.Uri.from({ scheme: SCHEME, path: `/${which}.mlir`, query: JSON.stringify(query) });
     const title = `${step} · ${pipeline.function ? `@${pipeline.function}` : fileName(subject.uri)}`;
-    const options = { viewColumn: columnOf(subject.uri) + 1, preview: true, preserveFocus: true };
+    const options = { viewColumn: columnBeside(subject.uri), preview: true, preserveFocus: true };
     await vscode.commands.executeCommand(
       "vscode.diff",
       side("before"),

@@ -9,6 +9,7 @@ const MOST_UNFOLDED = 5;
 
 const ICONS: Record<Mark, [icon: string, colour?: string]> = {
   input: ["file-code"],
+  fold: ["ellipsis", "disabledForeground"],
   unchanged: ["circle-outline", "disabledForeground"],
   changed: ["circle-filled"],
   error: ["error", "problemsErrorIcon.foreground"],
@@ -39,13 +40,14 @@ export class Tree implements vscode.TreeDataProvider<Row> {
     const { None, Collapsed, Expanded } = vscode.TreeItemCollapsibleState;
     const count = row.children.length;
     const [icon, colour] = ICONS[row.mark];
-    const state = count === 0 ? None : count > MOST_UNFOLDED ? Collapsed : Expanded;
+    const state =
+      count === 0 ? None : count > MOST_UNFOLDED || row.mark === "fold" ? Collapsed : Expanded;
     const item = new vscode.TreeItem(row.label, state);
     item.id = row.id;
     item.description = row.description;
     item.tooltip = row.tooltip;
     item.iconPath = new vscode.ThemeIcon(icon, colour ? new vscode.ThemeColor(colour) : undefined);
-    item.command = { command: OPEN_ROW, title: "Open", arguments: [row] };
+    if (row.mark !== "fold") item.command = { command: OPEN_ROW, title: "Open", arguments: [row] };
     return item;
   }
 }

@@ -7,11 +7,12 @@ import type { Server } from "../server/server";
 import { messageOf, plural, withoutLinks } from "../text";
 import type { Changes } from "./changes";
 import type { Diffs } from "./diffs";
-import { type Row, adjacentStep, nextBlamed, rowsOf } from "./rows";
+import { type Row, adjacentStep, nextBlamed, rowsOf, verdictOf } from "./rows";
 import { Tree } from "./tree";
 
 const VIEW = `${SECTION}.pipeline`;
 const STORAGE_KEY = "pipelineSubjects";
+const ROWS_BELOW_BLAME = 8;
 const MOST_KEPT = 50;
 
 export class PipelineView {
@@ -60,6 +61,13 @@ export class PipelineView {
     this.choose(await this.bookmarks.subjectAt(place));
     await this.loaded;
     await vscode.commands.executeCommand(`${VIEW}.focus`);
+    const blamed = place.compiled && nextBlamed(this.tree.rows);
+    if (!blamed) return;
+    // The view scrolls no further than it must, which would leave the findings out of sight.
+    const { rows } = this.tree;
+    const below = rows[Math.min(rows.indexOf(blamed) + ROWS_BELOW_BLAME, rows.length - 1)];
+    if (below) await this.view.reveal(below, { select: false });
+    await this.view.reveal(blamed);
   }
 
   showAllFunctions(): void {
@@ -103,13 +111,19 @@ export class PipelineView {
   /** Turns to the file that the user is in, and to the function last shown for it. */
   private follow(isStale: boolean): void {
     const uri = sourceEditor()?.document.uri.toString();
-    if (uri && uri !== this.subject?.uri) this.load(this.chosen()[uri] ?? { uri });
+    if (uri && uri !== this.subject?.uri) this.load(this.subjectFor(uri));
     else if (isStale) this.load(this.subject);
   }
 
   /** What the user last chose to see of each file, by its URI. */
   private chosen(): Record<string, Subject> {
     return this.context.workspaceState.get(STORAGE_KEY, {});
+  }
+
+  /** The server forgets a compile when it restarts, or when the file is closed. */
+  private subjectFor(uri: string): Subject {
+    const subject = this.chosen()[uri];
+    return subject && (!subject.compiled || this.server.hasCompiled(uri)) ? subject : { uri };
   }
 
   private choose(subject: Subject): void {
@@ -150,8 +164,8 @@ export class PipelineView {
     this.tree.show(pipeline ? rowsOf(pipeline) : []);
     this.view.message = message ? withoutLinks(message) : this.heading();
     const flags = {
-      showsLog: pipeline?.kind === "log",
-      showsFunction: this.subject?.bookmark !== undefined,
+      showsLog: pipeline !== undefined && pipeline.kind !== "pipeline",
+      showsFunction: Boolean(this.subject?.bookmark ?? this.subject?.compiled),
       hasBlame: this.tree.rows.some((row) => row.isBlamed),
     };
     for (const [name, value] of Object.entries(flags)) {
@@ -162,8 +176,10 @@ export class PipelineView {
   private heading(): string | undefined {
     const { subject, pipeline } = this;
     if (!subject || !pipeline) return undefined;
+    if (pipeline.compiled) return withoutLinks(`${fileName(subject.uri)}: ${verdictOf(pipeline)}`);
     const functions = pipeline.function ? `@${pipeline.function}` : "All functions";
     const shown = pipeline.kind === "log" ? plural(pipeline.steps.length, "dump") : functions;
-    return withoutLinks(`${shown} in ${fileName(subject.uri)}, target ${pipeline.target}`);
+    const heading = `${shown} in ${fileName(subject.uri)}, target ${pipeline.target}.`;
+    return withoutLinks(`${heading} ${verdictOf(pipeline)}`.trimEnd());
   }
 }

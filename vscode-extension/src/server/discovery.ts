@@ -52,12 +52,25 @@ function isInside(file: string, folder: string): boolean {
   return relative.split(path.sep)[0] !== ".." && !path.isAbsolute(relative);
 }
 
-function fromSetting(around: Surroundings): string[] {
-  const given = around.setting.replace(/^~(?=[/\\])/, () => around.home);
+/** The paths that a setting's value may stand for. Only a trusted workspace's folders count. */
+function expand(setting: string, around: Surroundings): string[] {
+  const given = setting.replace(/^~(?=[/\\])/, () => around.home);
   if (path.isAbsolute(given)) return [given];
-  if (!/[/\\]/.test(given)) return programsOnPath(given.replace(/\.exe$/i, ""), around);
   const relative = given.replace(/^\$\{workspaceFolder\}[/\\]/, "");
   return around.trusted ? around.folders.map((folder) => path.resolve(folder, relative)) : [];
+}
+
+function fromSetting(around: Surroundings): string[] {
+  const { setting } = around;
+  if (/[/\\]/.test(setting)) return expand(setting, around);
+  return programsOnPath(setting.replace(/\.exe$/i, ""), around);
+}
+
+/** PATH for the server, and so for compilers: the given folders, PATH, then the Python environment. */
+export function searchPathWith(toolPaths: string[], around: Surroundings): string {
+  const first = around.trusted ? toolPaths.flatMap((folder) => expand(folder, around)) : [];
+  const last = fromWorkspace(around).map((program) => path.dirname(program));
+  return [...first, around.searchPath, ...last].filter(Boolean).join(path.delimiter);
 }
 
 function fromWorkspace({ trusted, interpreters, folders }: Surroundings): string[] {

@@ -5,7 +5,7 @@ import * as vscode from "vscode";
 import { OPEN_PATH_SETTING, SHOW_LOG, tell } from "../messages";
 import { SECTION } from "../protocol";
 import { messageOf } from "../text";
-import { BadSetting, type Surroundings, findServer } from "./discovery";
+import { BadSetting, type Surroundings, findServer, searchPathWith } from "./discovery";
 import { PrivateEnvironment, findPython } from "./privateEnvironment";
 
 /** The part of the Python extension's interface that we use. */
@@ -19,6 +19,7 @@ interface PythonApi {
 export interface Launch {
   executable: string;
   cwd: string;
+  env: NodeJS.ProcessEnv;
 }
 
 export class Locator {
@@ -43,7 +44,8 @@ export class Locator {
       this.installing,
       vscode.workspace.onDidGrantWorkspaceTrust(() => this.changed.fire()),
       vscode.workspace.onDidChangeConfiguration((event) => {
-        if (event.affectsConfiguration(`${SECTION}.path`)) this.changed.fire();
+        const keys = [`${SECTION}.path`, `${SECTION}.toolPaths`];
+        if (keys.some((key) => event.affectsConfiguration(key))) this.changed.fire();
       }),
     );
   }
@@ -53,7 +55,9 @@ export class Locator {
     const around = await this.surroundings();
     try {
       const executable = await findServer(around, (line) => this.log.info(line));
-      if (executable) return { executable, cwd: around.cwd };
+      const toolPaths = vscode.workspace.getConfiguration(SECTION).get<string[]>("toolPaths", []);
+      const env = { ...process.env, PATH: searchPathWith(toolPaths, around) };
+      if (executable) return { executable, cwd: around.cwd, env };
       if (!this.isInstalling) this.offerToInstall(around);
     } catch (error) {
       if (!(error instanceof BadSetting)) throw error;

@@ -4,7 +4,7 @@ import * as vscode from "vscode";
 import * as lsp from "vscode-languageclient/node";
 import { SOURCES } from "../documents";
 import { type Level, SHOW_LOG, tell } from "../messages";
-import { type Commands, SECTION, type Status } from "../protocol";
+import { type Commands, type Place, SECTION, type Status } from "../protocol";
 import { messageOf, withoutLinks } from "../text";
 import { Crashes, MOST_CRASHES, WINDOW_MINUTES } from "./crashes";
 import type { Launch, Locator } from "./locator";
@@ -31,9 +31,13 @@ export class Server {
   private queue = Promise.resolve();
   private isStartDue = false;
   private readonly statuses = new Map<string, Status>();
+  private readonly compiledUris = new Set<string>();
   private readonly changed = new vscode.EventEmitter<void>();
   /** Fires when the state, or the settings in force for a document, have changed. */
   readonly onDidChange = this.changed.event;
+  private readonly compiled = new vscode.EventEmitter<string>();
+  /** Fires with a document's URI when a compile of it has a verdict, and again with cures. */
+  readonly onDidCompile = this.compiled.event;
 
   constructor(
     context: vscode.ExtensionContext,
@@ -42,15 +46,22 @@ export class Server {
   ) {
     context.subscriptions.push(
       this.changed,
+      this.compiled,
       locator.onDidChange(() => this.restart()),
-      vscode.workspace.onDidCloseTextDocument((document) =>
-        this.statuses.delete(document.uri.toString()),
-      ),
+      this.onDidCompile((uri) => this.compiledUris.add(uri)),
+      vscode.workspace.onDidCloseTextDocument(({ uri }) => {
+        this.statuses.delete(uri.toString());
+        this.compiledUris.delete(uri.toString());
+      }),
     );
   }
 
   statusOf(uri: string): Status | undefined {
     return this.statuses.get(uri);
+  }
+
+  hasCompiled(uri: string): boolean {
+    return this.compiledUris.has(uri);
   }
 
   restart(): Promise<void> {
@@ -82,7 +93,6 @@ export class Server {
     argument: Commands[Name]["argument"],
     title: string,
     stop: vscode.CancellationTokenSource,
-    location = vscode.ProgressLocation.Notification,
   ): Promise<Commands[Name]["result"]> {
     const client = await this.clientFor(argument.uri);
     const workDoneToken = randomUUID();
@@ -93,7 +103,7 @@ export class Server {
         void client.sendNotification(type, { token: workDoneToken });
       }
     };
-    const options = { location, title, cancellable: true };
+    const options = { location: vscode.ProgressLocation.Notification, title, cancellable: true };
     return vscode.window.withProgress(options, async (bar, button) => {
       const listeners = vscode.Disposable.from(
         button.onCancellationRequested(() => stop.cancel()),
@@ -145,15 +155,16 @@ export class Server {
     const client = this.client;
     this.client = undefined;
     this.statuses.clear();
+    this.compiledUris.clear();
     // A server that doesn't answer in time is killed by the library.
     await client?.dispose().catch((error: unknown) => this.log.warn(messageOf(error)));
   }
 
-  private createClient({ executable, cwd }: Launch): lsp.LanguageClient {
+  private createClient({ executable, cwd, env }: Launch): lsp.LanguageClient {
     const client = new QuietClient(
       SECTION,
       "MLIR Analyzer",
-      { command: executable, args: ["serve"], options: { cwd } },
+      { command: executable, args: ["serve"], options: { cwd, env } },
       {
         documentSelector: SOURCES,
         outputChannel: this.log,
@@ -181,6 +192,7 @@ export class Server {
       this.statuses.set(status.uri, status);
       this.changed.fire();
     });
+    client.onNotification(`${SECTION}/compiled`, ({ uri }: Place) => this.compiled.fire(uri));
     client.onNotification(lsp.ShowMessageNotification.type, ({ type, message }) =>
       tell(LEVELS[type] ?? "info", message),
     );
