@@ -73,3 +73,16 @@ def test_licm_moves_only_what_may_run_early(loom):
     before, inside = after("licm", body, loom).split("scf.for")
     assert "loom.row" in before
     assert all(f"loom.{name}" in inside for name in ("divide", "pick", "shift", "ply"))
+
+
+def test_no_copy_is_charged_to_the_stack_on_a_guess_about_an_imported_ops_buffer(loom):
+    text = """
+      func.func @k(%x: f32, %i: index) -> tensor<16384xf32> attributes {
+          hal.executable.target = #hal.executable.target<"llvm-cpu", "embedded-elf-x86_64">} {
+        %t = loom.constant dense<1.0> : tensor<16384xf32>
+        %u = tensor.insert %x into %t[%i] : tensor<16384xf32>
+        return %u : tensor<16384xf32>
+      }"""
+    options = {"target": "iree-3", "select": "stack-limit", "registry": loom}
+    assert reported(text.replace("loom.", "arith."), **options) == [(2, "stack-limit")]
+    assert reported(text, **options) == []

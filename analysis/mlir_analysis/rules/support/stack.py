@@ -55,6 +55,9 @@ class Stack:
         ctx, found = self._ctx, dict[Op, list[Value]]()
         facts = Facts(ctx.function, Callees(ctx.symbols.symbol, lambda name: None), upstream=False)
         for copy in facts.copies:
+            involved = filter(None, (copy.op, copy.write, copy.read, copy.blamed.op))
+            if any(op.has(Trait.IMPORTED) for op in involved):
+                continue  # Its own project may bufferize it in a way that needs no copy.
             # Each writer of an empty tensor is counted with that.
             is_empty = all(home.root.made_with(Trait.EMPTY) for home in facts.homes(copy.value))
             aliases = facts.model.role(copy.op, copy.operand).aliases
