@@ -50,6 +50,7 @@ class BufferizationOptions:
     """The options of `one-shot-bufferize`, under their names there."""
 
     bufferize_function_boundaries: bool = False
+    function_boundary_type_conversion: str = "infer-layout-map"
     allow_return_allocs_from_loops: bool = False
     allow_unknown_ops: bool = False
     copy_before_write: bool = False

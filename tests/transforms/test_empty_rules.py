@@ -2,6 +2,7 @@
 
 import pytest
 
+from mlir_analysis.settings import BufferizationOptions
 from tests.support import fixed, lint, mlir_opt
 from tests.transforms.empties import (
     ALL,
@@ -129,9 +130,21 @@ def test_a_missed_elimination_is_named_and_its_fix_saves_the_buffer(reason):
 
     text = MISSES[reason]
     assert [f.data["reason"] for f in lint(text, select=f"{MISSED},{NO_POINT}")] == [reason]
-    after = fixed(text, select=MISSED)
+    layout = BufferizationOptions(function_boundary_type_conversion="identity-layout-map")
+    after = fixed(text, select=MISSED, bufferization=layout)
     assert lint(after, select=f"{MISSED},{NO_POINT}") == []
     assert allocations(after) == 0 < allocations(text)
+
+
+def test_a_slice_is_expanded_only_where_collapsing_it_copies_nothing():
+    text = MISSES["reshape"]
+    assert fixed(text, select=MISSED) == text
+    own = text.replace("%t[", "%own[").replace(
+        "  %e =", f"  %own = bufferization.alloc_tensor() : {WHOLE}\n  %e ="
+    )
+    flags = "--eliminate-empty-tensors", "--one-shot-bufferize=bufferize-function-boundaries"
+    counts = [mlir_opt(t, *flags).count("memref.alloc") for t in (own, fixed(own, select=MISSED))]
+    assert counts == [2, 1]
 
 
 @pytest.mark.parametrize(

@@ -79,14 +79,14 @@ class Placement:
         return stage.has_dispatch_interface(self.ops)
 
     @cached_property
-    def _is_kernel(self) -> bool:
+    def is_kernel(self) -> bool:
         """Whether it is sure to be compiled for a device."""
         return stage.is_marked_as_dispatch(self._function) or self._is_dispatch
 
     @cached_property
     def processor(self) -> Processor:
         """What runs the function. One that shows no sign is taken for a CPU's."""
-        if not self._is_kernel and stage.is_host_code(self._function, self.ops):
+        if not self.is_kernel and stage.is_host_code(self._function, self.ops):
             return Processor.OTHER
         return self.device.processor or stage.processor_shown(self.ops) or Processor.CPU
 
@@ -96,7 +96,7 @@ class Placement:
 
     @property
     def is_gpu_kernel(self) -> bool:
-        return self._is_kernel and self.processor is Processor.GPU
+        return self.is_kernel and self.processor is Processor.GPU
 
     @property
     def is_configured(self) -> bool:
@@ -135,7 +135,7 @@ class Placement:
         """
         if not self._target.toolchain.checks_stack or self.is_configured:
             return False
-        if not (self._is_dispatch or (self.device.has_target and self._is_kernel)):
+        if not (self._is_dispatch or (self.device.has_target and self.is_kernel)):
             return False
         is_early = self.awaits_tiling or (self.is_compiling and self._is_whole_dispatch)
         return self.has_stack_limit and not is_early
@@ -144,13 +144,13 @@ class Placement:
         """Whether each run of the op in a loop may take more stack, as upstream lowers it."""
         if not op.has(Trait.ON_STACK) or is_at_entry(op):
             return False
-        is_upstream = self._target.toolchain.may_overflow_stack and not self._is_kernel
+        is_upstream = self._target.toolchain.may_overflow_stack and not self.is_kernel
         return is_upstream and self.processor is not Processor.GPU
 
     def new_buffers_use_stack(self, op: Op) -> bool:
         """For an allocation that bufferization has made."""
         was_tensor = allocates_tensor(op) or allocates_tensor(op.source)
-        if not was_tensor and (op.made_by is None or not self._is_kernel):
+        if not was_tensor and (op.made_by is None or not self.is_kernel):
             return False
         return self.tensors_use_stack(op) and self.is_for_cpu
 
@@ -158,7 +158,7 @@ class Placement:
         """Whether it is on a stack whose size matters, to IREE's check or at run time."""
         if not self.is_on_stack(op) or not self.device.checks_stack:
             return False
-        may_be_upstream = self._target.toolchain.may_overflow_stack and not self._is_kernel
+        may_be_upstream = self._target.toolchain.may_overflow_stack and not self.is_kernel
         return may_be_upstream or self.processor is not Processor.OTHER
 
     def is_on_stack(self, op: Op) -> bool:
@@ -201,7 +201,7 @@ class Placement:
             map(self._steps_over_tiles, loops)
         ):
             return True
-        return self._is_kernel
+        return self.is_kernel
 
     def _steps_over_tiles(self, loop: Op) -> bool:
         if loop not in self._tile_loops:

@@ -103,13 +103,16 @@ class SourceEdits:
     def replace_uses(self, value: Value, name: str) -> list[TextEdit]:
         return [self.replace_operand(op, index, name) for op, index in value.uses()]
 
-    def move_before(self, ops: Iterable[Op], anchor: Op) -> list[TextEdit]:
+    def move_before(
+        self, ops: Iterable[Op], anchor: Op, changes: Iterable[TextEdit] = ()
+    ) -> list[TextEdit]:
         """Move ops, in their text order and with their comments, to just above `anchor`.
 
-        A result is renamed only if its name would clash in the new place.
+        A result is renamed only if its name would clash in the new place. `changes` are made too.
         """
         moving = sorted(ops, key=lambda op: op.start)
         renames = [edit for op in moving for edit in self._avoid_clashes(op, anchor)]
+        renames += changes
         edits, statements = [], []
         for op in moving:
             start, end = self._extent(op)

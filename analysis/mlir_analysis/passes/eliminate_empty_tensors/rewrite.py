@@ -99,7 +99,7 @@ def _safe_point(empty: Op, tried: Attempt) -> Op | None:
     if latest.block is not insert.block and not _always_fits(empty, tried.route.insert):
         return None
     needed = needed_values(tried.route.insert)
-    if _is_used_early(destination(tried.route.insert), latest, insert):
+    if is_used_early(destination(tried.route.insert), latest, insert):
         return None
     if tried.moves:
         plan = plan_hoist(needed, tried.anchor)
@@ -115,7 +115,7 @@ def _safe_point(empty: Op, tried: Attempt) -> Op | None:
     return latest
 
 
-def _is_used_early(dest: Value, start: Op, insert: Op) -> bool:
+def is_used_early(dest: Value, start: Op, insert: Op) -> bool:
     """Whether a write straight into a destination in memory could be seen too soon, or lost."""
     if isinstance(dest.type, TensorType) or not insert.definition.writes:
         return False

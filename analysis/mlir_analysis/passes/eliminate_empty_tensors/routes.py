@@ -100,7 +100,7 @@ def _trace_use(first: tuple[Op, int], found: Routes, symbols: Symbols | None) ->
         if is_call(op) and _MODEL.covers(op):
             alias = _returned(op, index, symbols) if symbols and is_tensor(value) else None
         else:
-            alias = _successor(op, index) if op.kind and is_tensor(value) else None
+            alias = buffer_successor(op, index) if op.kind and is_tensor(value) else None
         if alias is None:
             if _may_hide_an_insert(op):
                 found.unknown.add(first)
@@ -134,7 +134,7 @@ def _may_hide_an_insert(op: Op) -> bool:
     return stores or any(is_tensor(result) or result.type is UNKNOWN for result in op.results)
 
 
-def _successor(op: Op, index: int) -> Alias | None:
+def buffer_successor(op: Op, index: int) -> Alias | None:
     """The value that is in the same buffer as this operand, if all is done in place."""
     if op.definition.structured:  # Spares working out what the payload reads.
         slot = index - len(op.operands) + len(op.results)

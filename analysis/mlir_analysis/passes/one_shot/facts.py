@@ -77,6 +77,10 @@ class Facts:
         """Whether both are always the whole of one buffer."""
         return self._first.get(a, a) is self._first.get(b, b)
 
+    def first_value(self, value: Value) -> Value:
+        """The earliest value that is always the whole of the same buffer."""
+        return self._first.get(value, value)
+
     def may_alias(self, a: Value, b: Value) -> bool:
         tensors, analysis = self.graph.tensors, self._analysis
         return analysis is None or analysis.set_of(tensors[a]) is analysis.set_of(tensors[b])
