@@ -107,6 +107,12 @@ CASES = {
         function(fill("%f", "%in") + materialize("restrict writable"), MEMREF, ""), "wrong-destination", True,
     ),
     "no promise": (function(EMPTY + exp("%f", "%in", "%e") + materialize("writable"), MEMREF, ""), "restrict", False),
+    "reshaped fill": (
+        function(
+            "%e = tensor.empty() : tensor<2x4xf32>;" + fill("%b", "%e", "tensor<2x4xf32>")
+            + "%f = tensor.collapse_shape %b [[0, 1]] : tensor<2x4xf32> into !row;" + put("%r", "%f")
+        ), "reshape", True,
+    ),
     "inserted on one path": (
         function(
             EMPTY + fill("%f", "%e") + "%r = scf.if %go -> !all {;" + put("%n", "%f")

@@ -130,15 +130,17 @@ def test_a_missed_elimination_is_named_and_its_fix_saves_the_buffer(reason):
 
     text = MISSES[reason]
     assert [f.data["reason"] for f in lint(text, select=f"{MISSED},{NO_POINT}")] == [reason]
-    layout = BufferizationOptions(function_boundary_type_conversion="identity-layout-map")
-    after = fixed(text, select=MISSED, bufferization=layout)
+    after = fixed(text, select=MISSED)
     assert lint(after, select=f"{MISSED},{NO_POINT}") == []
     assert allocations(after) == 0 < allocations(text)
 
 
 def test_a_slice_is_expanded_only_where_collapsing_it_copies_nothing():
-    text = MISSES["reshape"]
+    text = MISSES["reshape"].replace("fill ins(%x : f32)", "exp ins(%e2 : tensor<2x2xf32>)")
+    text = text.replace("%u:", "%e2: tensor<2x2xf32>, %u:")
     assert fixed(text, select=MISSED) == text
+    layout = BufferizationOptions(function_boundary_type_conversion="identity-layout-map")
+    assert "tensor.expand_shape" in fixed(text, select=MISSED, bufferization=layout)
     own = text.replace("%t[", "%own[").replace(
         "  %e =", f"  %own = bufferization.alloc_tensor() : {WHOLE}\n  %e ="
     )

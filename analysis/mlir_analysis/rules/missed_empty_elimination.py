@@ -34,11 +34,11 @@ def check(ctx: Context, function: Op) -> None:
     }
     ```
 
-    The fixes take the slice by hand and expand it, add `restrict`, give each use an empty of its
-    own, move the computation into the branch, or move the read above it. Adding `restrict` is
-    unsafe, since it promises that no other tensor is made from the memref. An expanded slice
-    saves the buffer only if the destination's strides are static, so that fix is not offered
-    for a function argument with MLIR's default layout.
+    The fixes take the slice by hand, add `restrict`, give each use an empty of its own, move the
+    computation into the branch, or move the read above it. Adding `restrict` is unsafe, since it
+    promises that no other tensor is made from the memref. For a reshape, a fill goes straight to
+    the slice, and other ops to an expanded slice. That saves the buffer only if the strides are
+    static, so it is not offered for a function argument with MLIR's default layout.
     """
     for empty in function.walk(Trait.FUNCTION):
         if not empty.has(Trait.EMPTY):

@@ -11,7 +11,7 @@ from mlir_analysis.ir.bufferization import is_tensor
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.dominance import ancestor_in, is_available, properly_dominates
-from mlir_analysis.ir.interfaces import slice_of
+from mlir_analysis.ir.interfaces import as_structured, slice_of
 from mlir_analysis.ir.views import Index
 from mlir_analysis.passes.eliminate_empty_tensors.rewrite import is_used_early
 from mlir_analysis.passes.eliminate_empty_tensors.routes import Route, Routes, trace
@@ -99,8 +99,39 @@ def _reshape(ctx: Context, empty: Op, found: Routes) -> Miss | None:
         (route.reshape, "the search for the empty stops here"),
         (route.insert, "the result is inserted here"),
     ]
-    fix = _slice_by_hand(ctx, empty, route) if ctx.is_source else None
+    fix = None
+    if ctx.is_source:
+        fix = _fill_the_slice(ctx, empty, route) or _slice_by_hand(ctx, empty, route)
     return Miss("reshape", cause, targets, related, fix)
+
+
+def _fill_the_slice(ctx: Context, empty: Op, route: Route) -> Fix | None:
+    """A tensor with one value throughout needs no reshape."""
+    fill, reshape, insert = route.user, route.reshape, route.insert
+    nest = as_structured(fill)
+    if nest is None or reshape is None or not slice_of(insert) or len(fill.operands) != 2:
+        return None
+    value, payload = fill.operands[0], nest.payload()
+    is_fill = (
+        value.type is empty.result.type.element and payload.terminator.operands == payload.args[:1]
+    )
+    if not is_fill or [op.result.users for op in (empty, fill, reshape)] != [
+        [fill],
+        [reshape],
+        [insert],
+    ]:
+        return None
+    name, flat = ctx.edits.fresh_name("slice", empty), reshape.result
+    statements = [
+        slice_statement(name, insert),
+        f"{flat.name} = linalg.fill ins({value.name} : {value.type}) "
+        f"outs({name} : {flat.type}) -> {flat.type}",
+    ]
+    edits = (
+        *map(ctx.edits.remove, (empty, fill, reshape)),
+        ctx.edits.insert_before(statement_of(insert), statements),
+    )
+    return Fix(f"Fill a slice of {show(destination(insert))} instead", edits)
 
 
 def _slice_by_hand(ctx: Context, empty: Op, route: Route) -> Fix | None:
