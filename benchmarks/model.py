@@ -46,8 +46,17 @@ def main() -> int:
         call("iree-run-module", *loaded, f"--output=@{theirs}")
         compiles, runs, iree_runs, error = [], [], [], 0.0
         for _ in range(args.runs):
-            flags = [f"--entry={args.entry}", *inputs, f"--output=@{ours}", "--stats"]
-            stats, seconds = call(sys.executable, "-m", "mlir_analyzer", "run", args.file, *flags)
+            flags = [f"--entry={args.entry}", *inputs, f"--output=@{ours}"]
+            stats, seconds = call(
+                sys.executable,
+                "-m",
+                "mlir_analyzer",
+                "run",
+                args.file,
+                "--stats",
+                "--timeout=0",
+                *flags,
+            )
             compiles.append(seconds)
             runs += map(float, re.findall(r"run time: ([\d.]+) ms", stats))
             np.testing.assert_allclose(np.load(ours), np.load(theirs), rtol=1e-3, atol=1e-4)

@@ -77,6 +77,27 @@ CASES = {
           }
           return
         }"""),
+    "a global keeps only the last buffer": ("memory leak: nothing frees 1 buffer", """
+        memref.global "private" @kept : memref<memref<4xi32>>
+        func.func @main() { PRELUDE
+          %kept = memref.get_global @kept : memref<memref<4xi32>>
+          scf.for %i = %c0 to {%c2|%c1} step %c1 {
+            %m = memref.alloc() : memref<4xi32> // fault
+            memref.store %m, %kept[] : memref<memref<4xi32>>
+          }
+          return
+        }"""),
+    "iterations share a memref, but never a tensor": ("parallel race", """
+        func.func @main(%x: tensor<4xf32>, %out: memref<4xf32>) { // note
+          PRELUDE
+          %scratch = tensor.empty() : tensor<4xf32>
+          scf.parallel (%i) = (%c0) to (%c4) step (%c1) { // note
+            %all = linalg.exp ins(%x : tensor<4xf32>) outs(%scratch : tensor<4xf32>) -> tensor<4xf32>
+            %own = tensor.extract %all[%i] : tensor<4xf32>
+            memref.store %own, %out[{%c0|%i}] : memref<4xf32> // fault // note
+          }
+          return
+        }"""),
     "through a call, a copy and a loop to a branch": ("decides a branch", """
         func.func private @first(%m: memref<2xi32>, %i: index) -> i32 {
           %x = memref.load %m[%i] : memref<2xi32> // fault

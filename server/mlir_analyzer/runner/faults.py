@@ -163,7 +163,16 @@ class Inspector:
             return None
         owners = _array(table, min(count, MOST_BUFFERS) * Owner.LENGTH).reshape(-1, Owner.LENGTH)
         is_leaked = (owners[:, Owner.MEMORY] == Memory.HEAP) & (owners[:, Owner.ENDED_AT] == 0)
-        is_leaked[[(address - table) // (8 * Owner.LENGTH) for address in self._returned]] = False
+        is_live = owners[:, Owner.ENDED_AT] == 0
+        addresses = table + 8 * Owner.LENGTH * np.arange(len(owners))
+        is_root = np.isin(owners[:, Owner.MEMORY], (Memory.GLOBAL, Memory.ARGUMENT))
+        reached = is_live & (is_root | np.isin(addresses, list(self._returned)))
+        is_leaked &= ~reached
+        while is_leaked.any() and reached.any():  # A memref of memrefs holds their owners.
+            holders = owners[reached & (owners[:, Owner.SHIFT] == 3)]
+            held = [_array(int(row[Owner.DATA]), int(row[Owner.BYTES]) // 8) for row in holders]
+            reached = is_leaked & np.isin(addresses, np.concatenate([addresses[:0], *held]))
+            is_leaked &= ~reached
         leaked, leaks = owners[is_leaked], []
         for site in np.unique(leaked[:, Owner.MADE_AT]):
             sizes = leaked[leaked[:, Owner.MADE_AT] == site, Owner.BYTES]

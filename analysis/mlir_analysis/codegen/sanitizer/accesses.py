@@ -14,6 +14,7 @@ from mlir_analysis.codegen.module_builder import ModuleBuilder
 from mlir_analysis.codegen.program import Action, Event
 from mlir_analysis.codegen.sanitizer import support
 from mlir_analysis.codegen.sanitizer.records import (
+    ON_TENSORS,
     SITE_BITS,
     SITE_MASK,
     TAG_BYTES,
@@ -33,8 +34,9 @@ from mlir_analysis.codegen.values import (
     constant,
     scalar_bytes,
 )
+from mlir_analysis.ir.control import shares_tensors
 from mlir_analysis.ir.core import Op, Value
-from mlir_analysis.ir.types import I32, I64, MemRefType, Type
+from mlir_analysis.ir.types import I32, I64, MemRefType, TensorType, Type
 
 
 class SanitizedLowering(TaggedValues):
@@ -146,6 +148,7 @@ class SanitizedLowering(TaggedValues):
 
         put(self, loop, Parallel.OUTER, outer)
         put(self, loop, Parallel.SITE, self.site())
+        put(self, loop, Parallel.SHARES_TENSORS, int(shares_tensors(self.op.source)))
         put(self, loop, Parallel.RANK, rank)
         tick(Parallel.LOOP_START)
         self.store(INNERMOST, loop)
@@ -163,12 +166,18 @@ class SanitizedLowering(TaggedValues):
     def _owner(self, pointer: Val) -> Val | None:
         return self._owners.get(pointer.ref) if self.is_watching else None
 
+    def _touch(self, kind: Touch) -> int:
+        written = self.op.source
+        types = {type(value.type) for value in (*written.operands, *written.results)}
+        is_on_tensors = TensorType in types and MemRefType not in types
+        return (Touch.ATOMIC if self._is_atomic else kind) + ON_TENSORS * is_on_tensors
+
     def _read_tag(self, owner: Val, pointer: Val, size: Int) -> Val:
-        touch = Touch.ATOMIC if self._is_atomic else Touch.READ
+        touch = self._touch(Touch.READ)
         return support.call(self, "read", I32, owner, pointer, size, touch, self.site())
 
     def _write_tag(self, owner: Val, pointer: Val, size: Int, tag: Val) -> None:
-        touch = Touch.ATOMIC if self._is_atomic else Touch.WRITE
+        touch = self._touch(Touch.WRITE)
         support.call(self, "write", None, owner, pointer, size, touch, self.site(), tag)
 
     def _read_here(self, owner: Val, pointer: Val, size: int) -> Val:

@@ -44,6 +44,11 @@ class Touch(IntEnum):
     ATOMIC = auto()
 
 
+# Added to a touch by an op on tensors. They are values, so sharing a buffer is our own choice.
+# They can race only in a loop that puts a tensor together, and within one op.
+ON_TENSORS = 4
+
+
 class Parallel(IntEnum):
     """The words of a parallel loop that is running. A clock ticks as each iteration starts."""
 
@@ -51,6 +56,7 @@ class Parallel(IntEnum):
     LOOP_START = auto()
     ITERATION_START = auto()
     SITE = auto()
+    SHARES_TENSORS = auto()
     RANK = auto()
     INDICES = auto()
 

@@ -13,6 +13,7 @@ from mlir_analysis.codegen.module_builder import ModuleBuilder
 from mlir_analysis.codegen.program import Action, Event
 from mlir_analysis.codegen.sanitizer.records import (
     MOST_BUFFERS,
+    ON_TENSORS,
     REPORT_WORDS,
     SITE_BITS,
     SITE_MASK,
@@ -84,7 +85,7 @@ def define_support(module: ModuleBuilder, entry: Op) -> None:
     define("unwind", _unwind, POINTER, I64, traits=apart)
     define("refuse", _refuse, POINTER, I64, I64, I64, traits="cold noinline")
     define("race", _race, POINTER, I64, I64, I64, traits=apart)
-    define("concurrent", _concurrent_loop, I64)
+    define("concurrent", _concurrent_loop, I64, I64, I64)
     define("read", _read, *access)
     define("write", _write, *access, I32)
 
@@ -175,7 +176,7 @@ def _unwind(code: Code, kept: Val, site: Val) -> None:
 
 def _refuse(code: Code, owner: Val, offset: Val, touch: Val, site: Val) -> None:
     is_dead = code.test("ne", get(code, owner, Owner.ENDED_AT), 0)
-    report(code, is_dead, Fault.DEAD, site, owner, touch)
+    report(code, is_dead, Fault.DEAD, site, owner, code.binary("urem", touch, ON_TENSORS))
     report(code, True, Fault.OUTSIDE, site, owner, offset)
 
 
@@ -215,7 +216,7 @@ def _write(
         code.store(place, tag)
 
 
-def _concurrent_loop(code: Code, stamp: Val) -> Val:
+def _concurrent_loop(code: Code, stamp: Val, touch: Val, site: Val) -> Val:
     """The running loop in one of whose earlier iterations a touch happened, or null."""
     time, current = code.binary("lshr", stamp, SITE_BITS), Variable(code, NULL)
     current.set(code.load(INNERMOST, POINTER))
@@ -227,7 +228,12 @@ def _concurrent_loop(code: Code, stamp: Val) -> Val:
     code.begin(test)
     since = code.test("uge", time, get(code, loop, Parallel.LOOP_START))
     before = code.test("ult", time, get(code, loop, Parallel.ITERATION_START))
-    code.branch(code.all([since, before]), done, outward)
+    counts = [
+        code.test("ult", touch, ON_TENSORS),
+        code.test("ne", get(code, loop, Parallel.SHARES_TENSORS), 0),
+        code.test("eq", get(code, loop, Parallel.SITE), site),
+    ]
+    code.branch(code.all([since, before, code.any(counts)]), done, outward)
     code.begin(outward)
     current.set(get(code, loop, Parallel.OUTER, POINTER))
     code.jump(head)
@@ -243,10 +249,10 @@ def _race(code: Code, owner: Val, element: Val, touch: Val, site: Val) -> None:
             put(code, owner, Owner.HISTORY, history)
         stamps = code.advance(get(code, owner, Owner.HISTORY, POINTER), element, 8 * len(Touch))
         for kind, conflicts in _CONFLICTS.items():
-            with code.when(code.test("eq", touch, kind)):
+            with code.when(code.test("eq", code.binary("urem", touch, ON_TENSORS), kind)):
                 for other in conflicts:
                     stamp = get(code, stamps, other)
-                    loop = call(code, "concurrent", POINTER, stamp)
+                    loop = call(code, "concurrent", POINTER, stamp, touch, site)
                     details = (
                         owner,
                         kind,
@@ -256,7 +262,7 @@ def _race(code: Code, owner: Val, element: Val, touch: Val, site: Val) -> None:
                         loop,
                     )
                     report(code, code.test("ne", loop, 0), Fault.RACE, site, *details)
-                kept = call(code, "concurrent", POINTER, get(code, stamps, kind))
+                kept = call(code, "concurrent", POINTER, get(code, stamps, kind), touch, site)
                 with code.when(code.test("eq", kept, 0)):
                     now = code.binary("shl", code.load(CLOCK, I64), SITE_BITS)
                     put(code, stamps, kind, code.binary("or", now, site))
