@@ -151,7 +151,7 @@ def test_the_setting_is_relative_to_its_file_and_applies_only_below_it(loom_file
         Configurations().for_folder(tmp_path / "ours")
 
 
-@pytest.mark.parametrize("command", ["lint", "opt", "memory", "run", "format"])
+@pytest.mark.parametrize("command", ["lint", "opt", "memory", "blame", "run", "format"])
 def test_every_command_that_reads_ir_takes_the_flag(command):
     words = [command, "a.mlir", "--dialects", "a.json", "--dialects", "b.json"]
     assert build_parser([command]).parse_args(words).dialects == ["a.json", "b.json"]
