@@ -166,6 +166,8 @@ def test_a_shared_empty_is_split_and_then_eliminated():
     "text",
     [
         function(fill("%f", "%in") + put("%h", "%f") + put("%r", "%f", "%h", "0")),
+        function(EMPTY + fill("%f", "%e") + "%r = linalg.copy ins(%f : !row) outs(%in : !row) -> !row", result="!row"),
+        function("%e = bufferization.alloc_tensor() {memory_space = 3} : !row;" + fill("%f", "%e") + put("%r", "%f")),
         function("%f = linalg.matvec ins(%all, %in : !all, !row) outs(%out : !row) -> !row;" + put("%r", "%f"), ", %out: !row"),
         function(EMPTY + exp("%f", "%in", "%e") + "%r = linalg.add ins(%f, %out : !row, !row) outs(%out : !row) -> !row", ", %out: !row", "!row"),
         function(EMPTY + exp("%f", "%in", "%e") + materialize("writable") + ";%r = bufferization.to_tensor %m restrict : memref<8xf32> to !row", MEMREF, "!row"),

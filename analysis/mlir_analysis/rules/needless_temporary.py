@@ -188,7 +188,9 @@ def _move_for_output(ctx: Context, chain: Chain, consumer: Op) -> Move | None:
     """None unless the consumer's updating the chain's result would save a buffer."""
     facts, settings, operand = ctx.facts, ctx.settings, len(consumer.operands) - 1
     output, written = consumer.operands[operand], consumer.source.operands[operand]
-    if chain.in_source().needs_contents:
+    # Upstream's elimination takes a copy for an insert, and so needs no help.
+    is_eliminated = consumer.has(Trait.COPIES) and chain.start.made_with(Trait.EMPTY)
+    if is_eliminated or chain.in_source().needs_contents:
         return None
     routes = trace(written.op).routes if written.op and written.op.has(Trait.EMPTY) else []
     if is_blank(output) and not routes:

@@ -1,11 +1,12 @@
 """An op on tensors that one-shot bufferization refuses."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 from mlir_analysis.findings import Fix
-from mlir_analysis.ir.bufferization import bufferization_of, is_tensor
+from mlir_analysis.ir.bufferization import DERIVED, bufferization_of, is_tensor
 from mlir_analysis.ir.core import Op
-from mlir_analysis.ir.definition import Trait
+from mlir_analysis.ir.definition import OpDef, Trait
 from mlir_analysis.ir.interfaces import has_no_effects
 from mlir_analysis.passes.framework import BUFFERIZE, parse_pipeline
 from mlir_analysis.passes.one_shot.obstacles import has_buffer_type, is_bufferizable_function
@@ -56,6 +57,8 @@ def check(ctx: Context, function: Op) -> None:
         return
     options, is_iree = ctx.settings.bufferization, None
     for op, _ in facts.graph.ops:
+        if _is_always_accepted(op.definition):
+            continue
         refusal = _missing_promise(ctx, op) or _missing_model(ctx, op, options)
         if refusal is None:
             continue
@@ -67,6 +70,16 @@ def check(ctx: Context, function: Op) -> None:
         message = f"one-shot bufferization refuses {show(op)} on {listed(names)}: {refusal.words}"
         data = {"cause": refusal.cause, "targets": names}
         ctx.report(op, message, (), fixes, data, _severity(ctx, refusal))
+
+
+@lru_cache(maxsize=4096)
+def _is_always_accepted(definition: OpDef) -> bool:
+    """The common case, which its kind alone settles."""
+    declared = definition.bufferization or DERIVED
+    is_lacked = any(definition.name in target.toolchain.lacks_models for target in Target)
+    if is_lacked or not declared.upstream or declared.needs_restrict or definition.operation:
+        return False
+    return bool(declared.role or definition.structured or definition.traits & Trait.CARRIES)
 
 
 def _missing_promise(ctx: Context, op: Op) -> Refusal | None:

@@ -14,13 +14,14 @@ from mlir_analysis.bounds.stack import (
     static_elements,
     tensor_bytes,
 )
+from mlir_analysis.bounds.stated import written_upper
 from mlir_analysis.buffers.lifetimes import Lifetime, entry_block, lifetime
 from mlir_analysis.cancellation import checkpoint
 from mlir_analysis.findings import Fix, TextEdit
-from mlir_analysis.ir.core import Op
+from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import destination_indices
-from mlir_analysis.ir.types import MemRefType, bit_width
+from mlir_analysis.ir.types import MemRefType, ShapedType, bit_width
 from mlir_analysis.passes.eliminate_empty_tensors.search import surviving_uses
 from mlir_analysis.passes.stack_placement import may_use_stack
 from mlir_analysis.rules.framework import MAX_RELATED, Context, Phase, rule, show
@@ -74,11 +75,12 @@ def check(ctx: Context, function: Op) -> None:
     """
     stack = ctx.shared(Stack)
     placement, limit = stack.placement, stack.limit
-    ops = [
-        op
-        for op in placement.allocations
-        if may_use_stack(op.definition) and placement.would_be_on_stack(op)
-    ]
+    if not ctx.settings.target.toolchain.checks_stack:
+        return
+    ops = [op for op in placement.allocations if may_use_stack(op.definition)]
+    if _plainly_fit(ops, limit) and not stack.copies:
+        return
+    ops = [op for op in ops if placement.would_be_on_stack(op)]
     ops += copies_on_stack(ctx)
     if not (ops or stack.copies) or not placement.has_stack_limit:
         return
@@ -124,6 +126,19 @@ def check(ctx: Context, function: Op) -> None:
     if ctx.is_source:
         fixes = _tighten(ctx, model, listed, total - limit) or move_to_heap(ctx, largest.op)
     stack.report_total(largest.op, message, related, total, limit, fixes)
+
+
+def _plainly_fit(ops: list[Op], limit: int) -> bool:
+    """The common case: by the bounds that are written beside them, wherever they end up."""
+    total = 0
+    for op in ops:
+        sizes = dynamic_sizes(op)
+        uppers = [written_upper(size) if isinstance(size, Value) else None for size in sizes]
+        if None in uppers or not isinstance(op.result.type, ShapedType):
+            return False
+        elements = static_elements(op) * prod(max(upper or 0, 0) for upper in uppers)
+        total += counted_bytes(op, elements) * max(len(op.result.users), 1)
+    return total <= limit
 
 
 def _for_each_writer(share: Share) -> Share:

@@ -12,6 +12,7 @@ from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.dominance import is_available
 from mlir_analysis.ir.interfaces import as_loop, has_no_effects, tied_destination
+from mlir_analysis.ir.spaces import stated_space
 from mlir_analysis.passes.eliminate_empty_tensors.routes import buffer_successor
 from mlir_analysis.passes.eliminate_empty_tensors.search import statement_of
 from mlir_analysis.passes.hoisting import ops_between
@@ -67,7 +68,9 @@ def chain_before(value: Value, user: Op, statement: Op) -> Chain | None:
             break
         writers.append(op)
         value, user, operand = op.operands[index], op, index
-    return Chain(writers[::-1], operand) if writers else None
+    # A buffer that the text places or fills on purpose is no accident.
+    is_meant = value.op is not None and (value.op.has(Trait.PINNED) or stated_space(value.op))
+    return Chain(writers[::-1], operand) if writers and not is_meant else None
 
 
 def _updated_operand(result: Value) -> int | None:
