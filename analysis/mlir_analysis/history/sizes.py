@@ -182,13 +182,7 @@ def _relatives(buffer: Sighting, earlier: Snapshot) -> Iterator[Sighting]:
     """The values that the buffer may come from, the likeliest first: those made at its location,
     or, if none there has its element type, those made anywhere."""
     values = [value for op in earlier.ops for value in op.results if _may_become(value, buffer)]
-    values.sort(
-        key=lambda v: (
-            _is_view(v),
-            v.shaped.shape != buffer.type.shape,
-            not (v.op and _allocates(v.op)),
-        )
-    )
+    values.sort(key=lambda value: _unlikeliness(value, buffer))
     places = _locations(buffer)
     located = [v for v in values if v.op and earlier.place(v.op) in places] if places else []
     if not any(value.type.element is buffer.type.element for value in located):
@@ -203,6 +197,12 @@ def _relatives(buffer: Sighting, earlier: Snapshot) -> Iterator[Sighting]:
     listed = set(located)
     distinct = (value for value in located if _destination(value) not in listed)
     return filter(None, (sight(earlier, value) for value in distinct))
+
+
+def _unlikeliness(value: Value, buffer: Sighting) -> tuple[bool, ...]:
+    assert value.op is not None
+    other_shape = value.shaped.shape != buffer.type.shape
+    return _is_view(value), other_shape, not _allocates(value.op), value.op.has(Trait.REPEATS)
 
 
 def _destination(value: Value) -> Value | None:
