@@ -45,5 +45,6 @@ def check_program(seed, runs=80):
 
 
 @pytest.mark.parametrize("batch", range(3))
+@pytest.mark.slow
 def test_no_bound_is_too_small(batch):
     assert sum(check_program(seed) for seed in range(batch * 20, batch * 20 + 20)) > 40

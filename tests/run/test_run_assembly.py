@@ -69,6 +69,7 @@ def contractions(generator):
 
 
 @pytest.mark.parametrize("name", CPUS)
+@pytest.mark.slow
 def test_sums_stay_in_whole_registers(name):
     cpu = CPUS[name]
     for op, shapes, dynamic in contractions(random.Random(name)):

@@ -95,6 +95,7 @@ def random_generic(generator):
 
 
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.slow
 def test_random_generics_match_their_plain_loops(seed, plans, monkeypatch):
     generator = random.Random(seed)
     for _ in range(8):

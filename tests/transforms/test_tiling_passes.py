@@ -126,6 +126,7 @@ def test_a_named_op_that_uses_its_indices_is_not_tiled():
 
 
 @pytest.mark.parametrize(("length", "taps"), [(0, 0), (1, 0), (9, 3)])
+@pytest.mark.slow
 def test_a_tiled_convolution_stays_in_bounds_even_with_no_taps(length, taps):
     text = """
     func.func @f(%t: tensor<?xf32>, %w: tensor<?xf32>, %o: tensor<?xf32>) -> tensor<?xf32> {
