@@ -127,6 +127,14 @@ def test_data_becomes_a_splat_and_its_resource_goes():
     assert "{-#" not in reduced(text, "%b")
 
 
+def test_a_large_resource_goes_early():
+    text = f"""%a = my.constant dense_resource<w> : tensor<500000xi8> loc("model.py":1:1)
+        {{-# dialect_resources: {{ builtin: {{ w: "0x01000000{"AB" * 500_000}" }} }} #-}}"""
+    tried = []
+    assert reduced(text, "my.constant", tried=tried).count("\n") == 1
+    assert sum(len(each) > 1000 for each in tried) == 0
+
+
 def test_an_unknown_dialect_is_reduced_too():
     text = """
         chip.block @Other(in %p: i4) { chip.output %p : i4 }

@@ -37,7 +37,7 @@ def steps(current: Callable[[], tuple[Program, int | None]]) -> Iterator[Step[An
     """`current` gives the best program so far, and the offset that its error points at."""
     yield _edits("parts", trimming.parts)
     yield _edits("comments", trimming.remarks)
-    yield _edits("constants' data", trimming.constant_data)
+    yield Step("constants' data", trimming.constant_data, trimming.without_data)
     yield _edits("locations", trimming.locations)
     yield _edits("unused aliases", trimming.unused_definitions)
     yield Step(

@@ -13,13 +13,14 @@ from mlir_analysis.reduction.program import Program
 from mlir_analysis.syntax.masking import METADATA, STRING, comments
 from mlir_analysis.syntax.tokens import NAME, NUMBER, SUFFIX_NAME
 
-_LOCATION = re.compile(rf"{STRING}|=\s*+loc\(|(?P<location>[ \t]*+(?<![\w$.#%@])loc\s*+\()")
+_LOCATION = re.compile(rf"{STRING}|=\s*+loc\(|(?P<location> ?(?<![\w$.#%@])loc\s*+\()")
 _DATA = re.compile(rf'{STRING}|\b(?P<data>dense<(?=[\["])|dense_resource<)')
 _FIRST_ELEMENT = re.compile(rf"dense<[\[\s]++(-?(?:{NUMBER})|true|false|\([^()]*+\))")
 _ELEMENT_TYPE = re.compile(r"(?:tensor|vector|memref)<[\d?x\[\]]*+(complex<)?(?:(b?f|tf)\d|\w)")
+_RESOURCE = re.compile(r"dense_resource<[^>]*+>")
 _ALIAS = re.compile(rf"[#!]{SUFFIX_NAME}")
-_BLOB = re.compile(r'\s*+(?P<name>[\w$.-]++|"[^"]*+"):\s*+"0x[0-9A-Fa-f]*+",?')
-_DICTIONARY = re.compile(rf"{STRING}|(?P<head>(?:\s*+attributes)?\s*+)\{{\s*+(?:{NAME}|{STRING})")
+_BLOB = re.compile(r'(?<![\s\w$.-])\s*+(?P<name>[\w$.-]++|"[^"]*+"):\s*+"0x[0-9A-Fa-f]*+",?')
+_DICTIONARY = re.compile(rf"{STRING}|(?P<head>(?:\s?attributes)?\s?)\{{\s*+(?:{NAME}|{STRING})")
 
 
 def _erasure(text: str, span: Span) -> TextEdit:
@@ -67,6 +68,15 @@ def constant_data(program: Program) -> list[TextEdit]:
             found += [TextEdit(match.start(), end, splat)] * (len(splat) < end - match.start())
             position = end
     return found
+
+
+def without_data(program: Program, splats: Sequence[TextEdit]) -> str:
+    """The resources go at the same time, since they can be most of a model's file."""
+    code = apply_edits(program.cleaned, splats)
+    used = " ".join(_RESOURCE.findall(code))
+    return re.sub(
+        METADATA, lambda m: _with_used_blobs(m[0], used), apply_edits(program.text, splats)
+    )
 
 
 def _element(text: str, start: int, end: int) -> str:

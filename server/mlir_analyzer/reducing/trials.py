@@ -64,7 +64,7 @@ class Trials:
         words = [self._command[0]]
         for before, word in zip(self._command, self._command[1:], strict=False):
             flag, equals, value = word.rpartition("=") if word.startswith("-") else ("", "", word)
-            is_output = (flag or before) in ("-o", "--o") and value not in ("-", os.devnull)
+            is_output = (flag or before) in ("-o", "--o") and value[:1] != "-"
             if is_output and output is not None:
                 words.append(f"{flag}{equals}{output / os.path.basename(value)}")
             elif is_the_file(value):
