@@ -58,7 +58,7 @@ def reshaped_empty(generator):
     block, flat = f"tensor<{rows}x{columns}xf32>", f"tensor<{rows * columns}xf32>"
     body = f"""{index_math(generator)}
     %e = tensor.empty() : {block}
-    {computed(generator, block)}
+    %part = linalg.fill ins(%x : f32) outs(%e : {block}) -> {block}
     %flat = tensor.collapse_shape %part [[0, 1]] : {block} into {flat}
     %r = tensor.insert_slice %flat into %t[%at] [{rows * columns}] [1] : {flat} into tensor<32xf32>"""
     return function(body, {"%r": "tensor<32xf32>"})
