@@ -53,6 +53,21 @@ func.func private @show_if(%b: M, %really: i1) {
   }
   return
 }
+func.func private @make() -> M {
+  %b = new
+  return %b : M
+}
+func.func private @make_filled(%x: i32) -> M {
+  %b = new
+  fill %b
+  return %b : M
+}
+func.func private @scratch(%n: index) {
+  %b = memref.alloca() : M
+  %any = memref.cast %b : M to D
+  func.call @set(%any, %n) : (D, index) -> ()
+  return
+}
 func.func private @twice(%v: T) -> T {
   %r = arith.addi %v, %v : T
   return %r : T
@@ -283,6 +298,9 @@ for %i to %c8 {{
   func.call @set(%any, %i) : (D, index) -> ()
   func.call @set_next(%any, %i) : (D, index) -> () // out-of-bounds
 }}
+# a callee has its own buffer
+func.call @scratch(%c7) : (index) -> ()
+func.call @scratch(%c8) : (index) -> () // out-of-bounds
 # a callee has a guard
 %any = memref.cast %given : M to D
 %u = unknown : i1
@@ -394,6 +412,27 @@ scf.if %c {{
 %a = new
 memref.copy %a, %given : M to M // uninitialized-read
 %b = bufferization.clone %given : M to M
+read %b
+# a copy that is overwritten, and one that is read
+%a = new
+%b = new
+memref.copy %a, %b : M to M
+fill %b
+read %b
+%e = new
+%g = new
+memref.copy %e, %g : M to M // uninitialized-read
+read %g
+# a loop carries it
+%a = new
+%r = for %i to %c8 iter_args(%p = %a) -> M {{
+  read %p // uninitialized-read
+  scf.yield %p : M
+}}
+# a callee returns it
+%a = func.call @make() : () -> M
+read %a // uninitialized-read
+%b = func.call @make_filled(%x) : (i32) -> M
 read %b
 # some bits are set
 %a = new

@@ -1,7 +1,9 @@
+import re
+
 import pytest
 
 from tests.safety.cases import expected, findings, program, split, warnings, with_callees
-from tests.support import mlir_opt
+from tests.support import document, mlir_opt
 
 HELPERS = """
 func.func private @external(M)
@@ -377,6 +379,16 @@ cf.cond_br %u, ^early, ^late
 return
 ^late:
 free %a
+# a loop of blocks goes back above the free
+%a = new
+cf.br ^again
+^again:
+write %a // use-after-free
+cf.br ^drop
+^drop:
+free %a // double-free
+cf.cond_br %c, ^again, ^end
+^end:
 # block arguments
 %a = new
 %b = new
@@ -594,3 +606,34 @@ def test_a_test_of_a_deallocation_pass_has_no_leaks():
     text = program(CASES["the old buffers are dropped"])
     assert warnings(text) != []
     assert warnings(f"// RUN: mlir-opt %s --buffer-deallocation-pipeline\n{text}") == []
+
+
+def test_what_the_real_deallocation_pass_makes_is_healthy():
+    kinds = "each iteration replaces the buffer", "two buffers swap", "block arguments"
+    bodies = (re.sub(r"(?m)^ *free .*\n", "", CASES[k]) for k in kinds)
+    text = "".join(program(body, name=f"f{n}") for n, body in enumerate(bodies))
+    for flag in "--ownership-based-buffer-deallocation", "--buffer-deallocation-pipeline":
+        freed = mlir_opt(text, flag)
+        assert "dealloc" in freed and warnings(freed) == []
+
+
+def test_an_edit_to_a_callee_reaches_its_callers():
+    opened = document(with_callees(CASES["a callee frees"], HELPERS))
+    assert {f.code for f in opened.findings()} == {"use-after-free", "double-free"}
+    opened.replace_text(opened.text.replace("memref.dealloc %b : memref<8xi32>", ""))
+    assert opened.findings() == []
+
+
+def test_many_unknown_flags_hide_no_plain_fault():
+    flags = "".join(f"%u{n} = unknown : i1\n" for n in range(16))
+    writes = "".join(f"scf.if %u{n % 16} {{\nwrite %given\n}}\n" for n in range(32))
+    text = program(flags + writes + "free %given\nwrite %given // use-after-free")
+    assert warnings(text) == expected(text)
+
+
+def test_buffers_that_plainly_live_across_blocks_use_up_no_work():
+    lives = "".join(
+        f"%a{n} = new\ncf.br ^b{n}\n^b{n}:\nwrite %a{n}\nfree %a{n}\n" for n in range(200)
+    )
+    text = program(lives + "%last = new // memory-leak")
+    assert warnings(text) == expected(text)

@@ -241,3 +241,8 @@ def test_what_is_left_out_is_said():
 def test_iree_uses_the_same_stack_again():
     text = program(ONLY_OURS["stack that piles up: 3200"])
     assert peak(text, target="iree-3").peak.size.exact == 32
+
+
+def test_code_beside_functions_has_a_peak_of_its_own():
+    text = "%a = memref.alloc() : memref<6xi8>\nfunc.func @f() {\n  return\n}\n"
+    assert [each.peak.size.exact for each in timelines(document(text))] == [6, 0]

@@ -16,6 +16,7 @@ from mlir_analysis.ir.types import MemRefType
 from mlir_analysis.ir.views import Edge
 
 MAX_CALL_DEPTH = 6
+_MAX_HANDED_ON = 100  # A buffer with more names that may be another's is taken to escape.
 # The functions of MLIR's runner utilities that only read the buffers that they are given.
 _READERS = ("printMemref", "verifyMemRef")
 
@@ -111,9 +112,13 @@ class Aliases:
 
     def reach(self, root: Value) -> Reach:
         if root not in self._reaches:
-            found, pending = Reach({root: True}), [root]
+            found, pending, handed = Reach({root: True}), [root], 0
             while pending:
                 value = pending.pop()
+                handed += not found.values[value]
+                if handed > _MAX_HANDED_ON:
+                    found.uses += ((user, index, _ESCAPE) for user, index in root.uses())
+                    break
                 for user, index in value.uses():
                     use = self.use(user, index)
                     found.uses.append((user, index, use))

@@ -122,6 +122,8 @@ class Claims:
     ) -> list[Claim]:
         if not is_ranked(base):
             return []
+        if 0 in base.shaped.shape and underlying_buffer(base).made_with(Trait.GLOBAL):
+            return []  # That is how GPU code declares shared memory whose size the launch sets.
         # A cast only asserts its sizes, so those of its source count too.
         first = base
         while (cast := first.made_with(Trait.CAST)) and isinstance(

@@ -66,6 +66,7 @@ class Exploration:
         given: Mapping[Variable, int] | None = None,
         summarises: bool = False,
         counts_memory: bool = False,
+        remembers_flags: bool = True,
     ) -> None:
         """A loop's counter is followed for `trips` values. `given` fixes some of the inputs."""
         self.skeleton = skeleton
@@ -77,6 +78,7 @@ class Exploration:
         self._around = around
         self._trips = trips
         self._summarises = summarises
+        self._max_forks = _MAX_FORKS if remembers_flags else 0
         self._seen_values: dict[Variable, set[int]] = {}
         self._grown: dict[Variable, Apply] = {}
         self._births = set(skeleton.family.births)
@@ -85,7 +87,7 @@ class Exploration:
         self.entry = Node(skeleton.entry, State())
         self.nodes = {(self.entry.step, self.entry.state): self.entry}
         pending = deque([self.entry])
-        while pending and around.spend(1 + len(pending[0].state.names) // 8):
+        while pending and around.spend(pending[0].state.size // 8 + 1):
             checkpoint()
             node = pending.popleft()
             for path, way in self._run(node.step, Path.of(node.state)):
@@ -117,7 +119,7 @@ class Exploration:
         unknown = [term for term in terms if values.number(term) is None]
         reached = (v for term in unknown for v in self._around.formulas.reached(term))
         flags = [v for v in reached if is_flag(v) and values.number(v) is None]
-        if not flags or forks >= _MAX_FORKS:
+        if not flags or forks >= self._max_forks:
             yield path
             return
         for truth in 1, 0:

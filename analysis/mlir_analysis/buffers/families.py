@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from mlir_analysis.bounds.control_flow import ControlFlow
 from mlir_analysis.buffers.aliases import Aliases, Use, is_allocation, is_buffer, origins
 from mlir_analysis.ir.control import is_call
-from mlir_analysis.ir.core import Op, Value
+from mlir_analysis.ir.core import Block, Op, Value
 from mlir_analysis.ir.definition import Trait
-from mlir_analysis.ir.dominance import ancestor_in
+from mlir_analysis.ir.dominance import ancestor_in_region, successors_of
 
 
 @dataclass(eq=False)
@@ -26,17 +27,47 @@ class Family:
     def is_passed_on(self) -> bool:
         return any(use.flows for uses in self.uses.values() for _, use in uses)
 
-    def only_free(self) -> Op | None:
-        """The plain free of its one buffer, if that follows all other uses in the same block."""
+    def plain_life(self, flow: ControlFlow) -> list[tuple[Op, Op]] | None:
+        """The first and last op of each stretch of its one buffer's life, if every path from the
+        allocation passes all its uses before it ends at the one free."""
         frees, maker = self.frees(), self.births[0].op
         if len(self.births) > 1 or len(frees) != 1 or self.is_passed_on or maker is None:
             return None
         free, home = frees[0], maker.block
         is_plain = free.definition.frees and not free.definition.frees_if
-        if home is None or free.block is not home or not is_plain:
+        if home is None or free.block is None or free.block.region is not home.region:
             return None
-        peers = (ancestor_in(home, user) for user in self.uses)
-        return free if all(peer and peer.order <= free.order for peer in peers) else None
+        between = _blocks_between(home, free.block, flow) if is_plain else None
+        if between is None:
+            return None
+        for user in self.uses:
+            peer = ancestor_in_region(home.region, user)
+            is_last = peer is not None and peer.block is free.block and peer.order <= free.order
+            if not (is_last or (peer is not None and peer.block in between)):
+                return None
+        if not between:
+            return [(maker, free)]
+        stretches = [(maker if b is home else b.ops[0], b.terminator) for b in between]
+        return [*stretches, (free.block.ops[0], free)]
+
+
+def _blocks_between(first: Block, last: Block, flow: ControlFlow) -> dict[Block, None] | None:
+    """Those from `first` to just before `last`, if control can enter and leave by no other way."""
+    found: dict[Block, None] = {} if first is last else {first: None}
+    pending = list(found)
+    for block in pending:
+        successors = successors_of(block)
+        if not successors or first in successors:
+            return None
+        pending += (
+            each for each in dict.fromkeys(successors) if each not in found and each is not last
+        )
+        found.update(dict.fromkeys(each for each in successors if each is not last))
+    entered = [*pending[1:], last] if found else []
+    is_closed = all(
+        branch.block in found for block in entered for branch, _ in flow.branches_to(block)
+    )
+    return found if is_closed else None
 
 
 def births_in(ops: Sequence[Op], aliases: Aliases) -> list[Value]:

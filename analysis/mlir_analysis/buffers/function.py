@@ -14,9 +14,9 @@ from mlir_analysis.bounds.guards import Guards
 from mlir_analysis.buffers.aliases import Aliases, FindSymbol
 from mlir_analysis.buffers.families import Family, births_in, families
 from mlir_analysis.ir.control import is_call, surely_runs
-from mlir_analysis.ir.core import Op
+from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
-from mlir_analysis.ir.types import ShapedType
+from mlir_analysis.ir.types import INDEX, ShapedType
 from mlir_analysis.ir.views import DimOf, Term, Variable
 
 if TYPE_CHECKING:
@@ -80,10 +80,10 @@ class FunctionBuffers:
         return False
 
     def calls_among(self, ops: Sequence[Op]) -> Iterator[Call]:
-        """Those to small functions of the module that are given a buffer or a tensor."""
+        """Those to small functions of the module that are given a buffer, a tensor or an index."""
         term = self.formulas.definitions.term
         for op in ops:
-            if not is_call(op) or not any(isinstance(v.type, ShapedType) for v in op.operands):
+            if not is_call(op) or not any(map(_may_bear_on_bounds, op.operands)):
                 continue
             callee = self.aliases.callee(op)
             if callee is None or callee is self.function.source or callee.length > _MAX_CALLEE_TEXT:
@@ -104,3 +104,7 @@ class FunctionBuffers:
         if callee not in self._insides:
             self._insides[callee] = callee.walk(skip=Trait.FUNCTION)
         return self._insides[callee]
+
+
+def _may_bear_on_bounds(argument: Value) -> bool:
+    return argument.type is INDEX or isinstance(argument.type, ShapedType)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import cache
 
 from mlir_analysis.buffers.aliases import is_allocation
 from mlir_analysis.buffers.exploration import Exploration
@@ -27,7 +28,7 @@ class Holding:
     # Where one buffer of the op is held, where a second is too, as that of the last trip may be...
     layers: list[list[range]] = field(default_factory=list)
     piles_up: bool = False  # Its trips leave their buffers behind.
-    is_guessed: bool = False  # Its paths were not followed, so it is held to the function's end.
+    is_guessed: bool = False  # We can't tell where it is freed, so it is held to the end.
 
     def add(self, span: range, count: int) -> None:
         self.layers += ([] for _ in range(count - len(self.layers)))
@@ -42,18 +43,17 @@ class Holdings:
         """Where paths differ in what they hold, the one with the most `weight` counts."""
         self.positions = {op: position for position, op in enumerate(function.ops)}
         self.of: dict[Value, Holding] = {}
-        self._weight = weight
+        self._weight = cache(weight)
         paths = Paths(function)
         for family in function.families:
-            maker, free = family.births[0].op, family.only_free()
-            if maker and free and is_allocation(maker) and not maker.has(Trait.ON_STACK):
-                self._hold(maker.result, range(self.positions[maker], self.positions[free] + 1))
+            maker = family.births[0].op
+            life = family.plain_life(function.formulas.definitions.control_flow)
+            if maker and life and is_allocation(maker) and not maker.has(Trait.ON_STACK):
+                for first, last in life:
+                    self._hold(maker.result, range(self.positions[first], self.positions[last] + 1))
                 continue
-            run = (
-                None
-                if paths.is_exhausted
-                else paths.explore(paths.skeleton(family), counts_memory=True)
-            )
+            skeleton = None if paths.is_exhausted else paths.skeleton(family)
+            run = None if skeleton is None else paths.explore(skeleton, counts_memory=True)
             if run is not None and not run.unfinished:
                 self._follow(run)
             self._guess_the_rest(family, run)
@@ -75,12 +75,16 @@ class Holdings:
         states: dict[Step, list[State]] = {}
         for node in run.nodes.values():
             states.setdefault(node.step, []).append(node.state)
+            for instance in node.state.instances:
+                if instance.is_new and instance.status is Status.UNKNOWN:
+                    self.of.setdefault(instance.birth, Holding()).is_guessed = True
             for birth, count in node.state.unnamed:
                 if count > 1:
                     self.of.setdefault(birth, Holding()).piles_up = True
-        for entry, *steps in run.skeleton.blocks.values():
-            start = self.positions.get(entry.op, 0)
-            for step in steps:
+        for block, (_, *steps) in run.skeleton.blocks.items():
+            # A function among the ops has no position, since it is not run.
+            start = next((self.positions[op] for op in block.ops if op in self.positions), 0)
+            for step in (step for step in steps if step.op in self.positions):
                 at = self.positions[step.op]
                 held = max(map(_held, states.get(step, ())), key=self._total, default=Counter())
                 makes = step in states and step.action is Action.RUN and is_allocation(step.op)

@@ -35,6 +35,7 @@ class Paths:
         self._floor = 0  # The present question may use the work down to here.
         self._skeletons: dict[Op, Skeleton | None] = {}
         self._summaries: dict[tuple[Op, tuple[int | None, ...]], list[Outcome] | None] = {}
+        self._crowded: set[Skeleton] = set()
         self._depth = 0
 
     @property
@@ -71,9 +72,15 @@ class Paths:
         given: Mapping[Value | DimOf, int] | None = None,
         counts_memory: bool = False,
     ) -> Exploration:
-        allowed = _WORK_FOR_QUESTION + _WORK_FOR_OP * len(skeleton.steps)
-        self._floor = max(self._left - allowed, 0)
-        return Exploration(skeleton, self, trips, given, counts_memory=counts_memory)
+        """If the combinations of unknown flags are too many, it tries again without those."""
+        for remembers in skeleton not in self._crowded, False:
+            allowed = _WORK_FOR_QUESTION + _WORK_FOR_OP * len(skeleton.steps) // 2
+            self._floor = max(self._left - allowed, self._left // 2 if remembers else 0)
+            run = Exploration(skeleton, self, trips, given, False, counts_memory, remembers)
+            if not (run.unfinished and remembers and trips == FEW_TRIPS):
+                break
+            self._crowded.add(skeleton)
+        return run
 
     # Calls
 

@@ -83,7 +83,7 @@ def _proof(run: Exploration, key: Key, may_run: Callable[[Op], bool]) -> Proof |
             before[transition.target].append((node, transition))
     ends = [node for node in nodes if not node.transitions]
     can_end = _spread(ends, lambda node: (earlier for earlier, _ in before[node]))
-    ends += (node for node in nodes if node not in can_end)  # A loop with no end proves nothing.
+    ends += _endless([node for node in nodes if node not in can_end], before, has_fault)
     arrives = _spread([run.entry], lambda n: (t.target for t in n.transitions if not has_fault(t)))
     escapes = _spread(ends, lambda node: (n for n, t in before[node] if not has_fault(t)))
     anchor: Step | None = run.entry.step
@@ -100,6 +100,22 @@ def _proof(run: Exploration, key: Key, may_run: Callable[[Op], bool]) -> Proof |
     route = _route(run.entry, anchor, leading, has_fault)
     fault = next(fault for fault in route[-1][1].faults if (fault.kind, fault.op) == key)
     return Proof(fault, run.given, route)
+
+
+def _endless(
+    trapped: Sequence[Node],
+    before: Mapping[Node, Sequence[tuple[Node, Transition]]],
+    has_fault: Callable[[Transition], bool],
+) -> list[Node]:
+    """Of the nodes in loops with no way out, those that can go on for ever without the fault."""
+    ways = {node: sum(not has_fault(each) for each in node.transitions) for node in trapped}
+    pending = [node for node in trapped if not ways[node]]
+    while pending:
+        for earlier, transition in before[pending.pop()]:
+            if earlier in ways and not has_fault(transition):
+                ways[earlier] -= 1
+                pending += [] if ways[earlier] else [earlier]
+    return [node for node in trapped if ways[node]]
 
 
 def _spread(starts: Sequence[Node], neighbours: Callable[[Node], Iterable[Node]]) -> set[Node]:

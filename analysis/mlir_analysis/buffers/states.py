@@ -61,6 +61,10 @@ class State(NamedTuple):
     # New buffers with no name left, each with 1, or 2 for more. Kept only to count memory.
     unnamed: frozenset[tuple[Value, int]] = frozenset()
 
+    @property
+    def size(self) -> int:
+        return len(self.names) + len(self.numbers) + len(self.unnamed)
+
 
 @dataclass(slots=True)
 class Path:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from mlir_analysis.buffers.aliases import Use, is_allocation, is_buffer
+from mlir_analysis.buffers.aliases import Reach, Use, is_allocation, is_buffer, origins, sources
 from mlir_analysis.buffers.consumers import moved_to, reads_for_use
 from mlir_analysis.buffers.function import FunctionBuffers
 from mlir_analysis.buffers.gaps import Gap, gap_in_buffer, gap_in_tensor
@@ -14,15 +14,15 @@ from mlir_analysis.ir.bufferization import is_tensor
 from mlir_analysis.ir.control import is_call, surely_runs
 from mlir_analysis.ir.core import Op, Value
 from mlir_analysis.ir.definition import Trait
-from mlir_analysis.ir.interfaces import as_loop, as_structured, constant_int
-from mlir_analysis.ir.spaces import stated_space
-from mlir_analysis.ir.types import ShapedType, TensorType
+from mlir_analysis.ir.interfaces import as_loop, as_structured, constant_int, viewed_buffer
+from mlir_analysis.ir.types import MemRefType, ShapedType, TensorType
 
 _MAX_CALL_DEPTH = 3
+_MAX_READS = 64  # Of one buffer. Later ones hardly come before all its writes.
 
 
 class UnwrittenRead(NamedTuple):
-    maker: Op
+    made: Value
     read: Op
     operand: Value
     inner: Op | None = None  # For a call, the op of the callee that reads.
@@ -34,18 +34,33 @@ def unwritten_reads(function: FunctionBuffers) -> Iterator[UnwrittenRead]:
     """The first for each allocation."""
     search = _Search(function)
     for op in function.ops:
-        if op.definition.traits & (Trait.EMPTY | Trait.ALLOCATES) and _is_undefined(op):
-            reads = search.reads_of(op, op.result, depth=0)
+        if op.definition.traits & (Trait.EMPTY | Trait.ALLOCATES):
+            roots = op.results if _is_undefined(op) else []
+        elif op.definition.callee:
+            roots = [result for result in op.results if search.is_returned_undefined(result)]
+        else:
+            continue
+        for root in roots:
+            reads = search.reads_of(root, root, depth=0)
             if found := next((each for each in reads if function.may_run(each.read)), None):
                 yield found
 
 
 def _is_undefined(op: Op) -> bool:
-    if op.has(Trait.UNMODELLED) or len(op.results) != 1:
+    is_new = op.has(Trait.EMPTY | Trait.ALLOCATES) and not op.has(Trait.UNMODELLED)
+    if not is_new or len(op.results) != 1:
         return False
     is_copy = any(isinstance(operand.type, ShapedType) for operand in op.operands)
     is_storage = is_allocation(op) or (is_tensor(op.result) and not _is_sparse(op.result))
     return is_storage and not is_copy and 0 not in op.result.shaped.shape
+
+
+def _is_never_mixed(reach: Reach) -> bool:
+    """Whether all that may name the buffer can name no other."""
+    handed = (
+        value for value, sure in reach.values.items() if not sure and not viewed_buffer(value)
+    )
+    return all((given := sources(value)) and set(given) <= reach.values.keys() for value in handed)
 
 
 def _overwrites(op: Op, index: int) -> bool:
@@ -68,45 +83,80 @@ class _Search:
         self._aliases = function.aliases
         self._ordering = Ordering(function.aliases)
 
-    def reads_of(self, maker: Op, root: Value, depth: int) -> Iterator[UnwrittenRead]:
+    def reads_of(self, made: Value, root: Value, depth: int) -> Iterator[UnwrittenRead]:
         search = self._in_buffer if is_buffer(root) else self._in_tensor
-        return search(maker, root, depth)
+        return search(made, root, depth)
 
-    def _in_buffer(self, maker: Op, root: Value, depth: int) -> Iterator[UnwrittenRead]:
+    def is_returned_undefined(self, result: Value) -> bool:
+        """Whether a callee always allocates it, and does nothing to it but return it."""
+        is_storage = is_buffer(result) or (is_tensor(result) and not _is_sparse(result))
+        callee = self._aliases.callee(result.op) if result.op and is_storage else None
+        blocks = callee.regions[0].blocks if callee else []
+        last = blocks[0].last if len(blocks) == 1 else None
+        if last is None or not last.has(Trait.RETURN) or result.index >= len(last.operands):
+            return False
+        first = origins(last.operands[result.index])
+        if len(first) != 1 or first[0].op is None or not _is_undefined(first[0].op):
+            return False
+        if not is_buffer(result):
+            return True
+        uses = [use for _, _, use in self._aliases.reach(first[0]).uses]
+        return sum(use.returns for use in uses) == 1 and not any(
+            u.writes or u.escapes for u in uses
+        )
+
+    def _in_buffer(
+        self, made: Value, root: Value, depth: int, copy: Op | None = None
+    ) -> Iterator[UnwrittenRead]:
+        """`copy` only moves undefined contents into the buffer, so it is no write."""
         reach = self._aliases.reach(root)
-        writers = [op for op, _, use in reach.uses if use.writes or use.escapes]
-        writers = [op for op in dict.fromkeys(writers) if not op.has(Trait.HINT)]
-        # Other threads run the same function on shared memory, and may write in any order.
-        is_shared = stated_space(maker) is not None and not maker.has(Trait.ON_STACK)
         readers = [(op, i, use) for op, i, use in reach.uses if use.reads]
-        readers = [(op, i, use) for op, i, use in readers if reach.values[op.operands[i]]]
+        if not _is_never_mixed(reach):
+            readers = [(op, i, use) for op, i, use in readers if reach.values[op.operands[i]]]
+        writers = [op for op, _, use in reach.uses if use.writes or use.escapes]
+        writers = [op for op in dict.fromkeys(writers) if not op.has(Trait.HINT) and op is not copy]
+        # Other threads run the same function on shared memory, and may write in any order.
+        assert isinstance(root.type, MemRefType)
+        is_shared = root.type.space is not None and not made.made_with(Trait.ON_STACK)
         late = []
-        for op, index, use in sorted(readers, key=lambda each: each[0].source.start):
+        for op, index, use in sorted(readers, key=lambda each: each[0].source.start)[:_MAX_READS]:
             others = (writer for writer in writers if writer is not op)
             if any(is_shared or self._ordering.may_precede(w, op, root) for w in others):
                 late.append((op, index))
             elif sum(operand in reach.values for operand in op.operands) == 1 or not is_call(op):
-                yield from self._read(maker, op, index, use, depth)
+                yield from self._read(made, op, index, use, depth)
         if late and not depth and not is_shared:
             for op, index, gap in gap_in_buffer(self._function, root, late, writers):
-                yield UnwrittenRead(maker, op, op.operands[index], gap=gap)
+                yield UnwrittenRead(made, op, op.operands[index], gap=gap)
 
-    def _read(self, maker: Op, op: Op, index: int, use: Use, depth: int) -> Iterator[UnwrittenRead]:
-        found = UnwrittenRead(maker, op, op.operands[index])
+    def _read(
+        self, made: Value, op: Op, index: int, use: Use, depth: int
+    ) -> Iterator[UnwrittenRead]:
+        found = UnwrittenRead(made, op, op.operands[index])
         if not is_call(op):
-            if reads_for_use(op, index, self._aliases):
+            if reads_for_use(op, index, self._aliases) and not self._is_idle_copy(made, op, depth):
                 yield found
             return
         callee = self._aliases.callee(op)
         if callee is not None and not callee.regions[0].blocks:
             yield from [found] if use.reads else []
         for call in self._function.calls_among([op]) if depth < _MAX_CALL_DEPTH else ():
-            for inner in self.reads_of(maker, call.callee.body.args[index], depth + 1):
+            for inner in self.reads_of(made, call.callee.body.args[index], depth + 1):
                 if _runs_in_every_call(inner.read, call.callee):
                     yield found._replace(inner=inner.inner or inner.read)
                     return
 
-    def _in_tensor(self, maker: Op, root: Value, depth: int) -> Iterator[UnwrittenRead]:
+    def _is_idle_copy(self, made: Value, op: Op, depth: int) -> bool:
+        """Bufferization copies undefined contents into new buffers, which is harmless by itself."""
+        targets = origins(op.operands[1]) if op.has(Trait.COPIES) else []
+        if not any(target.made_with(Trait.ALLOCATES) for target in targets):
+            return False
+        is_followed = (
+            depth < _MAX_CALL_DEPTH and len(targets) == 1 and _is_undefined(targets[0].op or op)
+        )
+        return not (is_followed and any(self._in_buffer(made, targets[0], depth + 1, op)))
+
+    def _in_tensor(self, made: Value, root: Value, depth: int) -> Iterator[UnwrittenRead]:
         # Each value that is wholly undefined, with the loop in whose first iteration it is.
         pending: list[tuple[Value, Op | None]] = [(root, None)]
         seen, is_partly_written = {root}, False
@@ -116,7 +166,7 @@ class _Search:
                 if any(map(_is_sparse, op.operands)) or op.has(Trait.UNMODELLED):
                     continue
                 if loop is None or runs_in_every_trip(op, loop):
-                    found = self._read(maker, op, index, Use(), depth)
+                    found = self._read(made, op, index, Use(), depth)
                     yield from (each._replace(loop=loop) for each in found)
                 is_partly_written |= bool(op.definition.accessed or op.definition.inserts)
                 is_partly_written |= op.has(Trait.CARRIES)
@@ -126,7 +176,7 @@ class _Search:
                         pending.append((later, loop or carrier))
         if is_partly_written and not depth:
             for op, index, gap in gap_in_tensor(self._function, root):
-                yield UnwrittenRead(maker, op, op.operands[index], gap=gap)
+                yield UnwrittenRead(made, op, op.operands[index], gap=gap)
 
     def _successors(self, op: Op, index: int) -> Sequence[tuple[Value, Op | None]]:
         if op.has(Trait.CARRIES):

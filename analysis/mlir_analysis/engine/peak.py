@@ -155,7 +155,7 @@ class _Function:
             notes.append(f"the peak leaves out {describe_unseen(unseen)}")
         if guessed := sum(holding.is_guessed for holding in self._holdings.of.values()):
             notes.append(
-                f"{counted(guessed, 'buffer')} with too many paths to follow count to the end"
+                f"the frees of {counted(guessed, 'buffer')} can't be followed, and don't count"
             )
         if any(op.enclosing(Trait.PARALLEL) for op in self._items):
             notes.append("a buffer in a parallel loop counts once, though each thread has its own")

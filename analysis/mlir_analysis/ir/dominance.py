@@ -12,7 +12,7 @@ def ancestor_in(block: Block, op: Op) -> Op | None:
     return found
 
 
-def _ancestor_in_region(region: Region | None, op: Op) -> Op | None:
+def ancestor_in_region(region: Region | None, op: Op) -> Op | None:
     found: Op | None = op
     while found is not None and (found.block is None or found.block.region is not region):
         found = found.parent
@@ -109,7 +109,7 @@ def properly_dominates(a: Op, b: Op) -> bool:
         return False
     if b.block is block:
         return a.order < b.order
-    peer = _ancestor_in_region(block.region, b)
+    peer = ancestor_in_region(block.region, b)
     if peer is None or peer.block is None:
         return False
     return a.order < peer.order if peer.block is block else block_dominates(block, peer.block)
@@ -127,7 +127,7 @@ def is_available(value: Value, at: Op) -> bool:
     block = value.owner_block
     if block is None:
         return True  # Defined above the fragment.
-    peer = _ancestor_in_region(block.region, at)
+    peer = ancestor_in_region(block.region, at)
     return peer is not None and peer.block is not None and block_dominates(block, peer.block)
 
 

@@ -30,13 +30,14 @@ def check(ctx: Context, function: Op) -> None:
     The first iteration of a loop counts, and so does a callee that reads its parameter before it
     writes it. A load of one element is also reported if only other elements are ever written.
 
-    A read is not reported if its value is unused, only moved into another tensor, or may be
-    discarded by a select, a branch or a bit mask. An unknown op or external function that is given
-    the buffer is taken to write it.
+    A read is not reported if its value is unused, only moved into another new buffer or tensor, or
+    may be discarded by a select, a branch or a bit mask. An unknown op or external function that is
+    given the buffer is taken to write it.
     """
     for found in () if ctx.is_incomplete else unwritten_reads(ctx.shared(buffers_of)):
-        made = found.maker.result
-        notes: Notes = [(found.maker, f"{show(found.maker)} leaves its contents undefined")]
+        made = found.made
+        assert made.op is not None
+        notes: Notes = [(made.op, f"{show_op(made.op)} leaves its contents undefined")]
         data: dict[str, object] = {"value": made.name}
         if found.loop is not None:
             notes.append((found.loop, "this loop's first iteration gets it as it is"))
@@ -47,7 +48,7 @@ def check(ctx: Context, function: Op) -> None:
 
 
 def _message(found: UnwrittenRead) -> str:
-    op, made, gap = found.read, found.maker.result, found.gap
+    op, made, gap = found.read, found.made, found.gap
     name = show(made)
     if gap is not None:
         example = in_example(gap.counters, gap.inputs)

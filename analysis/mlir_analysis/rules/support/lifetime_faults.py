@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from mlir_analysis.buffers.families import Family
+from mlir_analysis.buffers.function import FunctionBuffers
 from mlir_analysis.buffers.ordering import Ordering
 from mlir_analysis.buffers.states import Fault, FaultKind, Instance
 from mlir_analysis.ir.control import callee_name, is_call
@@ -35,7 +36,7 @@ def proven(ctx: Context, kind: FaultKind) -> Iterator[tuple[Family, Proof]]:
 
 def _search(ctx: Context) -> list[tuple[Family, Proof]]:
     function = ctx.shared(buffers_of)
-    doubtful = [family for family in function.families if not _is_plainly_fine(family)]
+    doubtful = [family for family in function.families if not _is_plainly_fine(function, family)]
     if not doubtful:
         return []
     from mlir_analysis.buffers.paths import Paths
@@ -65,10 +66,10 @@ def _search(ctx: Context) -> list[tuple[Family, Proof]]:
     return sorted(found, key=lambda pair: pair[1].fault.op.source.start)
 
 
-def _is_plainly_fine(family: Family) -> bool:
+def _is_plainly_fine(function: FunctionBuffers, family: Family) -> bool:
     if len(family.births) == 1 and family.births[0].made_with(Trait.ON_STACK):
         return not family.is_passed_on
-    return family.only_free() is not None
+    return family.plain_life(function.formulas.definitions.control_flow) is not None
 
 
 def _may_outlive_frame(birth: Value) -> bool:
