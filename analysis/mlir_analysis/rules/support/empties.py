@@ -138,7 +138,9 @@ def _slice_by_hand(ctx: Context, empty: Op, route: Route) -> Fix | None:
     """Only a collapse can be undone on any slice: a strided one may not be collapsible."""
     insert, collapse, own = route.insert, route.reshape, empty.result.type
     slice_, flat = slice_of(insert), insert.operands[0].type
-    if slice_ is None or collapse is None or collapse.kind != "tensor.collapse_shape":
+    if slice_ is None or collapse is None or "reassociation" not in collapse.attrs:
+        return None
+    if collapse.result.shaped.rank > empty.result.shaped.rank:
         return None
     if collapse.result.type is not flat or empty.operands or len(empty.result.users) > 1:
         return None
