@@ -129,7 +129,7 @@ def test_run_lines_tell_the_target_where_nothing_else_does(run, given, target, o
         ),
         (
             "--pass-pipeline='builtin.module(cse, one-shot-bufferize{dialect-filter=scf,tensor})'",
-            BufferizationOptions(dialect_filter=("scf", "tensor")),
+            BufferizationOptions(dialect_filter=("scf", "tensor"), earlier_passes=("cse",)),
         ),
     ],
 )
