@@ -85,6 +85,13 @@ CHECKED = """
 ON_IREE = {"store": STORE, "export": EXPORT, "shadow": SHADOW, "tied": TIED, "table": TABLE}
 ELSEWHERE = {
     "checks": CHECKED,
+    "variadic mark on its own line": """
+        llvm.func @log(%|level: i32,
+          ...
+        ) -> i32 {
+          llvm.return %|level : i32
+        }
+    """,
     "use with a region": """
         net.graph @a { net.node @in { net.edge @|out when { net.always } }
           net.node @|out { } }

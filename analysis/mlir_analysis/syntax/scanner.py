@@ -46,6 +46,7 @@ _SURE_START = re.compile(rf'{RESULTS}\s*+"?{_DOTTED}|(?<=\s)(?:{_DOTTED}\s++%|"{
 _SURE_LINE = re.compile(
     rf'{RESULTS}\s*+(?:"|{_DOTTED})|{_DOTTED}[ ]++%|{_UNDOTTED}(?![ ]++[A-Za-z_])|["^.]'
 )
+_VARIADIC_MARK = re.compile(r"\.\.\.\s*+[)\]>]")  # It ends a list, and stands for no ops.
 _USUAL_REGION = re.compile(rf"(?<!<)\{{\n[ ]*+(?:%{SUFFIX_NAME} = {_DOTTED}|{_DOTTED} %|\^)")
 _SPACE = re.compile(r"\s*+")
 # Either a dictionary with one flag or a region with one op.
@@ -283,8 +284,10 @@ def _continues_list(text: str, statement: Statement, line: re.Match[str]) -> boo
     while end > statement.start and text[end - 1].isspace():
         end -= 1
     last = text[end - 1 : end]
-    if last not in ("(", "[", "<", ",") or _SURE_LINE.match(text, line.end("start")):
+    if last not in ("(", "[", "<", ","):
         return False
+    if _SURE_LINE.match(text, line.end("start")):
+        return _VARIADIC_MARK.match(text, line.end("start")) is not None
     start = max(statement.start, end - _MAX_LOOKBACK)
     opened, closed = (sum(text.count(c, start, end) for c in side) for side in ("([", ")]"))
     return last != "," or opened > closed
