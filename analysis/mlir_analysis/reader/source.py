@@ -153,6 +153,8 @@ def _keeps_sections(section: Section, edit: Edit) -> bool:
         # In a log, the unindented lines decide what is IR and what is other output.
         if section.in_log and (edit.end == end or any(s[:1].strip() for s in touched.split("\n"))):
             return False
+        if section.in_log and text[start : start + 1].isspace():  # It is indented as a whole.
+            return False
     return True
 
 

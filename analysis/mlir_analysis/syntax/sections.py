@@ -15,15 +15,17 @@ _HEADER = re.compile(
     r"(?:(?: \(|: )(?P<flag>[a-z][\w-]*)(?:\{.*\})?\)?)?(?: \('.*\))?\s*(?://-+ //|\*\*\*|$)"
 )
 _COLOUR = re.compile(COLOUR_CODE)
-_UNINDENTED_LINE = re.compile(rf"^(?:{COLOUR_CODE}|\ufeff)*+(?=\S)", re.MULTILINE)
+_FIRST_INDENT = re.compile(rf"(?:[ \t\r]*+\n)*+(?:{COLOUR_CODE})*+([ \t]*+)")
 _MESSAGE = re.compile(r"[^\n]*?\b(?:error|warning|note|remark): ")
 _LOCATED_MESSAGE = re.compile(r"[^\s\"%]*:\d+(?::\d+)?: (?:error|warning|note|remark): ")
 _CHECK = re.compile(r"\s*// *[A-Z][\w{}-]*:")  # A FileCheck line that expects a header.
 _NO_IR = "this is a compiler's messages with no IR; --mlir-print-ir-after-all adds it to a log"
 _USE_BLAME = "`mlir-analyzer blame` reads it as it is"
+_PREFIXED = f"this log has a prefix, such as a timestamp, before each line; {_USE_BLAME}"
+_OP_IN_LINE = re.compile(r"^(?![ \t]*+//)[^\n%]++%[\w.]++ = \"?\w++\.", re.MULTILINE)
 _PRETTY_LOCATION = re.compile(r'\n\} (?:\[unknown\]|[^"\n(){}]+:\d+:\d+)\r?\n')
 _CONTINUATIONS = ("}", ")", "]", ">", "^", "{-#", "#-}")
-_END_OF_OP = re.compile(rf"^(?:{COLOUR_CODE})*+\}}(?![^\n]*\{{\r?$)[^\n]*+\n?", re.MULTILINE)
+_END_OF_OP = r"\}(?![^\n]*\{\r?$)[^\n]*+\n?"
 _QUOTED_SOURCE = re.compile(rf"[^\n]*+\n(?:[ \t~]|{COLOUR_CODE})*+\^(?![\w$.-])[^\n]*+\n?")
 
 
@@ -113,7 +115,7 @@ def _why_only_blame_reads(
     """`blame` rewrites a log's lines before it reads them, which would move every finding here."""
     lines = (_COLOUR.sub("", text[start:end]).lstrip("\ufeff") for start, end, _ in headers)
     if not any(line.lstrip().startswith(("//", "***")) for line in lines):
-        return f"this log has a prefix, such as a timestamp, before each line; {_USE_BLAME}"
+        return _PREFIXED
     if _PRETTY_LOCATION.search(text):
         return f"this log has --mlir-pretty-debuginfo's locations, which are not IR; {_USE_BLAME}"
     return None
@@ -125,21 +127,35 @@ def _log_sections(
     markers = [(*line, None) for line in _marker_lines(text, Part(0, 0, len(text)))]
     starts = [(0, 0, None), *sorted([*headers, *markers], key=lambda line: line[0])]
     ends = [marker for marker, _, _ in starts[1:]] + [len(text)]
-    return [
-        SectionText(marker, *trim_log(text, start, end), dump, True)
-        for (marker, start, dump), end in zip(starts, ends, strict=True)
-    ]
+    sections = []
+    for (marker, start, dump), end in zip(starts, ends, strict=True):
+        first, last = trim_log(text, start, end, _margin(text, start, end))
+        if dump and first == last and _OP_IN_LINE.search(text, start, end):
+            return [SectionText(0, 0, 0, None, True, refusal=_PREFIXED)]
+        sections.append(SectionText(marker, first, last, dump, True))
+    return sections
+
+
+def _margin(text: str, start: int, end: int) -> int:
+    """How far the dump after a header is indented as a whole, as in Markdown or a test's report."""
+    indent = _FIRST_INDENT.match(text, start, end)
+    return len(indent[1]) if indent and start else 0
+
+
+def _outermost_line(margin: int, beginning: str) -> re.Pattern[str]:
+    unseen = rf"(?:{COLOUR_CODE}|\ufeff)*+"
+    return re.compile(rf"^{unseen}[ \t]{{0,{margin}}}+{unseen}{beginning}", re.MULTILINE)
 
 
 def starts_with_message(text: str) -> bool:
     return _LOCATED_MESSAGE.match(_COLOUR.sub("", text[:1000])) is not None
 
 
-def trim_log(text: str, start: int, end: int) -> tuple[int, int]:
+def trim_log(text: str, start: int, end: int, margin: int = 0) -> tuple[int, int]:
     """The first run of IR in a stretch of a log. Dumps indent all but their outermost lines."""
     first: int | None = None
     quoted_until = start
-    for line in _UNINDENTED_LINE.finditer(text, start, end):
+    for line in _outermost_line(margin, r"(?=\S)").finditer(text, start, end):
         position = line.end()
         if text.startswith("//", position) or position < quoted_until:
             continue
@@ -152,15 +168,15 @@ def trim_log(text: str, start: int, end: int) -> tuple[int, int]:
             if not text.startswith(_CONTINUATIONS, position):
                 return first, line.start()
         elif is_message:
-            quoted_until = _end_of_quote(text, position, line_end, end)
+            quoted_until = _end_of_quote(text, position, line_end, end, margin)
     return (end, end) if first is None else (first, end)
 
 
-def _end_of_quote(text: str, message: int, line_end: int, end: int) -> int:
+def _end_of_quote(text: str, message: int, line_end: int, end: int, margin: int) -> int:
     """A message may print an op over several lines, and then shows the source above a caret."""
     position = line_end
     if _COLOUR.sub("", text[message:line_end]).rstrip().endswith(("operation:", "{")):
-        closing = _END_OF_OP.search(text, line_end, end)
+        closing = _outermost_line(margin, _END_OF_OP).search(text, line_end, end)
         position = closing.end() if closing else end
     source = _QUOTED_SOURCE.match(text, position, end)
     return source.end() if source else position
