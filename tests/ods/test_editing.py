@@ -72,3 +72,16 @@ def test_the_dialect_file_is_watched_and_read_again(server, loom_file, tmp_path)
     shutil.copy(loom_file, tmp_path / "ops.json")
     stepped.queue({"method": "workspace/didChangeWatchedFiles", "params": {"changes": []}})
     stepped.until(lambda message: "signless-integer" in str(message))
+
+
+@pytest.mark.parametrize("typed", ['%r = "loom.pl', '%r = "loom.pl"'])
+def test_completion_offers_the_name_alone_in_generic_form(loom, typed):
+    text = in_function(typed)
+    item = complete(document(text, registry=loom), text.index("loom.pl") + 7).items[0]
+    assert (item.label, item.snippet) == ("loom.ply", None)
+
+
+@pytest.mark.parametrize("typed", ['toy.say "loom.pl"', '// {"loom.pl', 'toy.x {"loom.pl" = 1}'])
+def test_completion_offers_no_op_in_other_strings(loom, typed):
+    text = in_function(typed)
+    assert complete(document(text, registry=loom), text.index("loom.pl") + 7).items == []

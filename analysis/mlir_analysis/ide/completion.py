@@ -66,11 +66,16 @@ def complete(document: Document, offset: int) -> Completions:
     typed = _TYPED.search(text, max(line.start, offset - 200), offset)
     assert typed is not None
     replaced, prefix = Span(*typed.span()), typed[0]
-    if not is_code(text, offset):
+    before = text[line.start : replaced.start]
+    is_generic = before.endswith('"') and _BEFORE_OP.match(before[:-1]) is not None
+    if not is_code(text, replaced.start - 1 if is_generic else offset):
         return Completions(replaced, [])
     section, statement = document.source.section_at(offset), document.source.statement_at(offset)
-    before, region = text[line.start : replaced.start], region_at(statement, offset)
-    if prefix[:1] == "%":
+    region = region_at(statement, offset)
+    if is_generic:
+        ops = _ops(document, section, replaced, "=" in before.rpartition("{")[2], False)
+        items = list(islice((op for op in ops if "." in op.label), MAX_ITEMS + 1))
+    elif prefix[:1] == "%":
         items = _values(document, statement, region, replaced)
     elif prefix[:1] == "@":
         items = _symbols(section, statement, before)
