@@ -160,3 +160,21 @@ def test_every_command_that_reads_ir_takes_the_flag(command):
 def test_a_registry_can_go_to_another_process(loom):
     wanted = errors(WRONG, loom)
     assert errors(WRONG, pickle.loads(pickle.dumps(loom))) == wanted != []
+
+
+def test_a_type_with_no_summary_is_named_in_messages(tmp_path):
+    (tmp_path / "Dock.td").write_text("""
+        include "mlir/IR/AttrTypeBase.td"
+        include "mlir/IR/OpBase.td"
+        def Dock : Dialect { let name = "dock"; }
+        def Boat : TypeDef<Dock, "Boat"> { let mnemonic = "boat"; }
+        def Raft : TypeDef<Dock, "Raft"> { let mnemonic = "raft"; }
+        def Moor : Op<Dock, "moor"> {
+          let arguments = (ins AnyTypeOf<[Boat, I1, RankedTensorOf<[Raft, Boat]>]>:$craft);
+        }
+    """)
+    registry = registry_from(import_dialects(tmp_path / "dock.json", tmp_path / "Dock.td"))
+    assert errors(in_function('"dock.moor"(%f) : (f32) -> ()'), registry) == [
+        "`dock.moor`: 'craft' must be !dock.boat or 1-bit signless integer or "
+        "ranked tensor of !dock.raft or !dock.boat values, not f32"
+    ]

@@ -52,7 +52,7 @@ MISTAKES = [
     ("%r = loom.ply %i, %j twist up : i32", "expected one of left, right"),
     ("%r = loom.ply %f, %f : f32", "'a' must be signless-integer, not f32"),
     ("%r = loom.ply %i, %n : i32", "`%n` has type index, but is used as i32"),
-    ("%r:2 = loom.ply %i, %j : i32", "has 1 results, but 2 are named"),
+    ("%r:2 = loom.ply %i, %j : i32", "has 1 result, but the text names 2"),
     ("%r = loom.plyy %i, %j : i32", "there is no op `loom.plyy`; did you mean `loom.ply`?"),
     ("loom.nothing_like_it", "there is no op `loom.nothing_like_it`"),
     ('"loom.rset"() : () -> ()', "did you mean `loom.rest`?"),

@@ -37,6 +37,7 @@ from mlir_analysis.ir.template import (
     opaque_definition,
 )
 from mlir_analysis.ir.types import DialectType, FunctionType, Type
+from mlir_analysis.wording import counted
 
 _BARE_OP = re.compile(
     r'[A-Za-z_]\w*\.\w|(?:return|module|call(?:_indirect)?|func)\b|"[^"]*"\s*\(|\^|[#!]\S+\s*='
@@ -381,7 +382,7 @@ def _finish(
 def complete(parser: Parser, template: Template, results: tuple[Type, ...]) -> Template:
     named = sum(template.result_counts)
     if named and named != len(results):
-        raise Invalid(f"has {len(results)} results, but {named} are named")
+        raise Invalid(f"has {counted(len(results), 'result')}, but the text names {named}")
     template.result_types = results
     template.regions, template.successors = tuple(parser.regions), tuple(parser.successors)
     if parser.missing_aliases:

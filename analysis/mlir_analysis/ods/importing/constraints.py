@@ -9,6 +9,7 @@ from mlir_analysis.ods.schema import Constraint, Expression
 
 _DENSE_ARRAY = re.compile(r"Dense(Bool|I\d+|F\d+)ArrayAttr")
 _ANGLED = re.compile(r"(?:``\s*)?`<`.*`>`", re.DOTALL)
+_BLANK = re.compile(r"(?:^|(?<= o[fr] ))(?= or | values|$)")  # An empty summary within another.
 _ONE_PARAMETER = re.compile(r"(`<`)?\$\w+(?(1)`>`)")
 
 
@@ -64,13 +65,24 @@ def of_property(record: Record) -> Constraint:
 
 
 def _common(records: Records, record: Record) -> Constraint:
-    summary = " ".join(text_of(record, "summary").split())
-    constraint: Constraint = {
-        "summary": summary or ("" if record["!anonymous"] else record["!name"])
-    }
+    constraint: Constraint = {"summary": " ".join(_summary(records, record).split())}
     if (check := records.predicate(record)) not in (None, True):
         constraint["check"] = check
     return constraint
+
+
+def _summary(records: Records, record: Record) -> str:
+    """ODS builds a summary from those of its parts, which leaves a gap where a type has none."""
+    if not text_of(record, "summary"):
+        return records.spelling_of(record) or ("" if record["!anonymous"] else record["!name"])
+    summary: str = record["summary"]
+    gaps = len(_BLANK.findall(summary))
+    if not gaps or not record.get("predicate"):
+        return summary
+    names = list(records.undescribed_types(records[record["predicate"]]))
+    if len(names) != gaps:
+        names = [names[0] if len(set(names)) == 1 else "another type"] * gaps
+    return _BLANK.sub(lambda _: names.pop(0), summary)
 
 
 def _built_type(records: Records, record: Record) -> Expression:

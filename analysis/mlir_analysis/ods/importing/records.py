@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
 from typing import Any
 
 from mlir_analysis.ods.classes import BUILTIN_CLASSES
@@ -139,6 +140,21 @@ class Records:
             return True
         code = self._code(self[record["predicate"]], ())
         return translate(code, self.scope._replace(getters=getters))
+
+    def undescribed_types(self, predicate: Record) -> Iterator[str]:
+        """The names of the types with no summary that a predicate tests for, in its order."""
+        if name := self._undescribed.get(predicate["!name"]):
+            yield name
+        for child in predicate.get("children", ()):
+            yield from self.undescribed_types(self[child])
+
+    @cached_property
+    def _undescribed(self) -> dict[str, str]:
+        return {
+            record["predicate"]["def"]: self.spelling_of(record) or record["!name"]
+            for record in self.of_class("TypeDef")
+            if not text_of(record, "summary")
+        }
 
     def _code(self, predicate: Record, substitutions: Iterable[tuple[str, str]]) -> str:
         """The C++ that mlir-tblgen writes for a predicate, less the parts that we can't parse."""
