@@ -21,6 +21,11 @@ func.func private @make() -> M {
   free %a
   return %b : M
 }
+func.func private @square(%n: index) -> D {
+  %area = arith.muli %n, %n : index
+  %a = memref.alloc(%area) : D
+  return %a : D
+}
 func.func private @drop(%b: M) {
   free %b
   return
@@ -133,6 +138,9 @@ for %i to %n {
 func.call @scratch(%twice) : (index) -> ()
 """)
 ONLY_OURS = split("""
+# a callee's result, and a buffer of its size: 8 * %m * %m
+%a = func.call @square(%m) : (index) -> D
+%b = bufferization.clone %a : D to D
 # a dimension: 4 * dim(%dyn, 0)
 %a = bufferization.clone %dyn : D to D
 # a loaded size: 4 * %size

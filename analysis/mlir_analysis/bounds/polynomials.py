@@ -130,6 +130,11 @@ class Polynomials:
                 continue
         return self.unknown(name, term)
 
+    def learn(self, variable: Variable, size: Polynomial) -> None:
+        """For what the function itself doesn't show, as the size of a call's result."""
+        if len(str(size)) <= _MAX_TEXT:
+            self._known[variable] = size
+
     def unknown(self, name: str, meaning: object) -> Polynomial:
         serial = self._serials.setdefault(meaning, len(self._serials) + 1)
         return Polynomial.of(Factor(name, serial=serial))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from math import prod
 from typing import NamedTuple
@@ -55,6 +56,7 @@ class _Usage(NamedTuple):
     step: int
     peak: Polynomial
     notes: list[str]
+    returned: Mapping[tuple[int, int], Polynomial]  # By result and dynamic dimension.
 
 
 def timelines(document: Document) -> list[Timeline]:
@@ -142,8 +144,23 @@ class _Function:
             sizes, notes = self._sizes(arguments), self._notes()
             parts = [part for op in self._buffers.ops for part in self._parts(op, sizes, notes)]
             self._module.calling.pop()
-            self._usages[key] = _Usage(parts, *_peak(parts), list(dict.fromkeys(notes)))
+            returned = dict(self._returned(sizes))
+            self._usages[key] = _Usage(parts, *_peak(parts), list(dict.fromkeys(notes)), returned)
         return self._usages[key]
+
+    def _returned(self, sizes: Polynomials) -> Iterator[tuple[tuple[int, int], Polynomial]]:
+        """The dynamic sizes of its results that the arguments decide."""
+        term = self._buffers.formulas.definitions.term
+        returns = (
+            op for op in self._buffers.ops if op.has(Trait.RETURN) and op.parent is self.final
+        )
+        for index, values in enumerate(zip(*(op.operands for op in returns), strict=False)):
+            type_ = values[0].type
+            if isinstance(type_, ShapedType) and all(value.type == type_ for value in values):
+                for dim in type_.dynamic_dims if type_.ranked else ():
+                    with suppress(NoFormula):
+                        each = [sizes.exact(term(DimOf(value, dim))) for value in values]
+                        yield (index, dim), greatest(each)
 
     def _notes(self) -> list[str]:
         notes = []
@@ -209,6 +226,9 @@ class _Function:
         notes += (
             note if note.startswith("in @") else f"in @{name}: {note}" for note in usage.notes
         )
+        for (index, dim), size in usage.returned.items():
+            if index < len(op.results):
+                sizes.learn(DimOf(op.results[index], dim), size)
         if usage.peak != _ZERO:
             yield _Part(op, f"call of @{name}", usage.peak, [range(step, step + 1)], "", "its peak")
 
