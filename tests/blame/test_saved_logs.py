@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from tests.blame.helpers import STATED, TAIL, TILED, analyzer, line_of, log
-from tests.support import COMMAND, cli, run_tool
+from tests.support import COMMAND, cli, document, run_tool
 
 PASSES = (
     "--pass-pipeline=builtin.module(func.func(cse,scf-for-loop-peeling),symbol-dce,canonicalize)"
@@ -42,6 +42,7 @@ SAVED = {
     "lit": prefixed(lambda n: "# | "),
     "colours": prefixed(lambda n: "\x1b[0m"),
     "a web page": lambda text: text.replace("  ", "\xa0\xa0").encode(),
+    "only no-break spaces": lambda text: text.replace(" ", "\xa0").encode(),
     "CR": lambda text: text.replace("\n", "\r").encode(),
     "CRLF": lambda text: text.replace("\n", "\r\n").encode(),
     "BOM": lambda text: text.encode("utf-8-sig"),
@@ -58,6 +59,24 @@ def test_a_saved_log_reads_as_the_clean_one(dumps, tmp_path, form):
     (expected,) = findings(tmp_path / "clean.log")
     assert expected["appears_after"] == "SCFForLoopPeeling"
     assert findings(tmp_path / "saved.log") == [expected]
+
+
+@pytest.mark.parametrize(
+    "said", ["a.mlir:3:4: error: no room", "LLVM ERROR: no room", "UNREACHABLE executed at a.cpp:3"]
+)
+def test_an_error_with_no_break_spaces_is_reported(dumps, tmp_path, said):
+    (tmp_path / "a.log").write_text(dumps + said.replace(" ", "\xa0") + "\n")
+    found = analyzer("blame", tmp_path / "a.log", "--format", "json").json
+    (error,) = (each for each in found if each["code"] == "compiler-error")
+    assert said.split(": ")[-1] in error["message"]
+
+
+def test_lint_reads_a_log_with_no_break_spaces(dumps):
+    def seen(text):
+        opened = document(text)
+        return [(each.code, each.span) for each in opened.findings()]
+
+    assert seen(dumps.replace(" ", "\xa0")) == seen(dumps) != []
 
 
 def test_lines_of_another_test_are_passed_over(dumps, tmp_path):

@@ -11,7 +11,7 @@ from mlir_analysis.history.printed import Position, position_in
 _MAX_ERRORS = 1000
 _MAX_DETAILS = 1 << 18  # Bytes of notes that are read after an error.
 _MAX_MESSAGE_LINES = 8
-_WORDS = (b"error: ", b"LLVM ERROR: ", b"Assertion `", b"UNREACHABLE executed", b"Stack dump:")
+_WORDS = (b"error:", b"ERROR:", b"Assertion", b"UNREACHABLE", b"dump:")
 _USUAL_PREFIX = re.compile(r"(?m)^(?:\d{4}-\d\d-\d\dT\S+ )?(?:\d+: )?")
 _PLACE = r"(?P<file>[^\s\"%/][^\"\n]*?|/[^/\"\n][^\"\n]*?):(?P<line>\d+)(?::(?P<column>\d+))?"
 _ERROR = re.compile(rf"(?:{_PLACE}: |loc\(.*?\): )?error: (?:<unknown>[:0]*: )?(?P<message>.*)")

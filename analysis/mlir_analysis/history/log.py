@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from mlir_analysis.cancellation import checkpoint
 from mlir_analysis.syntax.masking import COLOUR_CODE
-from mlir_analysis.syntax.sections import DumpHeader, dump_header
+from mlir_analysis.syntax.sections import DumpHeader, dump_header, plain_spaces
 
 if TYPE_CHECKING:
     from mmap import mmap
@@ -62,7 +62,7 @@ class Log:
             self.dumps.append(Dump(len(self.dumps), header, line, body, end, prefix, file))
 
     def _headers(self) -> Iterator[tuple[int, int, DumpHeader, str]]:
-        for start, end in self.lines_with(b"IR Dump "):
+        for start, end in self.lines_with(b"Dump"):
             if end - start < _MAX_HEADER:
                 line = self.decode(start, end)
                 marker = _MARKER.search(line)
@@ -72,7 +72,8 @@ class Log:
                     yield start, end, header, before
 
     def lines_with(self, word: bytes) -> Iterator[tuple[int, int]]:
-        """The offsets of each line that holds `word`."""
+        """The offsets of each line that holds `word`. Search for no space: it may be a no-break
+        one until it is decoded."""
         data, end = self.data, 0
         while (found := data.find(word, end)) >= 0:
             checkpoint()
@@ -92,7 +93,7 @@ class Log:
         text = self.data[start:end].decode(errors="replace")
         if "\x1b" in text:
             text = _COLOUR.sub("", text)
-        text = text.replace("\r\n", "\n").replace("\ufeff", "").replace("\xa0", " ")
+        text = plain_spaces(text).replace("\r\n", "\n").replace("\ufeff", "")
         if prefix:
             text = re.sub(rf"\n(?:{prefix}|[^\n]*)", "\n", f"\n{text}")[1:]
         return text

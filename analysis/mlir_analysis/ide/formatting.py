@@ -28,7 +28,7 @@ _TOP_LEVEL = re.compile(
        | (?:module|func|return)\b | [\#!]{SUFFIX_NAME}\s*+= | \^{SUFFIX_NAME} | \.\.\.""",
     re.VERBOSE,
 )
-_DUMP_HEADER = re.compile(rf"(?:{COLOUR_CODE})*+(?:// -----|(?:// )?\*\*\* IR Dump)")
+_DUMP_HEADER = re.compile(rf"(?:{COLOUR_CODE})*+(?://\s-----|(?://\s)?\*\*\*\sIR\sDump)")
 # No other language has a line that starts like this.
 _SURELY_MLIR = re.compile(
     rf"""^[ \t]*+(?:{RESULTS}\s*+(?:"?{_OP_NAME}) | "{_OP_NAME}"\( | {_OP_NAME}(?:\ [a-z]++)*+\ [@%]

@@ -52,10 +52,16 @@ def may_move_sections(lines: str) -> bool:
     """Whether these whole lines can bear on how a file is split."""
     if _PRETTY_LOCATION.search(f"\n{lines}\n"):
         return True
-    return "---" in lines or "IR Dump " in lines or mentions_directive(lines)
+    return "---" in lines or "IR Dump " in plain_spaces(lines) or mentions_directive(lines)
+
+
+def plain_spaces(text: str) -> str:
+    """A log that was pasted from a web page has no-break spaces. Offsets stay as they are."""
+    return text.replace("\xa0", " ")
 
 
 def dump_header(line: str) -> DumpHeader | None:
+    line = plain_spaces(line)
     found = _HEADER.search(_COLOUR.sub("", line).rstrip()) if "IR Dump" in line else None
     if found is None:
         return None
@@ -63,6 +69,7 @@ def dump_header(line: str) -> DumpHeader | None:
 
 
 def split_sections(text: str) -> list[SectionText]:
+    text = plain_spaces(text)
     if headers := list(_dump_headers(text)):
         if refusal := _why_only_blame_reads(text, headers):
             return [SectionText(0, 0, 0, None, True, refusal=refusal)]

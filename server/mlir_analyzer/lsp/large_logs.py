@@ -9,6 +9,7 @@ from mlir_analysis.findings import Finding, Span
 from mlir_analysis.history.steps import Step
 from mlir_analysis.ide.log_view import LogView
 from mlir_analysis.settings import Severity
+from mlir_analysis.syntax.sections import plain_spaces
 from mlir_analyzer.lsp import results
 from mlir_analyzer.lsp.positions import Positions
 
@@ -28,7 +29,7 @@ class NotParsed(UserError):
 
 
 def is_large_log(text: str) -> bool:
-    return len(text) > MAX_PARSED_LOG and "// IR Dump " in text
+    return len(text) > MAX_PARSED_LOG and "// IR Dump " in plain_spaces(text)
 
 
 Listing = dict[str, object]  # The result of `showPipeline`, with nulls where `Pipeline` has none.
