@@ -37,6 +37,9 @@ def check(ctx: Context, function: Op) -> None:
     Some iteration must fail on every input for which the op runs at all. An index that fails only
     on some arguments or data is not reported, since callers may never pass those: tiles of 4 over
     a dynamic size are fine if that size is a multiple of 4.
+
+    Masked accesses are not judged, nor is a GPU thread's id as an index. The counter of an
+    `scf.while` or of a loop of blocks is judged only against a static size.
     """
     for found in overruns(ctx.shared(buffers_of)):
         claim = found.claim
