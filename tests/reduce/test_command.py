@@ -85,6 +85,8 @@ def test_a_hang_is_kept(folder):
         (["cat", "in.mlir"], "does not fail"),
         (["sh", "-c", "cat in.mlir; mkdir once"], "only sometimes on in.mlir (3 of 4 runs)"),
         (["sh", "-c", "cat in.mlir; mkdir once && exit 3"], "sometimes fails in the same way"),
+        (["mlir-opt-22", "in.mlir", "--no-such-flag"], "on an empty file"),
+        (["mlir-opt-22", "in.mlir", "--csee"], "Unknown command line argument '--csee'"),
         (["false", "other.mlir"], "must name in.mlir"),
         (["no-such-compiler", "in.mlir"], "not found"),
     ],

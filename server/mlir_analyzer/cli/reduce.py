@@ -120,7 +120,6 @@ class _Job:
 
     def run(self, settings: Settings, width: int) -> Failure:
         failure = self._original_failure()
-        self._keep(self._file.text)
         if self._trials.time_limit is None:
             self._trials.time_limit = max(_LEAST_SECONDS, _PATIENCE * self._trials.longest)
 
@@ -136,6 +135,12 @@ class _Job:
                 Verdict(bool(each), each.place if each else None) for each in same_failures(texts)
             ]
 
+        if failure.place is None and same_failures([""])[0]:
+            raise UserError(
+                f"{self._file.name}: nothing to reduce: the command fails in the same way on an "
+                f"empty file, so check its flags and other inputs\n  {failure.description}"
+            )
+        self._keep(self._file.text)
         start = Verdict(True, failure.place)
         self._reduction = Reduction(self._file.text, settings, start, judge, width, self._keep)
         last, *others = same_failures([self._reduction.run()] * (_FIRST_RUNS // 2))

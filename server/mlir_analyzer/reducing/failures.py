@@ -19,6 +19,7 @@ _ABORTING = re.compile(
 )
 _TELLING_FRAMES = 2
 _CURRENT_OP = re.compile(r'see current operation:\s*(?:%[^="]*= )?"?([\w$]+\.[\w$.]+)')
+_SUGGESTION = re.compile(r"\n\S+: Did you mean '.*'\?$")  # It follows LLVM's word on a bad flag.
 _NUMBER = re.compile(r"0x[0-9a-fA-F]+|\d+")
 
 
@@ -55,7 +56,7 @@ def failure_of(done: Finished, path: Path, wanted: re.Pattern[str] | None) -> Fa
         frames = _telling_frames(printed)
         said = " in ".join([crash or done.describe(), *frames[:1]])
         return Failure(said, "\n".join([_NUMBER.sub("N", crash or ""), str(done.status), *frames]))
-    last_line = done.error_text.strip().rpartition("\n")[2]
+    last_line = _SUGGESTION.sub("", done.error_text.strip()).rpartition("\n")[2]
     said = errors[0].message if errors else f"{done.describe()}{f': {last_line}' * bool(last_line)}"
     said = said.replace(f"{path.parent}/", "")
     # Many messages, such as "op was not bufferized", don't say which op they are about.
