@@ -80,6 +80,8 @@ TWICE = "func.func private @f()\n{marker}\nfunc.func private @f()\n"
         ("// RUN: cat %s | toy-opt -split-input-file", "// -----", True),
         ("// RUN: toy-opt %s -split-input-file='//---'-cut", "//----cut", True),
         ("// RUN: toy-opt %s %{suite_flags}", "// -----", True),
+        ("// RUN: toy-opt %s -split-input-file='// '=====", "// =====", True),
+        ("// RUN: toy-opt %s -split-input-file='// '=====", "// -----", False),
         ("// RUN: check.sh %s", "// -----", True),
         ("", "// CHECK: // -----// IR Dump After CSE (cse) //----- //", False),
     ],

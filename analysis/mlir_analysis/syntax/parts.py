@@ -6,6 +6,8 @@ from typing import NamedTuple
 from mlir_analysis.syntax.run_lines import Command, read_run_lines
 
 DEFAULT_MARKER = "// -----"
+# What every marker that we follow holds, so that an edit to a marker line can be recognised.
+RULER = re.compile(r"---|===|\*\*\*|###|~~~|\+\+\+")
 _SEPARATOR = re.compile(r"^(?://|.)--- ([^\n]*+)\n?", re.MULTILINE)  # Of `split-file`.
 _MLIR_TOOL = re.compile(r"(?:-opt|-translate|-compile)(?:-\d+)?$")
 # These read a test as plain text, so their flags say nothing of how it is parsed.
@@ -50,7 +52,7 @@ def _splitting(commands: list[Command], readers: list[Command]) -> tuple[str | N
     is_whole = any(_MLIR_TOOL.search(command.program) for command in readers)
     for command in readers or commands:
         if (marker := command.flag("split-input-file")) is not None:
-            return marker if "---" in marker else DEFAULT_MARKER, True, is_whole
+            return marker if RULER.search(marker) else DEFAULT_MARKER, True, is_whole
     # A script, or a substitution of the test suite's, may hold the flag.
     is_plain = readers and not any(
         word.startswith("%") and not word.startswith(("%s", "%t", "%S", "%p"))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from mlir_analysis.syntax.masking import COLOUR_CODE
-from mlir_analysis.syntax.parts import Part, input_parts
+from mlir_analysis.syntax.parts import RULER, Part, input_parts
 from mlir_analysis.syntax.run_lines import mentions_directive
 from mlir_analysis.syntax.scanner import STATEMENT_START
 
@@ -52,7 +52,9 @@ def may_move_sections(lines: str) -> bool:
     """Whether these whole lines can bear on how a file is split."""
     if _PRETTY_LOCATION.search(f"\n{lines}\n"):
         return True
-    return "---" in lines or "IR Dump " in plain_spaces(lines) or mentions_directive(lines)
+    return (
+        bool(RULER.search(lines)) or "IR Dump " in plain_spaces(lines) or mentions_directive(lines)
+    )
 
 
 def plain_spaces(text: str) -> str:
