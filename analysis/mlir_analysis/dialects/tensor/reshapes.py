@@ -44,6 +44,7 @@ define(
     verify=_verify_bitcast,
     result_sizes=checks.sized_like("source"),
     bufferization=OUR_READS,
+    operation="bitcast",
 )
 
 

@@ -12,6 +12,7 @@ from mlir_analysis.ir.affine import AffineMap, Sym
 from mlir_analysis.ir.attributes import FloatAttr, IntegerAttr
 from mlir_analysis.ir.bufferization import is_tensor
 from mlir_analysis.ir.core import Op, Value
+from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.types import I1, INDEX, MemRefType
 from mlir_analysis.ir.views import Index
 from mlir_analysis.passes.bufferize.loop_nests import (
@@ -35,8 +36,8 @@ def elementwise(state: Lowering, b: Emitter, op: Op) -> None:
     elements = dict(zip(inputs, nest.body.args, strict=False))
     operands = [elements.get(value, value) for value in op.operands]
     types = [result.type.element for result in op.results]
-    if op.kind == "tensor.bitcast":
-        scalar = payload.op("arith.bitcast", types, **{"in": operands[0]})
+    if not op.has(Trait.ELEMENTWISE):
+        scalar = payload.op(f"arith.{op.definition.operation}", types, **{"in": operands[0]})
     else:
         scalar = nest.body.insert(Op(op.definition, operands, types, op.attrs, op.segments))
         scalar.origin, scalar.made_by = b.origin, b.made_by
@@ -154,7 +155,6 @@ RULES: dict[str, Rule] = {
     "linalg.pack": _pack,
     "linalg.softmax": _softmax,
     "linalg.unpack": _unpack,
-    "tensor.bitcast": elementwise,
     "tensor.gather": _gather,
     "tensor.scatter": _scatter,
 }

@@ -57,7 +57,7 @@ def _rule_for(op: Op) -> Rule:
         return lower_data.materialize if op.has(Trait.COPIES) else lower_data.insert_slice
     if definition.operation == "select" and not is_tensor(op.operands[0]):
         return lower_data.select_buffer
-    if op.has(Trait.ELEMENTWISE):
+    if definition.operation or op.has(Trait.ELEMENTWISE):
         return lower_compute.elementwise
     if _takes_buffers(op):
         return lower_data.on_buffers

@@ -1,5 +1,6 @@
 """Folds constants, simplifies index math, shapes and control flow, and drops dead code."""
 
+from mlir_analysis.ir.bufferization import is_tensor
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
 from mlir_analysis.passes.canonicalize import control, scalars, shapes
@@ -12,6 +13,7 @@ _BY_KIND = shapes.PATTERNS | control.PATTERNS
 _BY_TRAIT: dict[int, Pattern] = {
     Trait.DIM: shapes.fold_dim,
     Trait.CAST: shapes.fold_cast,
+    Trait.RESHAPE: shapes.fold_reshape,
     Trait.EMPTY: shapes.fold_empty,
     Trait.ASSERT: scalars.drop_true_assertion,
 }
@@ -29,6 +31,8 @@ def _pattern_for(op: Op) -> Pattern | None:
         return scalars.compose
     if definition.inserts and not op.has(Trait.COPIES):
         return shapes.fold_insert_slice
+    if definition.extracts_from and is_tensor(op.result):
+        return shapes.fold_extract_slice
     by_trait = (pattern for trait, pattern in _BY_TRAIT.items() if op.has(trait))
     return _BY_KIND.get(op.kind) or next(by_trait, None)
 

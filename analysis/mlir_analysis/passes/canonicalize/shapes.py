@@ -121,7 +121,7 @@ def _is_whole(op: Op, whole: Value, part: Value) -> bool:
 
 def fold_extract_slice(rewriter: Rewriter, op: Op) -> None:
     source, type_ = op.operands[0], op.result.type
-    insert = source.defined_by("tensor.insert_slice")
+    insert = source.op if source.op and source.op.definition.inserts else None
     if _is_whole(op, source, op.result):
         rewriter.replace(op, [source])
     elif insert and insert.operands[0].type is type_ and same_slice(slice_of(op), slice_of(insert)):
@@ -224,10 +224,4 @@ def absorb_casts(rewriter: Rewriter, op: Op) -> None:
     rewriter.touch(op)
 
 
-PATTERNS: dict[str, Pattern] = {
-    "tensor.extract": fold_extract,
-    "tensor.extract_slice": fold_extract_slice,
-    "tensor.pad": fold_pad,
-    "tensor.collapse_shape": fold_reshape,
-    "tensor.expand_shape": fold_reshape,
-}
+PATTERNS: dict[str, Pattern] = {"tensor.extract": fold_extract, "tensor.pad": fold_pad}

@@ -114,8 +114,8 @@ def analyze_pad(pad: Op, depth: int) -> Hoistable | Refusal:
 
 def _check_operands(pad: Op, loop: Op) -> Refusal | None:
     padded, fill = pad.operands[0], padding_value(pad)
-    slice_op = padded.defined_by("tensor.extract_slice")
-    if slice_op is None:
+    slice_op = padded.op
+    if slice_op is None or not slice_op.definition.extracts_from:
         return _refuse(Reason.NOT_A_SLICE, padded, pad, loop)
     if not is_defined_outside(slice_op.operands[0], loop):
         reason = None if _is_updated_in_place(slice_op, loop) else Reason.SOURCE_IN_LOOP
@@ -138,9 +138,10 @@ def _is_updated_in_place(slice_op: Op, loop: Op) -> bool:
         is_defined_outside(v, loop) for v in indices
     ):
         return False
-    insert = loop.body.terminator.operands[carried.index - 1].defined_by("tensor.insert_slice")
+    insert = loop.body.terminator.operands[carried.index - 1].op
     return (
         insert is not None
+        and insert.definition.inserts is not None
         and insert.operands[1] is carried
         and same_slice(slice_of(slice_op), slice_of(insert))
     )

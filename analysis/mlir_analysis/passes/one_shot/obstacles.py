@@ -28,7 +28,8 @@ def find_obstacle(graph: TensorGraph) -> Skip | None:
             return Skip(op, f"`{op.name}` on tensors can't be bufferized")
         if any(value.type is UNKNOWN for value in (*op.operands, *op.results)):
             return Skip(op, f"`{op.name}` uses a value whose type is not known")
-        if op.kind == "tensor.bitcast" or (op.has(Trait.ELEMENTWISE) and uses and uses[0].reads):
+        is_pointwise = op.definition.operation or op.has(Trait.ELEMENTWISE)
+        if is_pointwise and uses and uses[0].reads:
             types = [value.shaped for value in (uses[0].tensor.value, *op.results)]
             if not all(t.ranked and not getattr(t.element, "sign", "") for t in types):
                 return Skip(op, f"`{op.name}` is bufferized only on ranked, signless tensors")
