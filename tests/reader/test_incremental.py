@@ -1,3 +1,4 @@
+import gc
 import random
 
 import pytest
@@ -5,6 +6,7 @@ import pytest
 from mlir_analysis.cancellation import Cancelled, cancel_when
 from mlir_analysis.engine.document import Document
 from mlir_analysis.reader.source import difference
+from mlir_analysis.rules.framework import Context
 from mlir_analysis.syntax.lines import LineIndex
 from tests.reader.mangling import random_edit, snapshot
 from tests.samples import KERNELS
@@ -141,3 +143,14 @@ def test_a_changed_alias_is_judged_at_once_in_its_first_users_and_keeps_their_op
     document.finish_reading()
     assert len(document.quick_findings()) == 400
     assert len(ops_of(document) - before) == 1
+
+
+def test_a_look_keeps_no_old_text_alive():
+    document = Document(long_function(3).replace("min", "max"))
+    gc.collect()
+    gc.disable()
+    try:
+        assert document.quick_findings()
+        assert not any(isinstance(each, Context) for each in gc.get_objects())
+    finally:
+        gc.enable()

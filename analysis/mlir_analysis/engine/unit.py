@@ -203,6 +203,7 @@ class Unit:
         self._local = kept | self._place(ctx.found, self._local)
         self._note_new_findings()
         self.touched, self.local_is_exact = [], whole
+        ctx.release()
         if self.function.length < _SMALL_FUNCTION:
             self._kept.clear()
 

@@ -127,6 +127,10 @@ class Context:
             self._shared[analysis] = analysis(self)
         return cast(T, self._shared[analysis])
 
+    def release(self) -> None:
+        """Drop the analyses. They refer back to this look, and so would keep its text alive."""
+        self._shared.clear()
+
     def lasting(self, analysis: Callable[[Context], T]) -> T:
         """An analysis of the whole function, which quick looks at an edit reuse as it was."""
         if analysis not in self.kept:

@@ -14,6 +14,7 @@ from contextlib import contextmanager
 _YOUNG_BATCH = 10_000  # Objects; a few milliseconds.
 _TOO_MANY_YOUNG, _TOO_MANY_RECENT = 150_000, 300_000
 _SLACK = 100_000  # Memory blocks.
+_LARGE_BLOCK = 16 << 20  # Bytes.
 _COUNT_INTERVAL = 0.5  # Seconds.
 
 
@@ -26,6 +27,9 @@ class Heap:
 
     def take_over(self) -> None:
         gc.disable()
+        # Each edit copies the text. Once glibc has freed a block this large, it reuses smaller
+        # ones, and no longer asks the system for fresh pages each time.
+        bytes(_LARGE_BLOCK)
         gc.collect()
         self._baseline = sys.getallocatedblocks()
 

@@ -57,6 +57,7 @@ def _helper(document: Document, step: int) -> Iterator[Connection | None]:
         child = _fork()
         if child == 0:
             try:
+                os.nice(5)  # With no core to spare, the server should have its own.
                 reader.close()  # If the server dies, the next send fails.
                 _read_from_the_end(document, step, writer)
             finally:
