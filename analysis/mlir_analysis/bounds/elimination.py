@@ -16,11 +16,12 @@ class Linear(NamedTuple):
     def plus(self, other: Linear | int, times: int = 1) -> Linear:
         if isinstance(other, int):
             return Linear(self.factors, self.offset + other * times)
-        factors = dict(self.factors)
+        factors = self.factors.copy()
         for key, factor in other.factors.items():
             factors[key] = factors.get(key, 0) + factor * times
-        kept = {key: factor for key, factor in factors.items() if factor}
-        return Linear(kept, self.offset + other.offset * times)
+            if not factors[key]:
+                del factors[key]
+        return Linear(factors, self.offset + other.offset * times)
 
     def minus(self, other: Linear | int) -> Linear:
         return self.plus(other, -1)
@@ -42,9 +43,10 @@ class TooLarge(Exception):
 
 def greatest(rows: Iterable[Linear], key: Hashable) -> int | None:
     """An upper bound on one unknown, where no row is negative. None too if that can't be."""
-    system = _tightest(rows)
+    system = list(rows)
     while True:
-        if any((row.constant or 0) < 0 for row in system):
+        system = _tightest(_binding(system, key))
+        if any(row.offset < 0 and not row.factors for row in system):
             return None
         signs: dict[Hashable, list[int]] = {}
         for row in system:
@@ -67,8 +69,18 @@ def greatest(rows: Iterable[Linear], key: Hashable) -> int | None:
             for low in below
             for high in above
         ]
-        system = [row for row in system if victim not in row.factors]
-        system = _tightest(system + combined) if combined else system
+        system = [row for row in system if victim not in row.factors] + combined
+
+
+def _binding(rows: list[Linear], key: Hashable) -> list[Linear]:
+    """An unknown that is limited on one side only can satisfy its rows, so they are dropped."""
+    while True:
+        rising = {other for row in rows for other, factor in row.factors.items() if factor > 0}
+        falling = {other for row in rows for other, factor in row.factors.items() if factor < 0}
+        free = (rising ^ falling) - {key}
+        if not free:
+            return rows
+        rows = [row for row in rows if free.isdisjoint(row.factors)]
 
 
 def _tightest(rows: Iterable[Linear]) -> list[Linear]:

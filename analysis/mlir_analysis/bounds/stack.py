@@ -148,6 +148,7 @@ class StackModel:
         self._needs_stated_bounds = (
             target.toolchain.needs_stated_bounds and processor is Processor.CPU
         )
+        self._inputs_of: dict[Variable, set[Variable]] = {}
 
     @cached_property
     def bounds(self) -> Bounds:
@@ -197,7 +198,10 @@ class StackModel:
         return any(op and op.definition.is_vscale for op in makers)
 
     def _inputs(self, size: Variable) -> set[Variable]:
-        return Slice(self.bounds.intervals, [self.bounds.definitions.term(size)]).variables
+        if size not in self._inputs_of:
+            term = self.bounds.definitions.term(size)
+            self._inputs_of[size] = Slice(self.bounds.intervals, [term]).variables
+        return self._inputs_of[size]
 
     def extent(self, op: Op, size: Variable) -> Extent:
         upper = self.bounds.range(size, op).upper

@@ -29,8 +29,9 @@ _PLAIN, _OPEN, _CLOSE = rf'[^<>"{REGION}-]++|->?+', r"<(?!\s*+=)", r">(?!\s*+=)"
 _PLAIN_BODY = rf"{_OPEN}(?:{_PLAIN})*+{_CLOSE}"
 for _ in range(2):
     _PLAIN_BODY = rf"{_OPEN}(?:{_PLAIN}|{_PLAIN_BODY})*+{_CLOSE}"
+# The lookahead spares each space a try of every alternative.
 _PLAIN_TOKEN = re.compile(
-    rf"""([%,:=()\[\]{{}}](?!:)
+    rf"""(?=\S)([%,:=()\[\]{{}}](?!:)
       | (?:{_BUILTIN}|[\#!]{SUFFIX_NAME}){_PLAIN_BODY} | {_SIMPLE_TOKEN})""",
     re.VERBOSE,
 )

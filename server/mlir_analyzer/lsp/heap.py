@@ -38,12 +38,13 @@ class Heap:
 
     @contextmanager
     def growing(self) -> Iterator[None]:
-        """Raise the baseline by what is allocated inside, which no collection would free."""
+        """No collection would free what is allocated inside, so it is counted as old at once."""
         before = sys.getallocatedblocks()
         try:
             yield
         finally:
             self._baseline += max(0, sys.getallocatedblocks() - before)
+            self._promote_unseen()
 
     def collect_young(self) -> None:
         young = gc.get_count()[0]
