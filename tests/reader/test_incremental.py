@@ -1,8 +1,10 @@
 import gc
 import random
+import sys
 
 import pytest
 
+from benchmarks.workloads import one_function
 from mlir_analysis.cancellation import Cancelled, cancel_when
 from mlir_analysis.engine.document import Document
 from mlir_analysis.reader.source import difference
@@ -80,6 +82,23 @@ def test_cancelled_work_resumes_with_the_same_result():
             budget += 1
     assert budget > 3
     assert found == Document(KERNELS).findings()
+
+
+def test_no_analysis_of_a_long_function_keeps_a_request_waiting():
+    Document(one_function(50)).findings()  # Imports are no part of the work.
+    document, calls_between = Document(one_function(1500)), [0]
+    document.quick_findings()
+
+    def count(frame, event, argument):
+        calls_between[-1] += event == "call"
+
+    with cancel_when(lambda: calls_between.append(0)):
+        sys.setprofile(count)
+        try:
+            document.findings()
+        finally:
+            sys.setprofile(None)
+    assert max(calls_between) < 0.15 * sum(calls_between)
 
 
 def test_the_line_index_follows_edits():

@@ -11,6 +11,7 @@ from mlir_analysis.bounds.intervals import Refined
 from mlir_analysis.buffers.claims import Claim, Claims
 from mlir_analysis.buffers.families import Family
 from mlir_analysis.buffers.function import Call, FunctionBuffers
+from mlir_analysis.cancellation import checkpoint
 from mlir_analysis.ir.control import is_uncounted_loop
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.definition import Trait
@@ -35,7 +36,9 @@ def overruns(function: FunctionBuffers) -> Iterator[Overrun]:
     undecided: list[Claim] = []
     claims = Claims(function)
     for op in function.ops:
+        checkpoint()
         if own := claims.of(op):
+
             found = (_overrun(function, claims, function.estimates, claim, ()) for claim in own)
             if first := next(filter(None, found), None):
                 yield first

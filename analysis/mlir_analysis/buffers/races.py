@@ -16,6 +16,7 @@ from mlir_analysis.buffers.footprints import (
     through_call,
 )
 from mlir_analysis.buffers.function import Call, FunctionBuffers
+from mlir_analysis.cancellation import checkpoint
 from mlir_analysis.ir.bufferization import is_tensor
 from mlir_analysis.ir.control import is_call
 from mlir_analysis.ir.core import Op, Value
@@ -62,6 +63,7 @@ class Race(NamedTuple):
 def races(function: FunctionBuffers) -> Iterator[Race]:
     for op in function.ops:
         if op.definition.traits & Trait.PARALLEL and op.definition.loop:
+            checkpoint()
             yield from _ParallelLoop(function, op).races()
 
 

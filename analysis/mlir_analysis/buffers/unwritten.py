@@ -10,6 +10,7 @@ from mlir_analysis.buffers.consumers import moved_to, reads_for_use
 from mlir_analysis.buffers.function import FunctionBuffers
 from mlir_analysis.buffers.gaps import Gap, gap_in_buffer, gap_in_tensor
 from mlir_analysis.buffers.ordering import Ordering, runs_in_every_trip
+from mlir_analysis.cancellation import checkpoint
 from mlir_analysis.ir.bufferization import is_tensor
 from mlir_analysis.ir.control import is_call, surely_runs
 from mlir_analysis.ir.core import Op, Value
@@ -41,6 +42,8 @@ def unwritten_reads(function: FunctionBuffers) -> Iterator[UnwrittenRead]:
         else:
             continue
         for root in roots:
+            checkpoint()
+
             reads = search.reads_of(root, root, depth=0)
             if found := next((each for each in reads if function.may_run(each.read)), None):
                 yield found

@@ -103,8 +103,9 @@ class RuleSet:
 
 
 def _check(ctx: Context, rules: list[Rule], op: Op) -> None:
-    checkpoint()
     for rule in rules:
+        checkpoint()
+
         assert rule.check is not None
         ctx.rule = rule
         try:

@@ -80,7 +80,9 @@ def check(ctx: Context, function: Op) -> None:
     ops = [op for op in placement.allocations if may_use_stack(op.definition)]
     if _plainly_fit(ops, limit) and not stack.copies:
         return
+    checkpoint()
     ops = [op for op in ops if placement.would_be_on_stack(op)]
+
     ops += copies_on_stack(ctx)
     if not (ops or stack.copies) or not placement.has_stack_limit:
         return

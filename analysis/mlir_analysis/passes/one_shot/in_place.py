@@ -60,6 +60,8 @@ class InPlaceAnalysis:
         made = AliasSet()
         if not has_writes:
             return made
+        checkpoint()
+
         model = self.graph.model
         if not model.is_writable(tensor.value):
             made.read_only = tensor
