@@ -229,3 +229,11 @@ def test_generated_programs_get_cheaper_and_keep_their_results(version):
         return re.sub(r"base@ = \w+", "", mlir_runner("".join(texts) + driver(seeds)))
 
     assert results(after) == results(before)
+
+
+@pytest.mark.parametrize(
+    "source", ["util.unfoldable_constant dense<1.0> : !row", "util.global.load @table : !row"]
+)
+def test_inserting_a_tensor_that_comes_from_no_operand_is_no_fault(source):
+    text = function(f"%row = {source};" + put("%r", "%row"))
+    assert lint("util.global private @table : tensor<8xf32>\n" + text, select=RULES) == []

@@ -93,7 +93,7 @@ def is_in_destination(facts: Facts, insert: Op) -> bool:
         return True
     first = facts.first_value(source)
     if first.op is not None and bufferization_of(first.op).external:
-        return first.op.operands[0] is dest
+        return dest in first.op.operands[:1]
     return (
         is_inserted_part(insert, first) and first.op is not None and facts.is_in_place(first.op, 0)
     )
