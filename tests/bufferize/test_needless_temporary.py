@@ -237,3 +237,9 @@ def test_generated_programs_get_cheaper_and_keep_their_results(version):
 def test_inserting_a_tensor_that_comes_from_no_operand_is_no_fault(source):
     text = function(f"%row = {source};" + put("%r", "%row"))
     assert lint("util.global private @table : tensor<8xf32>\n" + text, select=RULES) == []
+
+
+def test_a_loaded_global_is_not_said_to_lack_a_mark_that_it_cannot_have():
+    text = function("%whole = util.global.load @table : !all;" + put("%r", "%in", "%whole"))
+    (finding,) = lint("util.global private @table : tensor<8x8xf32>\n" + text, select="tensor-copy")
+    assert "is read-only" in finding.message

@@ -38,7 +38,6 @@ def overruns(function: FunctionBuffers) -> Iterator[Overrun]:
     for op in function.ops:
         checkpoint()
         if own := claims.of(op):
-
             found = (_overrun(function, claims, function.estimates, claim, ()) for claim in own)
             if first := next(filter(None, found), None):
                 yield first

@@ -43,7 +43,6 @@ def unwritten_reads(function: FunctionBuffers) -> Iterator[UnwrittenRead]:
             continue
         for root in roots:
             checkpoint()
-
             reads = search.reads_of(root, root, depth=0)
             if found := next((each for each in reads if function.may_run(each.read)), None):
                 yield found

@@ -105,7 +105,6 @@ class RuleSet:
 def _check(ctx: Context, rules: list[Rule], op: Op) -> None:
     for rule in rules:
         checkpoint()
-
         assert rule.check is not None
         ctx.rule = rule
         try:

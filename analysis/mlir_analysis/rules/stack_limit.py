@@ -82,7 +82,6 @@ def check(ctx: Context, function: Op) -> None:
         return
     checkpoint()
     ops = [op for op in ops if placement.would_be_on_stack(op)]
-
     ops += copies_on_stack(ctx)
     if not (ops or stack.copies) or not placement.has_stack_limit:
         return

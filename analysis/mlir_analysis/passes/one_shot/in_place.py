@@ -61,7 +61,6 @@ class InPlaceAnalysis:
         if not has_writes:
             return made
         checkpoint()
-
         model = self.graph.model
         if not model.is_writable(tensor.value):
             made.read_only = tensor

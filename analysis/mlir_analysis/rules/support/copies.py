@@ -99,7 +99,7 @@ def _why_read_only(model: Model, value: Value) -> str:
         return "is marked `bufferization.writable = false`"
     if not model.covers(op):
         return f"comes from {show(op)}, which one-shot bufferization can't see into"
-    if bufferization_of(op).external and not op.has(Trait.LOADS_BINDING):
+    if bufferization_of(op).needs_restrict:
         return "is not marked `writable`"
     return "is a constant" if op.has(Trait.CONSTANT) else "is read-only"
 
