@@ -8,13 +8,18 @@ from mlir_analysis.assembly import attribute_reader
 from mlir_analysis.assembly.attribute_reader import Aliases
 from mlir_analysis.assembly.shortcuts import read_common
 from mlir_analysis.errors import ParseError
-from mlir_analysis.syntax.tokens import _tokenize_slowly, tokenize
+from mlir_analysis.syntax.tokens import _tokenize_slowly, token_starts, tokenize
 
 COMMON = [
     "tensor<4x?xf32>",
     "vector<2x8xi1>",
     "memref<0x3xindex, strided<[3, ?], offset: 7>, 1>",
     "memref<bf16, 0>",
+    "vector<2x[8]xf16>",
+    "memref<*xf32, 3>",
+    "#toy.kind<add>",
+    "dense<[1.5, -2.0]> : tensor<2xf32>",
+    "affine_map<(i, j)[n] -> (-i + n * 4 - j floordiv 2, 12, j mod n)>",
     "affine_map<(i, j, k) -> (k, i)>",
     '["parallel", 12, [i8, #id], affine_map<(d0) -> (d0 + 1)>, (i1, i1) -> i1, 2 : i8]',
     '{maps = [#id, #gone], flag, a.b$c = {x = "y"}, at = loc(fused["a", "b"])}',
@@ -58,3 +63,8 @@ def test_a_shortcut_reads_what_the_grammar_reads(seed, monkeypatch):
 def test_both_tokenizers_agree(seed):
     for text in mutants(seed):
         assert tokenize(text, tolerant=True) == _tokenize_slowly(text, True), text
+
+
+def test_each_token_is_found_at_its_own_place():
+    text = '  a.a a\n"a a" a<a> tensor<4xf32> ::: a  '
+    assert token_starts(text, tokenize(text)) == [2, 6, 8, 14, 15, 16, 17, 19, 33, 35, 37, 38]

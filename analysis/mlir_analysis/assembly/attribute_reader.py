@@ -26,6 +26,7 @@ _MAX_INLINED_LOCATION = 1000
 # So do aliases of aliases. One that grows by more than this stands for itself, as an opaque value.
 _MAX_EXPANSION = 50_000
 _PLAIN_LOCATION = re.compile(r'loc\("[ !#-\[\]-~]*+":[0-9]{1,9}:[0-9]{1,9}\)')
+_ALIAS_NAME = re.compile(r"[#!](?:\d|[\w$-]*+(?![.<]))", re.ASCII)
 _DESCRIPTIONS = {
     "NAME": "a name", "NUMBER": "a number", "STRING": "a string", "QUESTION": "'?'",
     "SYMBOL": "a symbol", "COMPARISON": "'>=' or '=='", "MULTIPLIER": "an operator",
@@ -86,6 +87,11 @@ _alias_free: dict[str, Reading] = {}
 PLAIN_TYPES: dict[str, Type] = {}  # The types that name no alias, which every section reads alike.
 
 
+def may_name_alias(text: str) -> bool:
+    """If not, it means the same in every section. A dialect's names have a `.` or a body."""
+    return ("#" in text or "!" in text) and _ALIAS_NAME.search(text) is not None
+
+
 def remember(table: dict[str, Any], key: str, value: object) -> None:
     """Cache within limits, so that a long editing session doesn't grow without end."""
     if len(table) >= MAX_CACHE_ENTRIES:
@@ -104,7 +110,7 @@ class Aliases:
         self._resolving: set[str] = set()
 
     def read(self, text: str) -> Reading:
-        table = self._readings if "#" in text or "!" in text else _alias_free
+        table = self._readings if may_name_alias(text) else _alias_free
         found = table.get(text)
         if found is None:
             if _PLAIN_LOCATION.fullmatch(text):  # Debug info has one for nearly every op.

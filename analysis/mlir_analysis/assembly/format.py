@@ -104,6 +104,8 @@ def _element(declaration: Declaration, word: str, shown: frozenset[str]) -> Elem
         keyword = word == "@attributes"
 
         def parse(p: Parser) -> None:
+            if p.words[p.position] not in ("<", "{", "attributes"):
+                return
             if p.word == "<" and p.peek() in declaration.attrs:
                 p.attrs.update(p.dictionary("<"))  # Releases after 22 set their own apart so.
             p.attr_dict(keyword)
@@ -115,9 +117,7 @@ def _element(declaration: Declaration, word: str, shown: frozenset[str]) -> Elem
     if word.startswith("type($"):
         return _types(declaration, word[6:-1])
     if word[0] != "$":
-        return Element(
-            lambda p: p.expect(word), lambda out, _: out.word(word), lambda p: p.word == word
-        )
+        return _token(word)
     name = word[1:]
     if name in declaration.group_index:
         return _operands(name, declaration.operands[declaration.group_index[name]].arity)
@@ -155,6 +155,15 @@ def _optional(present: list[Element], absent: list[Element]) -> Element:
     )
 
 
+def _token(word: str) -> Element:
+    def parse(p: Parser) -> None:
+        if p.words[p.position] != word:
+            p.expected(f"'{word}'")
+        p.position += 1
+
+    return Element(parse, lambda out, _: out.word(word), lambda p: p.word == word)
+
+
 def _operands(name: str, arity: str) -> Element:
     def parse(p: Parser) -> None:
         if arity == "*":
@@ -171,7 +180,7 @@ def _operands(name: str, arity: str) -> Element:
 
 
 def _types(declaration: Declaration, name: str) -> Element:
-    arity = next(g.arity for g in declaration.operands + declaration.results if g.name == name)
+    arity = next(g.arity for g in declaration.groups if g.name == name)
 
     def parse(p: Parser) -> None:
         if not arity or p.at_type() or p.operands.get(name):

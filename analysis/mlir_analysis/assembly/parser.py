@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from typing import NoReturn, TypeVar
 
 from mlir_analysis.assembly import literals
-from mlir_analysis.assembly.attribute_reader import PLAIN_TYPES, Aliases, remember
+from mlir_analysis.assembly.attribute_reader import PLAIN_TYPES, Aliases, may_name_alias, remember
 from mlir_analysis.assembly.lexer import squeeze
 from mlir_analysis.assembly.semantics import as_type, combine, int64, symbol_text
 from mlir_analysis.errors import ParseError
@@ -22,7 +22,7 @@ from mlir_analysis.ir.registry import BUILT_IN, Registry
 from mlir_analysis.ir.template import Argument, RegionShape, Rewrite, Slot
 from mlir_analysis.ir.types import DYNAMIC, FunctionType, Type
 from mlir_analysis.syntax.masking import REGION
-from mlir_analysis.syntax.tokens import NAME, tokenize
+from mlir_analysis.syntax.tokens import NAME, token_starts, tokenize
 
 T = TypeVar("T")
 _TYPED_LITERAL = re.compile(r"dense\s*<\s*((?:tensor|vector|memref|!).*)>", re.DOTALL)
@@ -36,7 +36,8 @@ class Parser:
         self.text = text
         self.aliases = aliases
         self.registry = registry
-        self.words, self.starts = tokenize(text, tolerant=True)
+        self.words = tokenize(text, tolerant=True)
+        self._starts: list[int] | None = None
         self._last_slot = 0, 0
         self.restart(0)
 
@@ -58,6 +59,13 @@ class Parser:
         return self.words[self.position]
 
     @property
+    def starts(self) -> list[int]:
+        """The offset of each token. Most statements are read without any."""
+        if self._starts is None:
+            self._starts = token_starts(self.text, self.words)
+        return self._starts
+
+    @property
     def offset(self) -> int:
         return self.starts[self.position]
 
@@ -69,16 +77,14 @@ class Parser:
         self.position += bool(word)
         return word
 
-    def accept(self, *words: str) -> bool:
+    def accept(self, word: str, *following: str) -> bool:
         """Take these tokens, in order, if they all come next."""
-        if self.words[self.position] != words[0]:
+        if self.words[self.position] != word:
             return False
-        if (
-            len(words) > 1
-            and tuple(self.words[self.position : self.position + len(words)]) != words
-        ):
+        after = self.position + 1
+        if following and tuple(self.words[after : after + len(following)]) != following:
             return False
-        self.position += len(words)
+        self.position = after + len(following)
         return True
 
     def expect(self, *words: str) -> None:
@@ -149,11 +155,11 @@ class Parser:
         if self.words[position] != "%":
             self.expected("a value")
         # Counting on from the last value keeps a long list linear.
-        offset, (counted, slot) = self.starts[position], self._last_slot
-        if counted > offset:
+        counted, slot = self._last_slot
+        if counted > position:
             counted = slot = 0
-        slot += self.text.count("%", counted, offset)
-        self._last_slot, self.position = (offset, slot), position + 1
+        slot += "".join(self.words[counted:position]).count("%")
+        self._last_slot, self.position = (position, slot), position + 1
         return slot
 
     def operand_list(self) -> list[Slot]:
@@ -194,15 +200,21 @@ class Parser:
 
     def mixed_list(self, opener: str = "[") -> tuple[list[int], list[Slot]]:
         """`[%i, 4]`: the numbers, with `DYNAMIC` for each value, and the values."""
+        numbers: list[int] = []
         slots: list[Slot] = []
-
-        def item() -> int:
-            if self.words[self.position] != "%":
-                return self.integer()
-            slots.append(self.operand())
-            return DYNAMIC
-
-        return self.enclosed(opener, item), slots
+        words, closer = self.words, _CLOSERS[opener]
+        self.expect(opener)
+        goes_on = words[self.position] != closer
+        while goes_on:
+            if words[self.position] == "%":
+                numbers.append(DYNAMIC)
+                slots.append(self.operand())
+            else:
+                numbers.append(self.integer())
+            if goes_on := words[self.position] == ",":
+                self.position += 1
+        self.expect(closer)
+        return numbers, slots
 
     def affine_of_values(self, opener: str = "[") -> tuple[AffineMap, list[Slot]]:
         """`[%i + 1, symbol(%n)]`: the map, and its dims followed by its symbols."""
@@ -233,7 +245,7 @@ class Parser:
         def product() -> Expr:
             left = factor()
             while self.word in ("*", "mod", "floordiv", "ceildiv"):
-                start, kind, right = self.offset, self.advance(), factor()
+                start, kind, right = self.position, self.advance(), factor()
                 left = self._located(start, combine, kind, left, right)
             return left
 
@@ -247,20 +259,24 @@ class Parser:
 
     # Types and attributes
 
-    def _located(self, offset: int, read: Callable[..., T], *args: object) -> T:
+    def _located(self, token: int, read: Callable[..., T], *args: object) -> T:
         try:
             return read(*args)
         except ParseError as error:
-            raise ParseError(error.message, offset + error.offset, error.code) from None
+            raise ParseError(error.message, self.starts[token] + error.offset, error.code) from None
 
-    def read(self, text: str, offset: int) -> Attribute:
-        """Read a type or attribute from text that stands for what is at this offset."""
+    def read(self, text: str, token: int, implied: str = "") -> Attribute:
+        """Read a type or attribute from text that stands for what starts at this token.
+
+        `implied` is a start that the op's syntax leaves out.
+        """
         try:
-            found, missing = self.aliases.read(text)
+            found, missing = self.aliases.read(implied + text)
         except ParseError as error:
-            raise ParseError(error.message, offset + error.offset, error.code) from None
+            offset = self.starts[token] + error.offset - len(implied)
+            raise ParseError(error.message, offset, error.code) from None
         for name in missing:
-            self.missing_aliases.setdefault(name, offset + max(0, text.find(name)))
+            self.missing_aliases.setdefault(name, self.starts[token] + max(0, text.find(name)))
         return found
 
     def at_type(self) -> bool:
@@ -278,18 +294,17 @@ class Parser:
         if known := PLAIN_TYPES.get(word):
             self.position += 1
             return known
-        offset = self.offset
         if word == "(":
             return self.function_type()
         if not (word[:1].isalpha() or word[:1] == "!"):
             self.expected("a type")
         if word[-1] == "<":
-            raise ParseError("this '<' has no closing '>'", offset + len(word) - 1)
-        found = self.read(word, offset)
+            raise ParseError("this '<' has no closing '>'", self.offset + len(word) - 1)
+        found = self.read(word, self.position)
         self.position += 1
         if not isinstance(found, Type):
-            return self._located(offset, as_type, found)
-        if "#" not in word and "!" not in word:
+            return self._located(self.position - 1, as_type, found)
+        if not may_name_alias(word):
             remember(PLAIN_TYPES, word, found)
         return found
 
@@ -310,9 +325,8 @@ class Parser:
         return self.result_types() if self.accept("->") else []
 
     def function_type(self) -> FunctionType:
-        if self.word[:1] == "!" and isinstance(
-            named := self.aliases.value(self.word), FunctionType
-        ):
+        is_alias = self.word[:1] == "!" and may_name_alias(self.word)
+        if is_alias and isinstance(named := self.aliases.value(self.word), FunctionType):
             self.position += 1
             return named
         inputs = self.enclosed("(", self.type)
@@ -330,7 +344,7 @@ class Parser:
         if len(word) <= 18 and word.isdecimal() and word.isascii():
             self.position += 1
             return int(word)
-        return self._located(self.offset, int64, self.number())
+        return self._located(self.position, int64, self.number())
 
     def integers(self) -> list[int]:
         """`[1, 2]`"""
@@ -339,20 +353,24 @@ class Parser:
     def string(self) -> str:
         if len(self.word) < 2 or self.word[0] != '"':
             self.expected("a closed string")
-        return self._located(self.offset, literals.read_string, self.advance())
+        return self._located(self.position, literals.read_string, self.advance())
 
     def symbol(self) -> str:
-        if len(self.word) < 2 or self.word[0] != "@":
+        word = self.words[self.position]
+        if len(word) < 2 or word[0] != "@":
             self.expected("a symbol, such as @name")
-        return self._located(self.offset, symbol_text, self.advance())
+        if word[1].isalpha():
+            self.position += 1
+            return word[1:]
+        return self._located(self.position, symbol_text, self.advance())
 
     def attribute(self, type_: Type | None = None) -> Attribute:
         """With `type_`, a number or literal has that type and is written without one."""
-        first, word, offset = self.position, self.word, self.offset
+        first, word = self.position, self.word
         if word == "-" or word[:1].isdigit():
             spelling = self.number()
             type_ = type_ or (self.type() if self.accept(":") else None)
-            return self._located(offset, literals.number_attribute, spelling, type_)
+            return self._located(first, literals.number_attribute, spelling, type_)
         if word[:1] == "@":
             path = [self.symbol()]
             while self.accept("::"):
@@ -369,31 +387,31 @@ class Parser:
             self.skip_brackets()
         is_literal = word.startswith(("dense", "sparse"))
         if typed := _TYPED_LITERAL.fullmatch(word):
-            return self._typed_literal(typed[1], offset)
+            return self._typed_literal(typed[1], first)
         if is_literal and type_:
-            return self.read(f"{word} : {type_}", offset)
+            return self.read(f"{word} : {type_}", first)
         is_dialects = word[0] == "#" and ("." in word or "<" in word)
         if not type_ and (is_literal or is_dialects or word[0] == '"') and self.accept(":"):
             self.type()
-        start, end = self.stretch(first)
-        return self.read(self.text[start:end], offset)
+        is_one_token = self.position == first + 1
+        return self.read(word if is_one_token else self.text[slice(*self.stretch(first))], first)
 
-    def _typed_literal(self, body: str, offset: int) -> Attribute:
+    def _typed_literal(self, body: str, token: int) -> Attribute:
         """`dense<tensor<1xi8> : [1 : i8]>`, from after MLIR 22. Its elements stay text."""
-        first = tokenize(body, tolerant=True)[0][0]
-        type_ = self._located(offset, literals.elements_type, as_type(self.read(first, offset)))
+        first = tokenize(body, tolerant=True)[0]
+        type_ = self._located(token, literals.elements_type, as_type(self.read(first, token)))
         return VerbatimAttr(f"dense<{type_} {squeeze(body[len(first) :])}>", type_)
 
     def dictionary(self, opener: str = "{") -> dict[str, Attribute]:
         entries: dict[str, Attribute] = {}
 
         def entry() -> None:
-            offset = self.offset
+            first = self.position
             key = self.string() if self.word[:1] == '"' else self.keyword()
             if not key:
-                raise ParseError("an attribute's name can't be empty", offset)
+                raise ParseError("an attribute's name can't be empty", self.starts[first])
             if key in entries:
-                raise ParseError(f"the attribute '{key}' is given twice", offset)
+                raise ParseError(f"the attribute '{key}' is given twice", self.starts[first])
             entries[key] = self.attribute() if self.accept("=") else UNIT
 
         self.enclosed(opener, entry)
@@ -415,13 +433,15 @@ class Parser:
     def region(self, args: Sequence[Argument] | None = None) -> None:
         """The op's next region. Give `args` if the op's own text names them."""
         named = None if args is None else tuple(args)
-        if self.accept("{", "}"):
+        if self.words[self.position] == REGION:
+            is_only = self.text.find(REGION) == self.text.rfind(REGION)
+            earlier = 0 if is_only else self.text.count(REGION, 0, self.offset)
+            self.regions.append(RegionShape(earlier, named))
+            self.position += 1
+        elif self.accept("{", "}"):
             self.regions.append(RegionShape(None, named))
-            return
-        if self.word != REGION:
+        else:
             self.expected("a region")
-        self.regions.append(RegionShape(self.text.count(REGION, 0, self.offset), named))
-        self.position += 1
 
     def absent_region(self) -> None:
         """The op's next region is left out of the text, and has no blocks."""

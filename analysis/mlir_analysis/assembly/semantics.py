@@ -43,6 +43,8 @@ def symbol_text(word: str) -> str:
 
 
 def combine(kind: str, lhs: Expr, rhs: Expr) -> Expr:
+    if isinstance(rhs, Const):
+        return binary(kind, lhs, rhs)
     if rhs.dims() and (kind != "*" or lhs.dims()):
         lhs, rhs = lhs.simplified(), rhs.simplified()  # The dims may cancel out.
     if rhs.dims() and (kind != "*" or lhs.dims()):

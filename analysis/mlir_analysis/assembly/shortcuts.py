@@ -8,25 +8,29 @@ from collections.abc import Callable
 from functools import lru_cache
 from itertools import pairwise
 
-from mlir_analysis.assembly.semantics import keyword_attribute
+from mlir_analysis.assembly.literals import dense_attribute
+from mlir_analysis.assembly.semantics import as_type, combine, keyword_attribute
 from mlir_analysis.errors import ParseError
 from mlir_analysis.ir import types as ty
-from mlir_analysis.ir.affine import AffineMap
+from mlir_analysis.ir.affine import AffineMap, Const, Dim, Expr, Sym
 from mlir_analysis.ir.attributes import UNIT, ArrayAttr, DictAttr, IntegerAttr, StringAttr
-from mlir_analysis.ir.base import Attribute
-from mlir_analysis.syntax.tokens import NAME, tokenize
+from mlir_analysis.ir.base import Attribute, DialectAttr
+from mlir_analysis.syntax.tokens import NAME, token_starts, tokenize
 
 Read = Callable[[str], Attribute]
 
 _SIZE = r"(?:[0-9]{1,18}+|\?)"
 _SHAPED = re.compile(
-    rf"(tensor|memref|vector)<((?:{_SIZE}x)*+)([a-z]\w*+)"
+    rf"(tensor|memref|vector)<(\*x|(?:{_SIZE}x|\[[0-9]{{1,18}}+\]x)*+)([a-z]\w*+)"
     rf"(?:, ?strided<\[({_SIZE}(?:, ?{_SIZE})*+)\](?:, ?offset: ?({_SIZE}))?>)?"
     r"(?:, ?([0-9]{1,9}+))?>",
     re.ASCII,
 )
-_NAMES = r"\(((?:[a-z]\w*+(?:, ?(?=[a-z]))?)*+)\)"
-_PROJECTION = re.compile(rf"affine_map<{_NAMES} ?-> ?{_NAMES}>", re.ASCII)
+_NAMES = r"((?:[a-z]\w*+(?:, ?(?=[a-z]))?)*+)"
+_MAP = re.compile(rf"affine_map<\({_NAMES}\)(?:\[{_NAMES}\])? ?-> ?\(([\w ,*+-]*+)\)>", re.ASCII)
+_MULTIPLIERS = ("*", "mod", "floordiv", "ceildiv")
+_ENUM = re.compile(r"(#(?!builtin\.)[a-z]\w*+\.[\w.]++)<(\w++)>", re.ASCII)
+_DENSE = re.compile(r"dense<([\w ,.+\[\]-]*+)> : ((?:tensor|vector)<\w++>)", re.ASCII)
 _PLAIN_STRING = re.compile(r'"[ !#-\[\]-~]*+"')
 _KEY = re.compile(NAME)
 _DEPTH = {"[": 1, "{": 1, "(": 1, ")": -1, "}": -1, "]": -1}
@@ -34,23 +38,66 @@ _MAX_BRACKETS = 100  # Each level reads its text again, so deep nests are left t
 
 
 def read_common(text: str, read: Read) -> Attribute | None:
-    """`read` reads the items of a list or dictionary."""
-    if text[:1] in ("[", "{"):
-        try:
+    """`read` reads the parts of a list, dictionary or literal."""
+    try:
+        if shaped := _SHAPED.fullmatch(text):
+            return _shaped(*shaped.groups())
+        if text[:1] in ("[", "{"):
             return _container(text, read)
-        except ParseError:
-            return None
-    if shaped := _SHAPED.fullmatch(text):
-        return _shaped(*shaped.groups())
-    if projection := _PROJECTION.fullmatch(text):
-        dims, results = (names.replace(",", " ").split() for names in projection.groups())
-        is_sound = len(set(dims)) == len(dims) and set(results) <= set(dims)
-        return AffineMap.of_dims(len(dims), map(dims.index, results)) if is_sound else None
+        if affine := _MAP.fullmatch(text):
+            return _affine_map(*affine.groups(""))
+        if dense := _DENSE.fullmatch(text):
+            return dense_attribute(dense[1], as_type(read(dense[2])))
+    except ParseError:
+        return None
+    if enum := _ENUM.fullmatch(text):
+        return DialectAttr(enum[1], enum[2])
     if _PLAIN_STRING.fullmatch(text):
         return StringAttr(text[1:-1])
-    if text.isdecimal() and text.isascii() and len(text) <= 18:
+    if _is_small_number(text):
         return IntegerAttr(int(text), ty.I64)
     return None
+
+
+def _is_small_number(word: str) -> bool:
+    return word.isdecimal() and word.isascii() and len(word) <= 18
+
+
+def _affine_map(dim_list: str, symbol_list: str, results: str) -> AffineMap | None:
+    """One whose results have no parentheses, and a space on both sides of each operator."""
+    dims, symbols = dim_list.replace(",", " ").split(), symbol_list.replace(",", " ").split()
+    names: dict[str, Expr] = {name: Dim(at) for at, name in enumerate(dims)}
+    names |= {name: Sym(at) for at, name in enumerate(symbols)}
+    if len(names) < len(dims) + len(symbols):
+        return None
+    sums = [_sum(each.split(), names) for each in results.split(",")] if results else []
+    return AffineMap(len(dims), len(symbols), sums)
+
+
+def _sum(words: list[str], names: dict[str, Expr]) -> Expr:
+    if len(words) % 2 == 0:
+        raise ParseError("not a plain sum")
+    signs, terms = [], [_factor(words[0], names)]
+    for operator, word in zip(words[1::2], words[2::2], strict=True):
+        if operator in _MULTIPLIERS:
+            terms[-1] = combine(operator, terms[-1], _factor(word, names))
+        elif operator in ("+", "-"):
+            signs.append(operator)
+            terms.append(_factor(word, names))
+        else:
+            raise ParseError("not a plain sum")
+    total = terms[0]
+    for sign, term in zip(signs, terms[1:], strict=True):
+        total = total + term if sign == "+" else total - term
+    return total
+
+
+def _factor(word: str, names: dict[str, Expr]) -> Expr:
+    bare = word.removeprefix("-")
+    if bare not in names and not _is_small_number(bare):
+        raise ParseError("not a plain factor")
+    found = names.get(bare) or Const(int(bare))
+    return found if bare == word else -found
 
 
 def _sizes(words: list[str]) -> list[int]:
@@ -66,26 +113,30 @@ def _element(name: str) -> ty.Type | None:
 def _shaped(
     keyword: str, dims: str, name: str, strides: str | None, offset: str | None, space: str | None
 ) -> ty.Type | None:
-    shape, element = _sizes(dims.split("x")[:-1]), _element(name)
-    if element is None:
+    words, element = dims.split("x")[:-1], _element(name)
+    if element is None or (keyword != "memref" and (strides or space)):
         return None
-    if keyword == "memref":
-        steps = _sizes(strides.split(",")) if strides else None
-        if steps is not None and len(steps) != len(shape):
+    if keyword == "vector":
+        if "?" in words or "*" in words:
             return None
-        layout = ty.StridedLayout(steps, *_sizes([offset or "0"])) if steps else None
-        return ty.MemRefType(shape, element, layout, IntegerAttr(int(space)) if space else None)
-    if strides or space:
+        sizes = [int(word.strip("[]")) for word in words]
+        return None if 0 in sizes else ty.VectorType(sizes, element, ["[" in w for w in words])
+    if "[" in dims:
         return None
+    shape = None if "*" in words else _sizes(words)
     if keyword == "tensor":
         return ty.TensorType(shape, element)
-    return ty.VectorType(shape, element) if min(shape, default=1) > 0 else None
+    steps = _sizes(strides.split(",")) if strides else None
+    if steps is not None and len(steps) != len(shape or ()):
+        return None
+    layout = ty.StridedLayout(steps, *_sizes([offset or "0"])) if steps else None
+    return ty.MemRefType(shape, element, layout, IntegerAttr(int(space)) if space else None)
 
 
 def _container(text: str, read: Read) -> Attribute | None:
     if text.count("[") + text.count("{") > _MAX_BRACKETS:
         return None
-    words, starts = tokenize(text)
+    words = tokenize(text)
     last = len(words) - 2
     if words[0] + words[last] not in ("[]", "{}") or last < 2:
         return None
@@ -96,6 +147,7 @@ def _container(text: str, read: Read) -> Attribute | None:
             return None
         if not depth and words[position] == ",":
             cuts.append(position)
+    starts = token_starts(text, words)
     items = [(before + 1, stop) for before, stop in pairwise([*cuts, last])]
 
     def item(first: int, stop: int) -> Attribute:

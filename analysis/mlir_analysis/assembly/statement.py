@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_left
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 from mlir_analysis.assembly import verifier
 from mlir_analysis.assembly.attribute_reader import Aliases
@@ -23,7 +25,7 @@ from mlir_analysis.assembly.parser import Parser
 from mlir_analysis.errors import Invalid, ParseError, Unmodelled
 from mlir_analysis.ir.attributes import DictAttr, as_ints
 from mlir_analysis.ir.core import Op, Value
-from mlir_analysis.ir.definition import Group
+from mlir_analysis.ir.definition import Group, Trait
 from mlir_analysis.ir.registry import BUILT_IN, Registry, lookup
 from mlir_analysis.ir.template import (
     ALIAS,
@@ -46,6 +48,8 @@ _GARBLED_RESULTS = re.compile(r'[^=\n]*+=\s*+"?[\w.]*+')
 _OPEN_DIALECTS = ("arith.", "math.", "linalg.", "bufferization.")
 _CLOSED = ("!async.", "!emitc.", "!gpu.", "!llvm.", "!pdl.", "!quant.", "!shape.", "!transform.")
 _MAX_RESULTS = 1 << 16
+_SPECIAL = {"^": LABEL, ".": ELIDED, "#": ALIAS, "!": ALIAS}  # By the first character.
+_NAMELESS = opaque_definition("")
 
 
 def parse_statement(
@@ -54,38 +58,40 @@ def parse_statement(
     """A name with no prefix is `default_dialect`'s: by default builtin's or func's, and an unknown
     dialect's if that is empty."""
     parser = Parser(text, aliases, registry)
-    template = Template(opaque_definition(""), text)
-    if text.count("%") != parser.words.count("%"):
-        signs = (word != "%" for word in parser.words for _ in range(word.count("%")))
+    template, words = Template(_NAMELESS, text), parser.words
+    if text.count("%") != words.count("%"):
+        signs = (word != "%" for word in words for _ in range(word.count("%")))
         template.quoted_slots = tuple(slot for slot, is_quoted in enumerate(signs) if is_quoted)
-    name, first = "", 0
+    name, first, word = "", 0, words[0]
     try:
-        if parser.word[:1] in ("^", "#", "!", "."):
-            name, first = {"^": LABEL, ".": ELIDED}.get(parser.word[0], ALIAS), 1
-            template.name_end = len(parser.word)
+        if word == "%":
+            template.result_counts = _result_counts(parser)
+            word = words[first := parser.position]
+        elif word[:1] in _SPECIAL:
+            name, first, template.name_end = _SPECIAL[word[0]], 1, len(word)
             return _special(parser, template, name)
-        template.result_counts = _result_counts(parser)
-        first = parser.position
-        word, template.name_offset = parser.word, parser.offset
+        template.name_offset = text.find(word, text.find("=") + 1 if first else 0)
         template.name_end = template.name_offset + len(word)
-        template.generic = word[:1] == '"' and parser.peek() == "("
-        if not first and word.isidentifier() and parser.peek() == "=":
-            parser.fail(f"the name of a value starts with '%': write %{word}")
-        if word == "}":
-            parser.fail("this '}' closes nothing")
-        if not template.generic and not word.replace(".", "_").isidentifier():
-            if not parser.accept("..."):
-                parser.expected("the name of an op")
+        if word.replace(".", "_").isidentifier():
+            undotted = "." not in word
+            if undotted and not first and words[1] == "=":
+                parser.fail(f"the name of a value starts with '%': write %{word}")
+            name, parser.position, template.undotted = word, first + 1, undotted
+        elif word[:1] == '"' and parser.peek() == "(":
+            template.generic, undotted = True, False
+            name = parser.string()
+        elif parser.accept("..."):
             return guess(parser, template, ELIDED, first + 1)
-        name = parser.string() if template.generic else parser.advance()
+        elif word == "}":
+            parser.fail("this '}' closes nothing")
+        else:
+            parser.expected("the name of an op")
         first += 1
-        template.undotted = "." not in name and not template.generic
-        if template.undotted and default_dialect and registry.lookup(f"{default_dialect}.{name}"):
+        if undotted and default_dialect is None:
+            name = _with_default_prefix(name)
+        elif undotted and default_dialect and registry.lookup(f"{default_dialect}.{name}"):
             return _op(parser, template, f"{default_dialect}.{name}", first, True)
-        if template.undotted and default_dialect is None:
-            full = next((n for d in ("builtin", "func") if lookup(n := f"{d}.{name}")), name)
-            name = name if name in OLD_SPELLINGS else full
-        return _op(parser, template, name, first, default_dialect is None or not template.undotted)
+        return _op(parser, template, name, first, default_dialect is None or not undotted)
     except Unmodelled:
         return guess(parser, replace(template, generic=False), name, first)
     except ParseError as error:
@@ -105,6 +111,12 @@ def parse_statement(
     return guess(parser, broken, name, first)
 
 
+@lru_cache(maxsize=256)
+def _with_default_prefix(name: str) -> str:
+    full = next((n for dialect in ("builtin", "func") if lookup(n := f"{dialect}.{name}")), name)
+    return name if name in OLD_SPELLINGS else full
+
+
 def _missing_aliases(parser: Parser) -> tuple[Problem, ...]:
     return tuple(
         Problem("undefined-value", f"the alias `{name}` is not defined", offset, name)
@@ -113,22 +125,20 @@ def _missing_aliases(parser: Parser) -> tuple[Problem, ...]:
 
 
 def _result_counts(parser: Parser) -> tuple[int, ...]:
-    def count() -> int:
-        parser.operand()
-        number = parser.integer() if parser.accept(":") else 1
-        if not 0 < number <= _MAX_RESULTS:
-            parser.fail(f"a name stands for 1 to {_MAX_RESULTS:,} results")
-        return number
-
-    words = parser.words
-    if words[0] != "%":
-        return ()
-    if words[1] == "=":  # The usual case, for speed.
+    if parser.words[1] == "=":  # The usual case, for speed.
         parser.position = 2
         return (1,)
-    counts = parser.separated(count)
+    counts = parser.separated(lambda: _result_count(parser))
     parser.expect("=")
     return tuple(counts)
+
+
+def _result_count(parser: Parser) -> int:
+    parser.operand()
+    number = parser.integer() if parser.accept(":") else 1
+    if not 0 < number <= _MAX_RESULTS:
+        parser.fail(f"a name stands for 1 to {_MAX_RESULTS:,} results")
+    return number
 
 
 def _special(parser: Parser, template: Template, name: str) -> Template:
@@ -156,7 +166,7 @@ def _special(parser: Parser, template: Template, name: str) -> Template:
 
 
 def next_statement(parser: Parser) -> int | None:
-    if not parser.word:
+    if not parser.words[parser.position]:
         return None
     text, offset = parser.text, parser.offset
     on_new_line = "\n" in text[parser.stretch(parser.position - 1)[1] : offset]
@@ -167,32 +177,40 @@ def next_statement(parser: Parser) -> int | None:
 
 def _op(parser: Parser, template: Template, name: str, first: int, may_be_known: bool) -> Template:
     current = _declaration(parser, name, None) if may_be_known else None
-    if isinstance(current, Imported) and not template.generic:
+    is_unmodelled = current and current.traits & Trait.IMPORTED  # The quicker test goes first.
+    if is_unmodelled and isinstance(current, Imported) and not template.generic:
         return current.read_custom(parser, template)
-    spellings: list[OldSpelling | None] = [None] if current else []
-    spellings += OLD_SPELLINGS.get(name, ()) if may_be_known else ()
-    if template.generic:
-        renames = [old for old in spellings if old is None or old.parse is None]
-        try:
+    older = OLD_SPELLINGS.get(name, ()) if may_be_known else ()
+    if older and not template.generic:
+        return _best_spelling(parser, template, name, first, [None, *older] if current else older)
+    try:
+        if template.generic:
+            renames = [] if current else [old for old in older if old.parse is None]
             return _generic(parser, template, name, renames[0] if renames else None)
-        except Invalid as error:
-            _refuse_foreign_types(parser, name, error)
-            raise
-    if not spellings:
-        return guess(parser, template, name, first)
-    has_choice = spellings != [None]
-    # A reading that leaves a line over is the last resort, then the error that got furthest.
+        if current:
+            return _custom(parser, template, current, name, None)
+    except Invalid as error:
+        _refuse_foreign_types(parser, name, error)
+        raise
+    return guess(parser, template, name, first)
+
+
+def _best_spelling(
+    parser: Parser,
+    template: Template,
+    name: str,
+    first: int,
+    spellings: Sequence[OldSpelling | None],
+) -> Template:
+    """A reading that leaves a line over is the last resort, then the error that got furthest."""
     leftovers: list[Template] = []
     errors: list[tuple[int, ParseError | Invalid, dict[str, int]]] = []
     for old in spellings:
-        if has_choice:
-            parser.restart(first)
+        parser.restart(first)
         try:
-            declaration = _declaration(parser, name, old) if old else current
+            declaration = _declaration(parser, name, old)
             assert declaration is not None
-            found = _custom(
-                parser, template.copy() if has_choice else template, declaration, name, old
-            )
+            found = _custom(parser, template.copy(), declaration, name, old)
         except (ParseError, Invalid) as error:
             _refuse_foreign_types(parser, name, error)
             errors.append((parser.position, error, parser.missing_aliases))
@@ -226,46 +244,51 @@ def _custom(
 ) -> Template:
     parse = (old and old.parse) or declaration.parse
     (parse or compile_format(declaration, declaration.format).parse)(parser)
-    template.location = parser.location()
-    template.split = next_statement(parser)
-    verifier.check_attributes(declaration, parser.attrs)
-    verifier.check_constraints(declaration, parser.types)
-    if declaration.operands or declaration.results:
-        _infer_types(declaration, parser)
-    return _finish(parser, template, declaration, name, old)
+    if parser.words[parser.position]:
+        template.location = parser.location()
+        template.split = next_statement(parser)
+    if declaration.attrs:
+        verifier.check_attributes(declaration, parser.attrs)
+    unchecked: Mapping[str, Sequence[Type]] = {}
+    if declaration.groups:
+        # Inference presumes that the written types are sound.
+        verifier.check_constraints(declaration, parser.types)
+        unchecked = _infer_types(declaration, parser)
+    return _finish(parser, template, declaration, name, old, unchecked)
 
 
-def _infer_types(declaration: Declaration, parser: Parser) -> None:
-    types, signature = parser.types, Signature(parser.types, parser.attrs)
-    pending: list[tuple[Group, int | None]] = [
-        (group, len(parser.operands.get(group.name, ())))
-        for group in declaration.operands
-        if group.name not in types
-    ]
-    pending += [(group, None) for group in declaration.results if group.name not in types]
+def _infer_types(declaration: Declaration, parser: Parser) -> dict[str, list[Type]]:
+    """Add the types that the text omits, and return them."""
+    types, derivations = parser.types, declaration.types
+    derived: dict[str, list[Type]] = {}
+    pending: Sequence[Group] = declaration.groups
     while pending:  # One type may follow from another that is inferred after it.
-        waiting = [each for each in pending if not _infer(declaration, signature, parser, *each)]
+        waiting = []
+        for group in pending:
+            name = group.name
+            if name in types:
+                continue
+            count = len(parser.operands.get(name, ())) if name in declaration.group_index else None
+            if count == 0:
+                types[name] = derived[name] = []
+            elif name in derivations:
+                signature = Signature(types, parser.attrs)
+                try:
+                    types[name] = derived[name] = verifier.derive(
+                        derivations[name], signature, count
+                    )
+                except KeyError:
+                    waiting.append(group)
+            elif count is None and group.arity:
+                types[name] = derived[name] = []
+            elif (only := constraint(group.constraint).only) is not None:
+                types[name] = derived[name] = [only] * (count or 1)
+            else:
+                waiting.append(group)
         if len(waiting) == len(pending):
-            raise Invalid(f"the type of '{waiting[0][0].name}' can't be inferred")
+            raise Invalid(f"the type of '{waiting[0].name}' can't be inferred")
         pending = waiting
-
-
-def _infer(
-    declaration: Declaration, signature: Signature, parser: Parser, group: Group, count: int | None
-) -> bool:
-    if count == 0:
-        parser.types[group.name] = []
-    elif group.name in declaration.types:
-        try:
-            found = verifier.derive(declaration.types[group.name], signature, count)
-        except KeyError:
-            return False
-        parser.types[group.name] = found
-    elif count is None and group.arity:
-        parser.types[group.name] = []
-    elif (only := constraint(group.constraint).only) is not None:
-        parser.types[group.name] = [only] * (count or 1)
-    return group.name in parser.types
+    return derived
 
 
 def _generic(parser: Parser, template: Template, name: str, old: OldSpelling | None) -> Template:
@@ -319,7 +342,7 @@ def _generic(parser: Parser, template: Template, name: str, old: OldSpelling | N
     if declaration.normalize:
         declaration.normalize(parser)
     verifier.check_attributes(declaration, parser.attrs)
-    return _finish(parser, template, declaration, name, old)
+    return _finish(parser, template, declaration, name, old, parser.types)
 
 
 def _segments(declaration: Declaration, parser: Parser, count: int) -> tuple[int, ...]:
@@ -341,25 +364,20 @@ def _segments(declaration: Declaration, parser: Parser, count: int) -> tuple[int
 
 
 def _finish(
-    parser: Parser, template: Template, declaration: Declaration, name: str, old: OldSpelling | None
+    parser: Parser,
+    template: Template,
+    declaration: Declaration,
+    name: str,
+    old: OldSpelling | None,
+    unchecked: Mapping[str, Sequence[Type]],
 ) -> Template:
     types = parser.types
-    slots: list[int] = []
-    stated: list[Type] = []
-    segments = []
-    for group in declaration.operands:
-        given, listed = parser.operands.get(group.name, ()), types[group.name]
-        if len(given) != len(listed):
-            raise Invalid(f"'{group.name}' has {len(given)} values but {len(listed)} types")
-        slots += given
-        stated += listed
-        segments.append(len(given))
-    if types:
-        verifier.check_constraints(declaration, types)
+    if declaration.operands:
+        _list_operands(parser, template, declaration)
+    if unchecked:
+        verifier.check_constraints(declaration, unchecked)
     if declaration.types:
         verifier.check_derived_types(declaration, Signature(types, parser.attrs))
-    template.segments, template.operand_slots = tuple(segments), tuple(slots)
-    template.operand_types = tuple(stated)
     results: tuple[Type, ...] = ()
     for group in declaration.results:
         results += tuple(types[group.name])
@@ -377,6 +395,21 @@ def _finish(
         template.outdated = Outdated(name, old.changed_in, old.advice, rewrites)
     template.definition, template.attrs = declaration, parser.attrs
     return complete(parser, template, results)
+
+
+def _list_operands(parser: Parser, template: Template, declaration: Declaration) -> None:
+    slots: list[int] = []
+    stated: list[Type] = []
+    segments = []
+    for name in declaration.group_index:
+        given, listed = parser.operands.get(name, ()), parser.types[name]
+        if len(given) != len(listed):
+            raise Invalid(f"'{name}' has {len(given)} values but {len(listed)} types")
+        slots += given
+        stated += listed
+        segments.append(len(given))
+    template.segments, template.operand_slots = tuple(segments), tuple(slots)
+    template.operand_types = tuple(stated)
 
 
 def complete(parser: Parser, template: Template, results: tuple[Type, ...]) -> Template:

@@ -28,10 +28,10 @@ def check_attributes(declaration: Declaration, attrs: Mapping[str, Attribute]) -
 
 def check_constraints(declaration: Declaration, types: Mapping[str, Sequence[Type]]) -> None:
     """Groups whose types aren't known yet are passed over."""
-    for name, spec, arity in declaration.operands + declaration.results:
-        found = types.get(name)
-        if found is None:
+    for name, spec, arity in declaration.groups:
+        if name not in types:
             continue
+        found = types[name]
         if len(found) != 1 and (not arity or (arity == "?" and found)):
             raise Invalid(f"takes one '{name}', not {len(found)}")
         if found and spec != "any":
@@ -43,10 +43,9 @@ def check_constraints(declaration: Declaration, types: Mapping[str, Sequence[Typ
 
 
 def check_derived_types(declaration: Declaration, signature: Signature) -> None:
-    optional = {g.name for g in declaration.operands + declaration.results if g.arity == "?"}
     for name, derivation in declaration.types.items():
         actual = list(signature.groups[name])
-        if not actual and name in optional:
+        if not actual and any(g.name == name and g.arity == "?" for g in declaration.groups):
             continue
         try:
             wanted = derive(derivation, signature, len(actual))

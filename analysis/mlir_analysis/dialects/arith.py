@@ -51,12 +51,12 @@ FLOAT_PREDICATES = (
 
 def _parse_constant(p: Parser) -> None:
     p.attr_dict()
-    offset = p.offset
+    first = p.position
     value = p.attrs["value"] = p.attribute()
     type_ = type_of(value)
     if isinstance(value, DialectAttr) and not value.text.endswith((value.name, f"{value.body}>")):
         written = value.text.removeprefix(DialectAttr(value.name, value.body).text)
-        found = p.read(written.lstrip(" :"), offset)
+        found = p.read(written.lstrip(" :"), first)
         type_ = found if isinstance(found, ty.Type) else None
     p.types["result"] = [type_ or ty.UNKNOWN]
 
@@ -68,10 +68,11 @@ def _verify_constant(op: Op) -> None:
     stated = type_of(value)
     if stated is None:
         raise Invalid("the value must be an integer, a float or elements, and have a type")
-    message = f"the value has type {stated}, but the result has type {type_}"
-    require(not differ(stated, type_), message, "type-mismatch")
-    if isinstance(type_, ty.IntegerType):
-        require(not type_.sign, f"an integer constant must be signless, not {type_}")
+    if differ(stated, type_):
+        message = f"the value has type {stated}, but the result has type {type_}"
+        raise Invalid(message, "type-mismatch")
+    if isinstance(type_, ty.IntegerType) and type_.sign:
+        raise Invalid(f"an integer constant must be signless, not {type_}")
     if isinstance(type_, ty.VectorType) and any(type_.scalable):
         is_splat = isinstance(value, DenseElementsAttr) and len(set(map(repr, value.values()))) < 2
         require(is_splat, "all elements of a scalable vector constant must be equal")

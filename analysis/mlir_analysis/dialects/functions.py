@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from operator import itemgetter
 
 from mlir_analysis.assembly import kinds
 from mlir_analysis.assembly.declaration import Fields, require
@@ -26,7 +25,6 @@ from mlir_analysis.wording import counted
 
 Entries = Mapping[str, Attribute]
 CALL_FORMAT = "$callee ~( $operands ) @attrs : @signature($operands,$results)"
-_TYPE, _ENTRIES = itemgetter(0), itemgetter(1)
 VISIBILITIES = ("public", "private", "nested")
 
 
@@ -87,33 +85,43 @@ def parse_signature(p: Parser, lists_bare_results: bool = False) -> list[Argumen
     if p.word in VISIBILITIES:
         p.attrs["sym_visibility"] = StringAttr(p.advance())
     p.attrs["sym_name"] = StringAttr(p.symbol())
-    named = p.peek() == "%"
     args: list[Argument] = []
-
-    def annotated() -> tuple[Type, Entries]:
-        return p.type(), p.dictionary() if p.word == "{" else {}
-
-    def parameter() -> tuple[Type, Entries]:
-        if named:
-            slot = p.operand()
-            p.expect(":")
-        found = annotated()
-        if named:
-            args.append(Argument(slot, found[0]))
-        p.location()
-        return found
-
-    inputs, results = p.enclosed("(", parameter), []
+    inputs = _parse_entries(p, "arg_attrs", args if p.peek() == "%" else None)
+    results: list[Type] = []
     if p.accept("->"):
         if p.word == "(":
-            results = p.enclosed("(", annotated)
+            results = _parse_entries(p, "res_attrs")
         else:
-            results = [(t, {}) for t in (p.type_list() if lists_bare_results else [p.type()])]
-    p.attrs["function_type"] = FunctionType(map(_TYPE, inputs), map(_TYPE, results))
-    for name, items in ("arg_attrs", inputs), ("res_attrs", results):
-        if any(map(_ENTRIES, items)):
-            p.attrs[name] = ArrayAttr(DictAttr(entries) for _, entries in items)
+            results = p.type_list() if lists_bare_results else [p.type()]
+    p.attrs["function_type"] = FunctionType(inputs, results)
     return args
+
+
+def _parse_entries(p: Parser, attribute: str, named: list[Argument] | None = None) -> list[Type]:
+    """`(%name: type {attributes}, ...)`. The names go in `named`, if there are to be any."""
+    types: list[Type] = []
+    annotations: dict[int, Entries] = {}
+    words = p.words
+    p.expect("(")
+    goes_on = words[p.position] != ")"
+    while goes_on:
+        if named is None:
+            types.append(p.type())
+        else:
+            slot = p.operand()
+            p.expect(":")
+            types.append(p.type())
+            named.append(Argument(slot, types[-1]))
+        if words[p.position] == "{" and (entries := p.dictionary()):
+            annotations[len(types) - 1] = entries
+        if words[p.position] == "loc" and attribute == "arg_attrs":
+            p.location()
+        if goes_on := words[p.position] == ",":
+            p.position += 1
+    p.expect(")")
+    if annotations:
+        p.attrs[attribute] = ArrayAttr(DictAttr(annotations.get(i, {})) for i in range(len(types)))
+    return types
 
 
 def _dictionaries(op: Op, name: str) -> list[Entries]:
@@ -148,6 +156,8 @@ def _print_function(out: Printer, op: Op) -> None:
 
 
 def _verify_function(op: Op) -> None:
+    if op.attrs.keys().isdisjoint(SIGNATURE_ATTRS):
+        return
     signature = op.attr("function_type", FunctionType)
     for name, noun, types in (
         ("arg_attrs", "argument", signature.inputs),
@@ -166,9 +176,10 @@ def _verify_function(op: Op) -> None:
 def verify_symbol_place(op: Op) -> None:
     parent = op.parent
     # A parent with a problem may have swallowed it for want of a closing brace.
-    if parent and parent.kind and not parent.template.problems and "sym_name" in op.attrs:
-        message = f"has a name, and so belongs in a module, not in a `{parent.name}`"
-        require(parent.has(Trait.SYMBOL_TABLE), message)
+    if not parent or parent.has(Trait.SYMBOL_TABLE | Trait.OPAQUE) or parent.template.problems:
+        return
+    message = f"has a name, and so belongs in a module, not in a `{parent.name}`"
+    require("sym_name" not in op.attrs, message)
 
 
 def _verify_body(op: Op) -> None:
@@ -185,8 +196,10 @@ def verify_return(op: Op) -> None:
     parent = op.parent
     signature = parent and parent.attrs.get("function_type")
     if parent and parent.kind and isinstance(signature, FunctionType):
-        taker = f"@{parent.str_attr('sym_name')} is declared to return"
-        match_types(types_of(op.operands), "returns", signature.results, taker)
+        given = types_of(op.operands)
+        if tuple(given) != signature.results:
+            taker = f"@{parent.str_attr('sym_name')} is declared to return"
+            match_types(given, "returns", signature.results, taker)
 
 
 def signature_of(symbol: Op, kind: str) -> FunctionType | None:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 
@@ -17,6 +16,7 @@ from mlir_analysis.passes.framework import BUFFERIZE, ELIMINATE
 from mlir_analysis.passes.pipeline import FunctionPipeline
 from mlir_analysis.rules.catalog import all_rules
 from mlir_analysis.rules.framework import Context, Phase, Rule
+from mlir_analysis.rules.support.old_structure import may_be_outdated
 from mlir_analysis.settings import Settings
 
 Key = tuple[str, Op]  # A rule and a source op.
@@ -29,14 +29,6 @@ def report_fault(ctx: Context, fault: Exception) -> None:
         log_swallowed(fault)
     else:
         ctx.report(ctx.function, describe_fault(fault), code="internal-error")
-
-
-@contextmanager
-def contained(ctx: Context) -> Iterator[None]:
-    try:
-        yield
-    except Exception as fault:
-        report_fault(ctx, fault)
 
 
 class RuleSet:
@@ -62,8 +54,7 @@ class RuleSet:
                 ]
             if rules:
                 _check(ctx, rules, op)
-            # These are the ops whose spelling may have changed, alone or with their contents.
-            if textual and (op.regions or op.template.outdated or op.template.undotted):
+            if textual and may_be_outdated(op):
                 _check(ctx, textual, op)
 
     def check_function(self, ctx: Context, phase: Phase = Phase.FUNCTION) -> None:

@@ -11,7 +11,7 @@ from typing import Protocol
 from mlir_analysis.cancellation import checkpoint
 from mlir_analysis.engine.call_graph import CallGraph
 from mlir_analysis.engine.placed import Anchor, Placed
-from mlir_analysis.engine.rule_set import Found, Key, RuleSet, contained
+from mlir_analysis.engine.rule_set import Found, Key, RuleSet, report_fault
 from mlir_analysis.findings import Finding, Span
 from mlir_analysis.ir.attributes import SymbolRefAttr
 from mlir_analysis.ir.core import Op
@@ -181,11 +181,13 @@ class Unit:
         ctx = self._context()
         ctx.kept = self._kept = {} if whole else self._kept
         review = Review(ctx, self.section, [] if whole else ops)
-        with contained(ctx):
+        try:
             for op in ops:
                 if op.regions:
                     checkpoint()
                 check_op(review, op)
+        except Exception as fault:
+            report_fault(ctx, fault)
         if (refusal := self.section.refusal) and self.function is self.section.root:
             at = self.function.start + refusal.offset
             ctx.report(self.function, refusal.message, span=Span(at, at + 1), code=refusal.code)
@@ -196,11 +198,12 @@ class Unit:
         ctx.is_incomplete = self.has_errors or self.has_gaps
         if not self.has_cycle:
             self.document.rules.check_ops(ctx, ops)
-        kept: dict[Key, Placed] = {}
+        found = self._place(ctx.found, self._local)
         if not whole:
             seen, is_live = set(ops), self.function.contains
             kept = {k: f for k, f in self._local.items() if k[1] not in seen and is_live(k[1])}
-        self._local = kept | self._place(ctx.found, self._local)
+            found = kept | found
+        self._local = found
         self._note_new_findings()
         self.touched, self.local_is_exact = [], whole
         ctx.release()
@@ -257,8 +260,10 @@ class Unit:
         if pipeline is not None and self.has_code():
             ctx.is_incomplete = self.has_gaps
             self.document.rules.check_function(ctx)
-            with contained(ctx):
+            try:
                 cured = self.document.rules.follow_pipeline(ctx, pipeline, self._local)
+            except Exception as fault:
+                report_fault(ctx, fault)
         deep = {key: finding for key, finding in ctx.found.items() if key not in self._local}
         self._deep = self._place(deep, self._deep)
         self._anchor.apply_moves([*self._local.values(), *self._deep.values()])

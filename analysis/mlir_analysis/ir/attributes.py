@@ -6,6 +6,7 @@ import math
 import re
 import struct
 from collections.abc import Iterable, Mapping
+from functools import partial
 
 from mlir_analysis.ir.base import Attribute
 from mlir_analysis.ir.types import (
@@ -81,7 +82,7 @@ class IntegerAttr(Attribute):
 
     def __init__(self, value: int, type_: Type = I64) -> None:
         self.value, self.type = value, type_
-        self.text = show_number(value, I1) if type_ is I1 else f"{value} : {type_}"
+        self.text = show_number(value, I1) if type_ is I1 else f"{value} : {type_.text}"
 
 
 class FloatAttr(Attribute):
@@ -142,8 +143,9 @@ class DenseArrayAttr(Attribute):
 
     def __init__(self, values: Iterable[int], element: Type = I64) -> None:
         self.values, self.element = tuple(values), element
-        shown = ", ".join(show_number(v, element) for v in self.values)
-        self.text = f"array<{element}{': ' if shown else ''}{shown}>"
+        show = str if element is I64 else partial(show_number, type_=element)
+        shown = ", ".join(map(show, self.values))
+        self.text = f"array<{element.text}{': ' if shown else ''}{shown}>"
 
 
 class DenseElementsAttr(Attribute):
@@ -217,7 +219,7 @@ TRUE, FALSE = IntegerAttr(1, I1), IntegerAttr(0, I1)
 
 
 def type_of(attribute: Attribute) -> Type | None:
-    typed = IntegerAttr | FloatAttr | DenseElementsAttr | VerbatimAttr
+    typed = IntegerAttr, FloatAttr, DenseElementsAttr, VerbatimAttr
     return attribute.type if isinstance(attribute, typed) else None
 
 

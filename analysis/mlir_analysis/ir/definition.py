@@ -142,6 +142,7 @@ class OpDef:
     bufferization: Bufferization | None = None  # Needed only where the defaults don't do.
 
     def __post_init__(self) -> None:
+        self.groups = self.operands + self.results
         self.group_index = {group.name: i for i, group in enumerate(self.operands)}
         self.destination_groups = self.destinations.split()
         self.variable_groups = [i for i, group in enumerate(self.operands) if group.arity]

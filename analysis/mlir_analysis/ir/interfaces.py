@@ -221,7 +221,7 @@ def values_used(op: Op) -> list[Value]:
 
 
 def symbol_name(op: Op) -> str | None:
-    return op.str_attr("sym_name")
+    return op.str_attr("sym_name") if "sym_name" in op.attrs else None
 
 
 def symbols_used(op: Op) -> list[SymbolRefAttr]:

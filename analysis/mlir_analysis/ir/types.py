@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from math import prod
+from operator import attrgetter
 from typing import Self, cast
 from weakref import WeakValueDictionary
 
@@ -19,6 +20,7 @@ FLOAT_WIDTHS = {
     "f8E5M3FNU": 8,
 }  # fmt: skip
 
+_TEXT, _IS_EXACT = attrgetter("text"), attrgetter("exact")
 _interned: WeakValueDictionary[tuple[object, ...], Type] = WeakValueDictionary()
 
 
@@ -37,10 +39,10 @@ class Type(Attribute):
     @classmethod
     def _intern(cls, *key: object) -> tuple[Self, bool]:
         """The one instance for this key, and whether it is new and must be filled in."""
-        found = _interned.get((cls, *key))
+        found = _interned.get(key := (cls, key))
         if found is not None:
             return cast(Self, found), False
-        made = _interned[(cls, *key)] = object.__new__(cls)
+        made = _interned[key] = object.__new__(cls)
         made.exact = True
         return made, True
 
@@ -117,7 +119,7 @@ class FunctionType(Type):
         if new:
             self.inputs, self.results = inputs, results
             self.text = f"({show_types(inputs)}) -> {show_results(results)}"
-            self.exact = all(t.exact for t in inputs + results)
+            self.exact = all(map(_IS_EXACT, inputs + results))
         return self
 
 
@@ -146,13 +148,14 @@ class ShapedType(Type):
         self, keyword: str, shape: Sequence[int] | None, element: Type, *more: Attribute | None
     ) -> None:
         self.shape, self.ranked, self._element = tuple(shape or ()), shape is not None, element
-        extras = [a for a in more if a is not None]
-        tail = "".join(f", {a.text.removesuffix(' : i64')}" for a in extras)
-        self.text = f"{keyword}<{self._dims() if self.ranked else '*x'}{element}{tail}>"
-        self.exact = element.exact and not any(isinstance(a, DialectAttr) for a in extras)
+        self.exact, tail = element.exact, ""
+        for extra in filter(None, more):
+            tail += f", {extra.text.removesuffix(' : i64')}"
+            self.exact &= not isinstance(extra, DialectAttr)
+        self.text = f"{keyword}<{self._dims() if self.ranked else '*x'}{element.text}{tail}>"
 
     def _dims(self) -> str:
-        return "".join(f"{show_size(n)}x" for n in self.shape)
+        return "".join(["?x" if n == DYNAMIC else f"{n}x" for n in self.shape])
 
     @property
     def element(self) -> Type:
@@ -295,7 +298,7 @@ def _map_as_strides(layout: AffineMap, shape: Sequence[int]) -> StridedLayout | 
 
 
 def show_types(types: Iterable[Type]) -> str:
-    return ", ".join(t.text for t in types)
+    return ", ".join(map(_TEXT, types))
 
 
 def show_results(types: Sequence[Type]) -> str:

@@ -198,9 +198,7 @@ class Matcher:
             self._reading.attrs[variable.name] = found
         if p.position > first + 1 and p.words[first + 1] == ":" and p.words[first][0] in '#"':
             # An attribute's own parser may leave the colon for the format.
-            self._fork(rest, first + 1).attrs[variable.name] = p.read(
-                p.words[first], p.starts[first]
-            )
+            self._fork(rest, first + 1).attrs[variable.name] = p.read(p.words[first], first)
 
     def _types(self, element: Element, rest: Agenda) -> None:
         p, (_, name, arity, constraint) = self._parser, self._model.variables[element.name]

@@ -91,13 +91,13 @@ def _keywords(parser: Parser, constraint: Constraint) -> list[str]:
 
 
 def _dense_array(parser: Parser, element: ty.Type) -> Attribute:
-    start = parser.offset
+    first = parser.position
     items = parser.enclosed(
         "[", lambda: parser.advance() if parser.word.isalpha() else parser.number()
     )
     if element is ty.I1:
         items = [{"0": "false", "1": "true"}.get(item, item) for item in items]
     try:
-        return parser.read(f"array<{element}{': ' * bool(items)}{', '.join(items)}>", start)
+        return parser.read(f"array<{element}{': ' * bool(items)}{', '.join(items)}>", first)
     except ParseError as error:
-        raise ParseError(error.message, start) from None
+        raise ParseError(error.message, parser.starts[first]) from None

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
-from typing import Any
 
 from mlir_analysis.assembly.declaration import Declaration
 from mlir_analysis.assembly.imported import Imported
@@ -53,24 +52,21 @@ class Linker:
         text, known, visible = self.text, self.templates.known, self.visible
         holder = block.parent
         assert holder is not None
-        is_foreign = holder.has(Trait.UNMODELLED)
-        is_foreign &= not (holder.template.broken or holder.template.generic)
-        dialect = (
-            holder.definition.default_dialect if isinstance(holder.definition, Imported) else ""
-        )
+        dialect = _foreign_dialect(holder) if holder.definition.traits & Trait.UNMODELLED else None
         remaining = statements[::-1]
         while remaining:
             statement = remaining.pop()
+            start = statement.start
             if statement.regions is None:
-                own = text[statement.start : statement.end].rstrip()
-                end = statement.start + len(own)
+                own = text[start : statement.end].rstrip()
+                end = start + len(own)
             else:
                 own = _own_text(text, statement)
                 end = statement.regions[-1].end + len(own) - own.rfind(REGION) - 1
             parts = VALUE.split(own)
             spelt, masked = parts[1::2], "%".join(parts[::2])
             template = known.get(masked) or self.templates.get(masked)
-            if is_foreign and template.undotted:
+            if dialect is not None and template.undotted:
                 template = self.templates.foreign(masked, dialect)
             if template.guessed:
                 if self._reads_otherwise(statement, template):
@@ -81,30 +77,33 @@ class Linker:
             if template.split is not None:
                 at = unmask(text, _pieces(statement), template.split)
                 remaining += reversed(cut_statement(text, statement, at))
-                end = statement.start + len(text[statement.start : at].rstrip())
+                end = start + len(text[start:at].rstrip())
             definition = template.definition
-            if definition.traits & Trait.OPAQUE:
+            traits = definition.traits
+            if traits & Trait.OPAQUE:
                 if definition.name == LABEL:
                     block = self._label(block, names, template, spelt, statement, origin, end)
                     continue
                 template = self._prepare_opaque(template, spelt, holder)
-            operands: list[Any] = [visible.get(spelt[slot]) for slot in template.operand_slots]
-            if None in operands:
-                op = self._op_with_unbound_uses(template, spelt)
+            operands = []
+            for slot in template.operand_slots:
+                if (used := visible.get(spelt[slot])) is None:
+                    op = self._op_with_unbound_uses(template, spelt)
+                    break
+                operands.append(used)
             else:
                 op = Op(
                     definition, operands, template.result_types, template.attrs, template.segments
                 )
-            op.template, op.offset = template, statement.start - origin
-            op.length = end - statement.start
+            op.template, op.offset, op.length = template, start - origin, end - start
             block.insert(op)
-            if definition.traits & Trait.FUNCTION:
+            if traits & Trait.FUNCTION:
                 self.functions.append(op)
             if template.regions:
                 self._regions(op, spelt, statement)
             if template.guessed:
                 self.untyped.update(op.results)
-            elif definition.traits & Trait.IMPORTED:
+            elif traits & Trait.IMPORTED:
                 self.untyped.update(value for value in op.results if value.type is UNKNOWN)
             if template.result_counts == (1,):
                 self._define(op, op.results[0], spelt[0], names)
@@ -245,7 +244,8 @@ class Linker:
             self.fill(block, names, text.statements, origin)
             if not text.closed:
                 add_problem(op, Problem("syntax-error", "a region of this op has no closing '}'"))
-        imply_terminator(op, region, self.templates.registry)
+        if op.definition.terminator:
+            imply_terminator(op, region, self.templates.registry)
         if len(region.blocks) > 1 or (block.last is not None and block.last.template.successors):
             _link_successors(region)
         visible = self.visible
@@ -279,6 +279,13 @@ class Linker:
         del self.unbound[since:]
 
 
+def _foreign_dialect(holder: Op) -> str | None:
+    """Whose ops need no prefix inside an op that we don't model. Empty if that is unknown."""
+    if holder.template.broken or holder.template.generic:
+        return None
+    return holder.definition.default_dialect if isinstance(holder.definition, Imported) else ""
+
+
 def find(names: dict[str, Value], name: str) -> Value | None:
     return names.get(name) or (names.get(name[:-2]) if name.endswith("#0") else None)
 
@@ -292,7 +299,8 @@ def _own_text(text: str, statement: Statement) -> str:
     for region in statement.regions or ():
         pieces.append(text[position : region.start])
         position = region.end
-    return REGION.join([*pieces, text[position : statement.end]]).rstrip()
+    pieces.append(text[position : statement.end])
+    return REGION.join(pieces).rstrip()
 
 
 def _pieces(statement: Statement) -> Iterator[Span]:

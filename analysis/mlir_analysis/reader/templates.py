@@ -3,7 +3,7 @@
 from dataclasses import replace
 from weakref import WeakKeyDictionary
 
-from mlir_analysis.assembly.attribute_reader import Aliases, remember
+from mlir_analysis.assembly.attribute_reader import Aliases, may_name_alias, remember
 from mlir_analysis.assembly.statement import parse_statement
 from mlir_analysis.errors import describe_fault
 from mlir_analysis.ir.registry import BUILT_IN, Registry
@@ -25,10 +25,12 @@ class Templates:
         self._foreign: dict[str, Template] = {}
 
     def get(self, masked: str) -> Template:
-        found = self.known.get(masked) or self._shared.get(masked)
+        if found := self.known.get(masked):
+            return found
+        found = self._shared.get(masked)
         if found is None:
             found = self.parse(masked)
-            if "#" not in masked and "!" not in masked:
+            if not may_name_alias(masked):
                 remember(self._shared, masked, found)
         remember(self.known, masked, found)
         return found

@@ -27,7 +27,7 @@ Subject = int | Callable[[OpDef], bool]
 
 
 class Phase(Enum):
-    TEXT = auto()  # For each op of the user's text.
+    TEXT = auto()  # For each op of the user's text that may be in an old spelling.
     OP = auto()  # For each op that `on` selects, in the text and after each tensor pass.
     FUNCTION = auto()  # Likewise, but once for a whole function, and so a little later.
     BUFFERIZE = auto()  # Once for the function that `bufferize` is given, with its analysis.

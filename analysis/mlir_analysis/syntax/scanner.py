@@ -15,6 +15,7 @@ from mlir_analysis.errors import ParseError
 from mlir_analysis.syntax.tokens import NAME, SUFFIX_NAME
 
 MAX_NESTING = 1000
+_STRIDE = 200  # Characters.
 _MAX_LOOKBACK = 10_000  # Characters searched for an open bracket, which keeps long lists linear.
 
 _RESULT = rf"%{SUFFIX_NAME}(?:\s*+:\s*+\d++)?"
@@ -203,7 +204,8 @@ def _starts_line(text: str, position: int) -> bool:
 
 def _scan(text: str, depth: int, by_indentation: bool) -> Scan:
     top = RegionText(0)
-    region, stack = top, list[tuple[RegionText, Statement, int]]()
+    region = top
+    stack: list[tuple[RegionText, Statement, int]] = []
     has_stray_brace = False
     current = Statement(_skip_space(text, 0))
     if current.start == len(text):
@@ -282,7 +284,9 @@ def _continues_list(text: str, statement: Statement, line: re.Match[str]) -> boo
     """Whether a line that could start a statement is an item in that statement's brackets."""
     end = line.start()
     while end > statement.start and text[end - 1].isspace():
-        end -= 1
+        # Each comment has become a run of spaces, so take many at a time.
+        stop = max(statement.start, end - _STRIDE)
+        end = stop + len(text[stop:end].rstrip())
     last = text[end - 1 : end]
     if last not in ("(", "[", "<", ","):
         return False

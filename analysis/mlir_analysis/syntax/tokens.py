@@ -1,7 +1,7 @@
 """Tokens of a masked statement. A type or attribute with a `<...>` body is a single token."""
 
 import re
-from itertools import accumulate, pairwise
+from itertools import pairwise
 
 from mlir_analysis.errors import ParseError
 from mlir_analysis.syntax.masking import REGION, STRING
@@ -29,9 +29,9 @@ _PLAIN, _OPEN, _CLOSE = rf'[^<>"{REGION}-]++|->?+', r"<(?!\s*+=)", r">(?!\s*+=)"
 _PLAIN_BODY = rf"{_OPEN}(?:{_PLAIN})*+{_CLOSE}"
 for _ in range(2):
     _PLAIN_BODY = rf"{_OPEN}(?:{_PLAIN}|{_PLAIN_BODY})*+{_CLOSE}"
-# The lookahead spares each space a try of every alternative.
+# The first alternatives repeat the commonest cases of the later ones, in forms that match sooner.
 _PLAIN_TOKEN = re.compile(
-    rf"""(?=\S)([%,:=()\[\]{{}}](?!:)
+    rf"""\s*+([%,=()\[\]{{}}] | :(?!:) | {NAME}(?!<) | (?:tensor|memref|vector)<[\w?]*+{_CLOSE}
       | (?:{_BUILTIN}|[\#!]{SUFFIX_NAME}){_PLAIN_BODY} | {_SIMPLE_TOKEN})""",
     re.VERBOSE,
 )
@@ -56,25 +56,31 @@ def body_end(text: str, position: int) -> int:
     raise ParseError("this '<' has no closing '>'", opening)
 
 
-def tokenize(text: str, tolerant: bool = False) -> tuple[list[str], list[int]]:
-    """The tokens and their offsets, ending in an empty token."""
-    parts = _PLAIN_TOKEN.split(text)
-    words = parts[1::2]
+def tokenize(text: str, tolerant: bool = False) -> list[str]:
+    """The tokens, ending in an empty one."""
+    # Trailing space would be searched again from each of its characters.
+    words: list[str] = _PLAIN_TOKEN.findall(text.rstrip())
     if "<" in words and _has_open_body(words):
         return _tokenize_slowly(text, tolerant)
     words.append("")
-    starts = list(accumulate(map(len, parts)))[::2]
-    starts[-1] -= len(parts[-1])
-    return words, starts
+    return words
+
+
+def token_starts(text: str, words: list[str]) -> list[int]:
+    """The offset of each token. Only space lies between them, so a search can't go astray."""
+    starts, position = [], 0
+    for word in words:
+        starts.append(position := text.find(word, position))
+        position += len(word)
+    return starts
 
 
 def _has_open_body(words: list[str]) -> bool:
     return any(b == "<" and (a in _BUILTIN_WORDS or a[0] in "#!") for a, b in pairwise(words))
 
 
-def _tokenize_slowly(text: str, tolerant: bool) -> tuple[list[str], list[int]]:
+def _tokenize_slowly(text: str, tolerant: bool) -> list[str]:
     words: list[str] = []
-    starts: list[int] = []
     position, next_token, has_unclosed = 0, _TOKEN.match, False
     while match := next_token(text, position):
         start, position = match.span(1)
@@ -86,7 +92,4 @@ def _tokenize_slowly(text: str, tolerant: bool) -> tuple[list[str], list[int]]:
                     raise
                 has_unclosed = True  # Searching again from each later `<` would be quadratic.
         words.append(text[start:position])
-        starts.append(start)
-    words.append("")
-    starts.append(position)
-    return words, starts
+    return [*words, ""]

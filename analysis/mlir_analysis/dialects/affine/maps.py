@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from mlir_analysis.assembly.declaration import require
 from mlir_analysis.assembly.format import Element, directive
 from mlir_analysis.assembly.parser import Parser
 from mlir_analysis.assembly.printer import Printer
@@ -42,8 +41,8 @@ def show_results(out: Printer, map_: AffineMap, values: Sequence[Value]) -> list
 
 
 def check_inputs(applied: AffineMap | IntegerSet, count: int, name: str = "the map") -> None:
-    message = f"{name} takes {counted(applied.num_inputs, 'input')}, but is given {count}"
-    require(applied.num_inputs == count, message)
+    if applied.num_inputs != count:
+        raise Invalid(f"{name} takes {counted(applied.num_inputs, 'input')}, but is given {count}")
 
 
 def as_sizes(map_: AffineMap, values: Sequence[Value]) -> list[Size]:

@@ -25,9 +25,9 @@ _FLAGS = {"ReadOnly": 1, "Indirect": 2}
 def _parse_layout(p: Parser) -> Attribute:
     if p.word != "<":
         return p.attribute()
-    first, offset = p.position, p.offset
+    first = p.position
     p.skip_brackets()
-    return p.read("#hal.pipeline.layout" + p.text[slice(*p.stretch(first))], offset)
+    return p.read(p.text[slice(*p.stretch(first))], first, implied="#hal.pipeline.layout")
 
 
 def _parse_flags(p: Parser) -> Attribute:

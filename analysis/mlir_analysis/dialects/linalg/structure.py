@@ -18,16 +18,17 @@ if TYPE_CHECKING:
 
 OPERANDS = "inputs* outputs:shaped*"
 RESULTS = "result_tensors:tensor*"
+_STORAGE = TensorType, MemRefType
 _MAP_CACHE = "linalg.memoized_indexing_maps"
 
 
 def scalar_type(type_: Type) -> Type:
     """What the payload sees of an operand. To linalg, a vector is one element."""
-    return type_.element if isinstance(type_, TensorType | MemRefType) else type_
+    return type_.element if isinstance(type_, _STORAGE) else type_
 
 
 def operand_shape(type_: Type) -> tuple[int, ...]:
-    return type_.shape if isinstance(type_, TensorType | MemRefType) else ()
+    return type_.shape if isinstance(type_, _STORAGE) else ()
 
 
 def loop_sources(maps: Sequence[AffineMap]) -> dict[int, tuple[int, int]]:
@@ -92,8 +93,8 @@ def require_shape(type_: Type, shape: Sequence[int], role: str) -> None:
 
 def verify_destinations(op: Op, outputs: Sequence[Value]) -> None:
     for value in outputs:
-        is_storage = isinstance(value.type, TensorType | MemRefType)
-        require(is_storage, f"an output must be a tensor or a memref, not {value.type}")
+        if not isinstance(value.type, _STORAGE):
+            raise Invalid(f"an output must be a tensor or a memref, not {value.type}")
     wanted = tensors_among([value.type for value in outputs])
     results = [value.type for value in op.results]
     if len(wanted) != len(results):
@@ -106,7 +107,7 @@ def verify_destinations(op: Op, outputs: Sequence[Value]) -> None:
 def verify_structure(op: Op, maps: Sequence[AffineMap], loops: int) -> None:
     types = [value.type for value in op.operands]
     verify_destinations(op, split_operands(op)[1])
-    storage = {type(t) for t in types if isinstance(t, TensorType | MemRefType)}
+    storage = {type(t) for t in types if isinstance(t, _STORAGE)}
     require(len(storage) < 2, "can't mix tensors with memrefs")
     require(storage or not types, "needs a tensor or a memref among its operands")
     require(len(maps) == len(types), f"has {len(types)} operands, but {len(maps)} indexing maps")

@@ -214,7 +214,7 @@ def _bare_map(name: str) -> Element:
     opener = "affine_map<"
 
     def parse(p: Parser) -> None:
-        first, offset = p.position, p.offset
+        first = p.position
         if p.word != "(":
             p.expected("a map, such as (i, j) -> (j, i)")
         p.skip_brackets()
@@ -223,7 +223,7 @@ def _bare_map(name: str) -> Element:
         p.expect("->")
         p.skip_brackets() if p.word == "(" else p.expected("'('")
         start, end = p.stretch(first)
-        p.attrs[name] = p.read(f"{opener}{p.text[start:end]}>", offset - len(opener))
+        p.attrs[name] = p.read(f"{p.text[start:end]}>", first, implied=opener)
 
     return Element(parse, lambda out, op: out.word(op.attrs[name].text[len(opener) : -1]))
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from mlir_analysis.assembly.declaration import Signature, require
+from mlir_analysis.errors import Invalid
 from mlir_analysis.ir.core import Block, Op, Value
 from mlir_analysis.ir.interfaces import constant_int, mix
 from mlir_analysis.ir.types import DYNAMIC, UNKNOWN, ShapedType, Type, VectorType
@@ -31,12 +32,13 @@ def shapes_agree(a: ShapedType, b: ShapedType) -> bool:
 
 
 def require_same_element(a: Type, b: Type) -> None:
-    message = f"{a} and {b} must have the same element type"
-    require(not differ(a.element, b.element), message, "type-mismatch")
+    if differ(a.element, b.element):
+        raise Invalid(f"{a} and {b} must have the same element type", "type-mismatch")
 
 
 def require_same_shape(a: ShapedType, b: ShapedType) -> None:
-    require(shapes_agree(a, b), f"{a} and {b} can't have the same shape", "type-mismatch")
+    if not shapes_agree(a, b):
+        raise Invalid(f"{a} and {b} can't have the same shape", "type-mismatch")
 
 
 def require_alike(a: ShapedType, b: ShapedType) -> None:
@@ -63,21 +65,22 @@ def consecutive_elements(base: Value, starts: Sequence[Size], vector: Type) -> A
 
 def require_indices(op: Op, shaped: str, indices: str = "indices") -> None:
     type_, given = op.operand(shaped).shaped, len(op.group(indices))
-    wanted = counted(type_.rank, "index", "indices")
-    require(given == type_.rank, f"{type_} takes {wanted}, not {given}")
+    if given != type_.rank:
+        raise Invalid(f"{type_} takes {counted(type_.rank, 'index', 'indices')}, not {given}")
 
 
 def require_dynamic_sizes(op: Op, group: str) -> None:
     type_, given = op.result.shaped, len(op.group(group))
-    wanted = len(type_.dynamic_dims)
-    message = f"{type_} needs {counted(wanted, 'size')}, one for each '?', but gets {given}"
-    require(given == wanted, message)
+    if given != (wanted := type_.shape.count(DYNAMIC)):
+        needs = counted(wanted, "size")
+        raise Invalid(f"{type_} needs {needs}, one for each '?', but gets {given}")
 
 
 def require_filled(op: Op, group: str) -> None:
     """Each hole in the group's `static_...` attribute has its operand."""
     holes, given = op.ints(f"static_{group}").count(DYNAMIC), len(op.group(group))
-    require(holes == given, f"'{group}' needs {counted(holes, 'value')}, but gets {given}")
+    if holes != given:
+        raise Invalid(f"'{group}' needs {counted(holes, 'value')}, but gets {given}")
 
 
 def only_block(op: Op) -> Block | None:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from mlir_analysis.assembly import kinds
-from mlir_analysis.assembly.declaration import require
 from mlir_analysis.dialects.shaped.checks import require_filled, require_same_element
 from mlir_analysis.errors import Invalid
 from mlir_analysis.ir.core import Op
@@ -40,12 +39,12 @@ def verify_lists(op: Op, type_: ShapedType, offsets: int | None = None) -> None:
 def verify_slice(op: Op, whole: ShapedType, part: ShapedType) -> None:
     verify_lists(op, whole)
     sizes = op.ints("static_sizes")
-    require(
-        kept_dims(sizes, part.shape) is not None,
-        f"a slice of sizes {show_sizes(sizes)} can't have type {part}: "
-        "the shape must repeat the sizes, and may leave out only those that are 1",
-        "type-mismatch",
-    )
+    if sizes != part.shape and kept_dims(sizes, part.shape) is None:
+        raise Invalid(
+            f"a slice of sizes {show_sizes(sizes)} can't have type {part}: "
+            "the shape must repeat the sizes, and may leave out only those that are 1",
+            "type-mismatch",
+        )
     require_same_element(whole, part)
 
 

@@ -16,6 +16,13 @@ class OldStructure(NamedTuple):
     edits: list[TextEdit]  # Empty if we can't upgrade it.
 
 
+def may_be_outdated(op: Op) -> bool:
+    """Whether its spelling may have changed, alone or with the ops around it."""
+    if op.template.outdated or op.kind == "scf.parallel":
+        return True
+    return op.template.undotted and not op.definition.traits & Trait.TERMINATOR
+
+
 def old_structure(text: str, op: Op) -> OldStructure | None:
     if op.kind == "scf.parallel":
         return _old_parallel(text, op)

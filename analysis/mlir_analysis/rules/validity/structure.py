@@ -8,6 +8,8 @@ from mlir_analysis.ir.template import ELIDED
 from mlir_analysis.rules.validity.names import check_problems
 from mlir_analysis.rules.validity.review import Review
 
+_MAY_TERMINATE = Trait.TERMINATOR | Trait.OPAQUE
+
 
 def _is_unreadable(op: Op) -> bool:
     return bool(op.template.broken) or op.name == ELIDED
@@ -15,6 +17,7 @@ def _is_unreadable(op: Op) -> bool:
 
 def check_regions(review: Review, op: Op) -> bool:
     sound = True
+    needs_terminator = op.kind and not op.definition.traits & Trait.NO_TERMINATOR
     for region in op.regions:
         if len(region.blocks) > 1 and op.has(Trait.SINGLE_BLOCK):
             review.invalid(op, "a region of this op can have only one block")
@@ -26,15 +29,15 @@ def check_regions(review: Review, op: Op) -> bool:
             if block.last is not None and region.blocks[0] in block.last.successors and op.kind:
                 review.invalid(block.last, "can't branch to the first block of a region")
                 sound = False
-            if op.kind and not op.has(Trait.NO_TERMINATOR):
+            if needs_terminator:
                 sound &= _is_terminated(review, op, block)
     return sound
 
 
 def _is_terminated(review: Review, op: Op, block: Block) -> bool:
     last = block.last
-    if last is not None and last.has(Trait.TERMINATOR | Trait.OPAQUE):
-        return not _is_unreadable(last)
+    if last is not None and last.definition.traits & _MAY_TERMINATE:
+        return bool(last.kind) or not _is_unreadable(last)
     # A terminator further up, or a statement that may have been one, has its own error.
     is_explained = any(o.has(Trait.TERMINATOR) or o.template.broken for o in block.ops)
     if not is_explained and not review.has_ellipsis:
@@ -54,13 +57,13 @@ def check_placement(review: Review, op: Op, definition: Declaration) -> bool:
         if not (is_known or (is_foreign and definition.parents and op.has(Trait.TERMINATOR))):
             return False
     parents = definition.parents
-    if parent.has(Trait.IMPORTED) and not op.has(Trait.IMPORTED):
+    if parent.definition.traits & Trait.IMPORTED and not op.has(Trait.IMPORTED):
         # Our own list names only the parents that we model.
         twin = review.section.registry.imported(op.name)
         parents = twin.parents if isinstance(twin, Declaration) else ()
     if parents and parent.name not in parents:
         fault = "must be directly inside " + " or ".join(f"`{n}`" for n in parents)
-    elif op.has(Trait.TERMINATOR) and following is not None and following.length:
+    elif following is not None and following.length and op.has(Trait.TERMINATOR):
         fault = "" if _is_unreadable(following) else "must be the last op of its block"
     else:
         return True
