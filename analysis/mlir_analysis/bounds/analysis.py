@@ -65,12 +65,18 @@ class Bounds:
     products of 32 bits or more are taken not to overflow, as MLIR's own analyses take them.
     """
 
-    def __init__(self, wraps: bool = True) -> None:
-        self.definitions = Definitions()
+    def __init__(self, wraps: bool = True, definitions: Definitions | None = None) -> None:
+        self.definitions = definitions or Definitions()
         self.intervals = Intervals(self.definitions, wraps)
         self.gave_up = 0  # How many answers the caps on isl's work may have weakened.
         self._guards = Guards(self.definitions)
         self._answers: dict[tuple[object, ...], Interval] = {}
+        self._slices: dict[Term, Slice] = {}
+
+    def slice_of(self, term: Term) -> Slice:
+        if term not in self._slices:
+            self._slices[term] = Slice(self.intervals, [term])
+        return self._slices[term]
 
     def range(self, size: Size, at: Op | None = None) -> Range:
         """What it may be. `at` adds the guards around that op, and that its loops run."""
@@ -136,11 +142,11 @@ class Bounds:
 
     def is_too_deep(self, size: Size) -> bool:
         """Whether it depends on more values than we look at for relations between them."""
-        return Slice(self.intervals, [self.definitions.term(size)]).is_cut_short
+        return self.slice_of(self.definitions.term(size)).is_cut_short
 
     def guards(self, size: Size, at: Op | None) -> list[Op]:
         """The branches, loops and assertions around `at` that bear on the size."""
-        reach = Slice(self.intervals, [self.definitions.term(size)])
+        reach = self.slice_of(self.definitions.term(size))
         return list(dict.fromkeys(guard.op for guard in reach.relevant(self._guards.at(at))))
 
     def interval(self, term: Term, at: Op | None) -> Interval:
@@ -148,7 +154,7 @@ class Bounds:
         found = self.intervals.of(term)
         if found[0] == found[1]:
             return found
-        reach = Slice(self.intervals, [term])
+        reach = self.slice_of(term)
         guards = reach.relevant(self._guards.at(at))
         if not guards and reach.is_plain:
             return found

@@ -44,6 +44,30 @@ class TooLarge(Exception):
 def greatest(rows: Iterable[Linear], key: Hashable) -> int | None:
     """An upper bound on one unknown, where no row is negative. None too if that can't be."""
     system = list(rows)
+    return None if _grows_freely(system, key) else _eliminate(system, key)
+
+
+def _grows_freely(rows: list[Linear], key: Hashable) -> bool:
+    """Whether a greedy search finds a direction in which the unknown grows and no row shrinks.
+
+    That is the usual reason for having no bound, and far quicker to see than by elimination.
+    """
+    direction, is_settled = {key: 1}, False
+    while not is_settled:
+        is_settled = True
+        for factors, _ in rows:
+            slope = 0
+            for moving, pace in direction.items():
+                slope += factors.get(moving, 0) * pace
+            if slope < 0:
+                spare = next((other for other in factors if other not in direction), None)
+                if spare is None or slope % factors[spare]:
+                    return False
+                direction[spare], is_settled = -slope // factors[spare], False
+    return True
+
+
+def _eliminate(system: list[Linear], key: Hashable) -> int | None:
     while True:
         system = _tightest(_binding(system, key))
         if any(row.offset < 0 and not row.factors for row in system):

@@ -10,7 +10,6 @@ from math import prod
 from mlir_analysis.bounds.analysis import Bounds
 from mlir_analysis.bounds.causes import NOMINAL, Culprit, explain_large, trail
 from mlir_analysis.bounds.iree_view import IreeView, Sight
-from mlir_analysis.bounds.relations import Slice
 from mlir_analysis.bounds.stated import stated_upper, written_upper
 from mlir_analysis.devices import Processor
 from mlir_analysis.ir.bufferization import is_tensor
@@ -148,7 +147,7 @@ class StackModel:
         self._needs_stated_bounds = (
             target.toolchain.needs_stated_bounds and processor is Processor.CPU
         )
-        self._inputs_of: dict[Variable, set[Variable]] = {}
+        self._chains: dict[Variable, list[Variable]] = {}
 
     @cached_property
     def bounds(self) -> Bounds:
@@ -156,7 +155,7 @@ class StackModel:
 
     @cached_property
     def _ideal_bounds(self) -> Bounds:
-        return Bounds(wraps=False)
+        return Bounds(wraps=False, definitions=self.bounds.definitions)
 
     @cached_property
     def _iree(self) -> IreeView:
@@ -198,10 +197,7 @@ class StackModel:
         return any(op and op.definition.is_vscale for op in makers)
 
     def _inputs(self, size: Variable) -> set[Variable]:
-        if size not in self._inputs_of:
-            term = self.bounds.definitions.term(size)
-            self._inputs_of[size] = Slice(self.bounds.intervals, [term]).variables
-        return self._inputs_of[size]
+        return self.bounds.slice_of(self.bounds.definitions.term(size)).variables
 
     def extent(self, op: Op, size: Variable) -> Extent:
         upper = self.bounds.range(size, op).upper
@@ -219,7 +215,10 @@ class StackModel:
 
     def chain(self, size: Variable) -> list[Variable]:
         """From the size back to the value that nothing limits."""
-        return trail(self.bounds.intervals, self.bounds.definitions.term(size), TYPE_WIDE)
+        if size not in self._chains:
+            term = self.bounds.definitions.term(size)
+            self._chains[size] = trail(self.bounds.intervals, term, TYPE_WIDE)
+        return self._chains[size]
 
     def culprit(self, size: Variable, beyond: int = TYPE_WIDE) -> Culprit | None:
         return explain_large(self.bounds.intervals, self.bounds.definitions.term(size), beyond)

@@ -22,8 +22,9 @@ _STRUCTURE = re.compile("[%{}]")
 
 # It ends at another opener, and an escaped quote opens no string: both keep the search linear.
 METADATA = r"\{-\#(?:[^\#{]++|\#(?!-\})|\{(?!-\#))*+\#-\}"
+# Each alternative starts with one fixed character, which lets `re` skip quickly over all others.
 _LEXEME = re.compile(
-    rf'"(?<!\\"){STRING[1:]}|//[^\n]*+|{METADATA}|{COLOUR_CODE}|[\0\ufeff{REGION}]'
+    rf'"(?<!\\"){STRING[1:]}|//[^\n]*+|{METADATA}|{COLOUR_CODE}|\0|\ufeff|{REGION}'
 )
 
 
