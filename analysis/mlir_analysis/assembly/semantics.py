@@ -194,7 +194,7 @@ class Semantics:
     def memref(self, parts: Parts) -> ty.Type:
         shape, _ = _shape(parts[0].value, "memref")
         element = _element(parts[1], "memref", ty.ComplexType, ty.VectorType, ty.MemRefType)
-        return ty.MemRefType(shape, element, *_layout_and_space(shape, parts[2:]))
+        return ty.MemRefType(shape, element, *layout_and_space(shape, parts[2:]))
 
     def vector(self, parts: Parts) -> ty.Type:
         shape, scalable = _shape(parts[0].value, "vector")
@@ -279,7 +279,7 @@ class Semantics:
         return _location(f"fused{note}[{', '.join(map(_inner, parts[1:]))}]")
 
 
-def _layout_and_space(
+def layout_and_space(
     shape: list[int] | None, extras: Sequence[Attribute]
 ) -> tuple[Attribute | None, Attribute | None]:
     layout: Attribute | None = None

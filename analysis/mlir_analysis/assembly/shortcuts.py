@@ -9,7 +9,7 @@ from functools import lru_cache
 from itertools import pairwise
 
 from mlir_analysis.assembly.literals import dense_attribute
-from mlir_analysis.assembly.semantics import as_type, combine, keyword_attribute
+from mlir_analysis.assembly.semantics import as_type, combine, keyword_attribute, layout_and_space
 from mlir_analysis.errors import ParseError
 from mlir_analysis.ir import types as ty
 from mlir_analysis.ir.affine import AffineMap, Const, Dim, Expr, Sym
@@ -20,12 +20,12 @@ from mlir_analysis.syntax.tokens import NAME, token_starts, tokenize
 Read = Callable[[str], Attribute]
 
 _SIZE = r"(?:[0-9]{1,18}+|\?)"
+_EXTRA = r'(?:,\s*+([#\w.]++(?:<(?:[^<>"-]++|->?+)*+>)?))?'  # A layout, space or encoding.
 _SHAPED = re.compile(
-    rf"(tensor|memref|vector)<(\*x|(?:{_SIZE}x|\[[0-9]{{1,18}}+\]x)*+)([a-z]\w*+)"
-    rf"(?:, ?strided<\[({_SIZE}(?:, ?{_SIZE})*+)\](?:, ?offset: ?({_SIZE}))?>)?"
-    r"(?:, ?([0-9]{1,9}+))?>",
+    rf"(tensor|memref|vector)<(\*x|(?:{_SIZE}x|\[[0-9]{{1,18}}+\]x)*+)([a-z]\w*+){_EXTRA * 2}>",
     re.ASCII,
 )
+_STRIDED = re.compile(rf"strided<\[({_SIZE}(?:, ?{_SIZE})*+)\](?:, ?offset: ?({_SIZE}))?>")
 _NAMES = r"((?:[a-z]\w*+(?:, ?(?=[a-z]))?)*+)"
 _MAP = re.compile(rf"affine_map<\({_NAMES}\)(?:\[{_NAMES}\])? ?-> ?\(([\w ,*+-]*+)\)>", re.ASCII)
 _MULTIPLIERS = ("*", "mod", "floordiv", "ceildiv")
@@ -38,10 +38,11 @@ _MAX_BRACKETS = 100  # Each level reads its text again, so deep nests are left t
 
 
 def read_common(text: str, read: Read) -> Attribute | None:
-    """`read` reads the parts of a list, dictionary or literal."""
+    """`read` reads the parts of a type, list, dictionary or literal."""
     try:
         if shaped := _SHAPED.fullmatch(text):
-            return _shaped(*shaped.groups())
+            keyword, dims, name, *extras = shaped.groups()
+            return _shaped(keyword, dims, name, [*map(read, filter(None, extras))])
         if text[:1] in ("[", "{"):
             return _container(text, read)
         if affine := _MAP.fullmatch(text):
@@ -50,13 +51,13 @@ def read_common(text: str, read: Read) -> Attribute | None:
             return dense_attribute(dense[1], as_type(read(dense[2])))
     except ParseError:
         return None
+    if strided := _STRIDED.fullmatch(text):
+        return ty.StridedLayout(_sizes(strided[1].split(",")), *_sizes([strided[2] or "0"]))
     if enum := _ENUM.fullmatch(text):
         return DialectAttr(enum[1], enum[2])
     if _PLAIN_STRING.fullmatch(text):
         return StringAttr(text[1:-1])
-    if _is_small_number(text):
-        return IntegerAttr(int(text), ty.I64)
-    return None
+    return IntegerAttr(int(text), ty.I64) if _is_small_number(text) else None
 
 
 def _is_small_number(word: str) -> bool:
@@ -110,27 +111,22 @@ def _element(name: str) -> ty.Type | None:
     return found if isinstance(found, ty.Type) and ty.bit_width(found) else None
 
 
-def _shaped(
-    keyword: str, dims: str, name: str, strides: str | None, offset: str | None, space: str | None
-) -> ty.Type | None:
+def _shaped(keyword: str, dims: str, name: str, extras: list[Attribute]) -> ty.Type | None:
     words, element = dims.split("x")[:-1], _element(name)
-    if element is None or (keyword != "memref" and (strides or space)):
+    if element is None:
         return None
     if keyword == "vector":
-        if "?" in words or "*" in words:
+        if extras or "?" in words or "*" in words:
             return None
         sizes = [int(word.strip("[]")) for word in words]
         return None if 0 in sizes else ty.VectorType(sizes, element, ["[" in w for w in words])
     if "[" in dims:
         return None
     shape = None if "*" in words else _sizes(words)
-    if keyword == "tensor":
-        return ty.TensorType(shape, element)
-    steps = _sizes(strides.split(",")) if strides else None
-    if steps is not None and len(steps) != len(shape or ()):
-        return None
-    layout = ty.StridedLayout(steps, *_sizes([offset or "0"])) if steps else None
-    return ty.MemRefType(shape, element, layout, IntegerAttr(int(space)) if space else None)
+    if keyword == "memref":
+        return ty.MemRefType(shape, element, *layout_and_space(shape, extras))
+    may_be_encoded = shape is not None and len(extras) == 1
+    return ty.TensorType(shape, element, *extras) if may_be_encoded or not extras else None
 
 
 def _container(text: str, read: Read) -> Attribute | None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from mlir_analysis.syntax.masking import COLOUR_CODE
 from mlir_analysis.syntax.parts import RULER, Part, input_parts
@@ -37,8 +38,7 @@ class DumpHeader:
     failed: bool
 
 
-@dataclass(frozen=True)
-class SectionText:
+class SectionText(NamedTuple):
     marker: int  # Where its marker line starts; for the first section, 0.
     start: int  # `start` and `end` enclose its IR.
     end: int

@@ -21,7 +21,7 @@ from mlir_analysis.engine.placed import Placed
 from mlir_analysis.findings import Finding
 
 MIN_CHARACTERS = 100_000  # Less is read sooner than a helper starts.
-_ROUNDS = 100  # Into how many steps the text is cut.
+_ROUNDS = 200  # Into how many steps the text is cut.
 
 
 def first_findings(document: Document) -> list[Placed]:

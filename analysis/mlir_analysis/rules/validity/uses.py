@@ -18,9 +18,9 @@ _MAX_MOVED_OPS = 100
 
 def check_uses(review: Review, op: Op) -> bool:
     """Whether every operand has the type that the op states."""
-    sound, block = True, op.block
-    for value, stated in zip(op.operands, op.template.operand_types, strict=True):
-        producer = value.op
+    sound, block, types = True, op.block, op.template.operand_types
+    for index, value in enumerate(op.operands):
+        producer, stated = value.op, types[index]
         is_near = producer.block is block and producer.order < op.order if producer else False
         if not is_near and value.owner_block is not block:
             if value.block is None:
