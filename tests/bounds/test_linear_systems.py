@@ -9,7 +9,7 @@ from mlir_analysis.bounds.elimination import Linear, greatest
 def random_system(rng):
     rows = []
     for _ in range(rng.randrange(1, 7)):
-        unknowns = rng.sample("goal x y z".split(), rng.randrange(1, 4))
+        unknowns = rng.sample(["goal", "x", "y", "z"], rng.randrange(1, 4))
         row = Linear(
             {each: rng.choice([-4, -1, -1, 1, 1, 2]) for each in unknowns}, rng.randrange(9)
         )

@@ -6,17 +6,29 @@ import pytest
 
 from benchmarks.varied import varied
 from mlir_analysis.engine.document import Document
+from mlir_analysis.reader.section import Body
 from mlir_analyzer.lsp import opening
 from tests.lsp.stepping import URI, hovering, sent, typing
 from tests.support import mlir_opt
 
 PUBLISH = "textDocument/publishDiagnostics"
-TEXT = (
-    varied(600, is_split=True, findings=1000).replace(
+
+
+def faulty(is_split):
+    text = varied(600, is_split=is_split, findings=1000).replace(
         "  return", "  // mlir-analyzer: ignore[unbounded-alloca]\n  toy.use %gone\n  return", 9
     )
-    + "// mlir-analyzer: nonsense\n"
-)
+    return text + "// mlir-analyzer: nonsense\n"
+
+
+SPLIT, WHOLE = faulty(is_split=True), faulty(is_split=False)
+TWICE = "func.func private @twice()\n"  # A fault that only the module around it shows.
+SHAPES = {
+    "split": SPLIT,
+    "one module": f"module {{\n{TWICE * 2}{WHOLE.partition(chr(10))[2]}{TWICE}}}\n",
+    "large sections": f"{WHOLE}// -----\n{TWICE * 2}// -----\n{WHOLE}",
+}
+any_shape = pytest.mark.parametrize("text", SHAPES.values(), ids=SHAPES)
 
 
 @pytest.fixture
@@ -39,29 +51,38 @@ def test_the_benchmarks_varied_ir_is_valid():
 
 
 @pytest.mark.skipif(opening.sys.platform != "linux", reason="only Linux forks a helper")
-def test_two_processes_find_what_one_does(slow_server):
-    document = Document(TEXT, lazily=True)
+@any_shape
+def test_two_processes_find_what_one_does(slow_server, text):
+    document = Document(text, lazily=True)
     found = [each.finding() for each in opening.first_findings(document)]
     assert document.source.unread
-    assert found == Document(TEXT).quick_findings()
-    assert document.findings() == Document(TEXT).findings()
+    assert found == Document(text).quick_findings()
+    assert document.findings() == Document(text).findings()
 
 
-def test_a_helper_that_dies_costs_no_finding(monkeypatch):
+@any_shape
+def test_a_helper_that_dies_costs_no_finding(monkeypatch, text):
     monkeypatch.setattr(opening, "MIN_CHARACTERS", 0)
     monkeypatch.setattr(opening, "_read_from_the_end", lambda *_: 1 // 0)
-    found = [each.finding() for each in opening.first_findings(Document(TEXT, lazily=True))]
-    assert found == Document(TEXT).quick_findings()
+    found = [each.finding() for each in opening.first_findings(Document(text, lazily=True))]
+    assert found == Document(text).quick_findings()
 
 
-def test_a_request_or_an_edit_may_come_before_the_rest_is_read(start, slow_server):
-    last = TEXT.count("\n") - 4
-    stepped = start(TEXT)
+@pytest.mark.parametrize("text", [SPLIT, WHOLE], ids=["split", "whole"])
+def test_a_request_or_an_edit_may_come_before_the_rest_is_read(start, slow_server, text):
+    last = text.count("\n") - 4
+    stepped = start(text)
     stepped.queue(hovering(1, last, 3), typing(1, last, "toy.use %new\n"))
     said = stepped.finish()
     assert "memref" in next(m for m in said if m.get("id") == 1)["result"]["contents"]["value"]
     cold = start(stepped.server.documents[URI].text).finish()
     assert sent(said, PUBLISH)[-1]["diagnostics"] == sent(cold, PUBLISH)[-1]["diagnostics"]
+
+
+def test_a_fault_in_a_body_that_was_put_off_loses_no_finding(start, monkeypatch):
+    cold = sent(start(WHOLE).finish(), PUBLISH)[-1]["diagnostics"]
+    monkeypatch.setattr(Body, "read", lambda _: 1 // 0)
+    assert sent(start(WHOLE).finish(), PUBLISH)[-1]["diagnostics"] == cold
 
 
 def test_every_user_of_a_broken_alias_is_reported_before_any_pipeline(start):

@@ -7,6 +7,7 @@ import pytest
 from benchmarks.workloads import one_function
 from mlir_analysis.cancellation import Cancelled, cancel_when
 from mlir_analysis.engine.document import Document
+from mlir_analysis.reader import source
 from mlir_analysis.reader.source import difference
 from mlir_analysis.rules.framework import Context
 from mlir_analysis.syntax.lines import LineIndex
@@ -33,6 +34,21 @@ def test_random_edits_give_what_a_cold_run_gives(seed):
         if rng.random() < 0.6:
             assert edited.findings() == cold.findings()
     assert edited.findings() == Document(edited.text, chosen).findings()
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_bodies_that_are_put_off_give_what_a_cold_read_gives(seed, monkeypatch):
+    monkeypatch.setattr(source, "_LARGE_SECTION", 0)
+    rng, text = random.Random(seed), KERNELS
+    for _ in range(3):
+        lazy, cold = Document(text, lazily=True), Document(text)
+        while lazy.source.unread:
+            lazy.read_on(rng.randrange(1, 2000), from_end=seed % 2)
+            lazy.look()
+        assert snapshot(lazy) == snapshot(cold)
+        assert lazy.quick_findings() == cold.quick_findings()
+        start, end, new = random_edit(rng, text)
+        text = text[:start] + new + text[end:]
 
 
 def long_function(count):

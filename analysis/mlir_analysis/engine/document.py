@@ -167,6 +167,8 @@ class Document:
         added = [
             u for s in change.added_sections for u in self._add_units(s, [s.root, *s.functions])
         ]
+        for section, function in change.read_functions:
+            self._add_units(section, [function])
         for splice in change.splices:
             self._follow_splice(splice, retired, added)
         for op in change.patched:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
+from typing import NamedTuple
 
 from mlir_analysis.assembly.declaration import Declaration
 from mlir_analysis.assembly.imported import Imported
@@ -30,16 +31,26 @@ from mlir_analysis.syntax.scanner import (
 _MAX_READINGS = 4
 
 
+class Header(NamedTuple):
+    """A function whose op is linked, but has no regions yet."""
+
+    op: Op
+    spelt: list[str]
+    statement: Statement
+
+
 class Linker:
     """Links one run of cleaned text. Offsets are those of that text."""
 
-    def __init__(self, text: str, templates: Templates) -> None:
+    def __init__(self, text: str, templates: Templates, defers_bodies: bool = False) -> None:
         self.text = text
         self.templates = templates
         self.visible: dict[str, Value] = {}
         self.unbound: list[tuple[Op, int]] = []  # Uses that no earlier definition explains.
         self.untyped: set[Value] = set()  # Values that take their type from a use.
         self.functions: list[Op] = []
+        self.headers: list[Header] = []  # These are not among `functions`.
+        self._defers_bodies = defers_bodies
         self._shadowed: list[tuple[str, Value]] = []
 
     def fill(
@@ -98,8 +109,12 @@ class Linker:
             op.template, op.offset, op.length = template, start - origin, end - start
             block.insert(op)
             if traits & Trait.FUNCTION:
-                self.functions.append(op)
-            if template.regions:
+                # Nothing outside an isolated function depends on its body.
+                if self._defers_bodies and traits & Trait.ISOLATED and not template.guessed:
+                    self.headers.append(Header(op, spelt, statement))
+                else:
+                    self.link_body(Header(op, spelt, statement))
+            elif template.regions:
                 self._regions(op, spelt, statement)
             if template.guessed:
                 self.untyped.update(op.results)
@@ -109,6 +124,11 @@ class Linker:
                 self._define(op, op.results[0], spelt[0], names)
             elif template.result_counts:
                 self._define_groups(op, spelt, names)
+
+    def link_body(self, header: Header) -> None:
+        self.functions.append(header.op)
+        if header.op.template.regions:
+            self._regions(*header)
 
     def _reads_otherwise(self, statement: Statement, template: Template) -> bool:
         """Take a better reading of an unknown or broken statement's braces, if there is one."""
@@ -127,6 +147,8 @@ class Linker:
     def _prepare_opaque(self, template: Template, spelt: list[str], holder: Op) -> Template:
         if template.definition.name == ALIAS:
             if template.split is not None and not template.broken and holder.block is None:
+                while self.headers:  # Those above were written before the alias had this text.
+                    self.link_body(self.headers.pop(0))
                 name, _, value = template.text[: template.split].partition("=")
                 self.templates.aliases.texts[name.strip()] = value.strip()
             return replace(template, names=tuple(spelt)) if spelt else template

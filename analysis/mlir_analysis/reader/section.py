@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from mlir_analysis.assembly.attribute_reader import Aliases
 from mlir_analysis.errors import ParseError, describe_fault
@@ -14,7 +15,7 @@ from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import symbol_name
 from mlir_analysis.ir.registry import Registry, lookup
 from mlir_analysis.ir.template import ALIAS, ELIDED, RegionShape, Template
-from mlir_analysis.reader.linker import Linker, adopt_type
+from mlir_analysis.reader.linker import Header, Linker, adopt_type
 from mlir_analysis.reader.templates import Templates
 from mlir_analysis.syntax.masking import STRING, clean
 from mlir_analysis.syntax.scanner import RegionText, scan
@@ -26,9 +27,14 @@ _HEAD_OR_STRING = re.compile(rf"(?<!\S){_ALIAS_HEAD.pattern}|{STRING}")
 
 
 class Section:
-    """`root` is an implied module over the section's statements, alias definitions included."""
+    """`root` is an implied module over the section's statements, alias definitions included.
 
-    def __init__(self, text: str, place: SectionText, registry: Registry) -> None:
+    If it is read `lazily`, the caller takes its `bodies` and reads them later.
+    """
+
+    def __init__(
+        self, text: str, place: SectionText, registry: Registry, lazily: bool = False
+    ) -> None:
         self.registry = registry
         self.dump, self.in_log, self.is_whole = place.dump, place.in_log, place.is_whole
         self.marker_offset = place.marker - place.start  # Relative to `root`.
@@ -38,7 +44,7 @@ class Section:
         if place.refusal:
             self.refusal = ParseError(place.refusal)
         try:
-            self._read(clean(text[place.start : place.end]))
+            self._read(clean(text[place.start : place.end]), lazily)
         except Exception as fault:
             self._read("")
             self.balanced = False
@@ -47,7 +53,7 @@ class Section:
         self.root.offset = place.start
         self.root.length = self.region.length = place.end - place.start
 
-    def _read(self, cleaned: str) -> None:
+    def _read(self, cleaned: str, lazily: bool = False) -> None:
         module, shape = lookup("builtin.module"), RegionShape(0, None)
         assert module is not None
         self.root = Op(module)
@@ -56,11 +62,16 @@ class Section:
         body.statements, self.balanced = found.statements, found.balanced
         aliases = (cleaned[s.start : s.end] for s in body.statements if cleaned[s.start] in "#!")
         self.templates = Templates(Aliases(alias_texts(aliases)), self.registry)
-        linker = Linker(cleaned, self.templates)
+        self.functions: dict[Op, None] = {}  # In no particular order.
+        linker = Linker(cleaned, self.templates, defers_bodies=lazily and self.balanced)
         linker.link_region(self.root, self.root.add_region(), shape, body, [], 0)
+        self.adopt(linker)
+        self.bodies = [Body(self, cleaned, header) for header in linker.headers]
+
+    def adopt(self, linker: Linker) -> None:
         for value in linker.untyped:
             adopt_type(value)
-        self.functions = dict.fromkeys(linker.functions)  # In no particular order after edits.
+        self.functions.update(dict.fromkeys(linker.functions))
 
     @property
     def aliases(self) -> Aliases:
@@ -109,6 +120,25 @@ class Section:
                 if found is not None or is_table:
                     return found
         return None
+
+
+class Body(NamedTuple):
+    """The regions of a function, still to be read."""
+
+    section: Section
+    cleaned: str  # The whole section's text.
+    header: Header
+
+    @property
+    def marker(self) -> int:
+        return self.header.op.start
+
+    def read(self) -> list[Op]:
+        """Returns the function, and those nested in it."""
+        linker = Linker(self.cleaned, self.section.templates)
+        linker.link_body(self.header)
+        self.section.adopt(linker)
+        return linker.functions
 
 
 def alias_texts(definitions: Iterable[str]) -> dict[str, str]:

@@ -6,14 +6,13 @@ import re
 import sys
 from bisect import bisect_right
 from collections import deque
-from collections.abc import Callable
 
 import mlir_analysis.dialects  # noqa: F401  Makes the dialects known.
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.registry import BUILT_IN, Registry
 from mlir_analysis.ir.template import ALIAS
 from mlir_analysis.reader.alias_changes import StaleUsers, adopt_aliases
-from mlir_analysis.reader.section import Section
+from mlir_analysis.reader.section import Body, Section
 from mlir_analysis.reader.spans import op_span, own_text_spans, statement_at
 from mlir_analysis.reader.splice import Change, Edit, splice
 from mlir_analysis.syntax.lines import LineIndex
@@ -26,9 +25,11 @@ from mlir_analysis.syntax.sections import (
     starts_with_message,
 )
 
+_LARGE_SECTION = 20_000  # Characters. A smaller one is read in one step.
+
 
 class SourceFile:
-    """Reading can be put off: sections that are not read yet, and the users of a changed alias.
+    """Reading can be put off: sections, the functions of a large one, and a changed alias's users.
 
     The IR equals a cold read's once `read_on` has been called until `is_read`.
     """
@@ -40,7 +41,10 @@ class SourceFile:
         self.registry = registry
         self.lines = LineIndex(text)
         self.sections: list[Section] = []
-        self.unread = deque(split_sections(text))  # They must be read before any edit.
+        # In text order. They must be read before any edit.
+        self.unread: deque[SectionText | Body] = deque(split_sections(text))
+        self.read_from = len(text) + 1  # All from this offset on has been read from the end.
+        self._is_lazy = lazily
         self._stale: dict[Section, StaleUsers] = {}
         if not lazily:
             self.read_on(len(text) + len(self.unread))
@@ -60,22 +64,41 @@ class SourceFile:
             if stale.is_done:
                 del self._stale[section]
             return change
-        added = self._read_sections(self.unread.popleft, budget)
-        self.sections += added
-        return Change([], [], [], added)
+        return self._read_unread(budget, from_end=False)
 
     def read_back(self, budget: int) -> Change:
-        """Read sections from the end instead. A file must be read in one direction only."""
-        added = self._read_sections(self.unread.pop, budget)
-        self.sections[:0] = reversed(added)
-        return Change([], [], [], added)
+        """Read from the end instead. A file must be read in one direction only."""
+        return self._read_unread(budget, from_end=True)
 
-    def _read_sections(self, take: Callable[[], SectionText], budget: int) -> list[Section]:
-        sections = []
-        while self.unread and budget > 0:
-            sections.append(Section(self.text, take(), self.registry))
-            budget -= sections[-1].root.length + 1
-        return sections
+    def _read_unread(self, budget: int, from_end: bool) -> Change:
+        sections: list[Section] = []
+        functions: list[tuple[Section, Op]] = []
+        unread = self.unread
+        while unread and budget > 0:
+            # It stays listed until it is read, so that a fault can't leave a gap.
+            piece, bodies = unread[-1 if from_end else 0], []
+            if isinstance(piece, Body):
+                functions += ((piece.section, op) for op in piece.read())
+                budget -= piece.header.op.length
+            else:
+                is_large = piece.end - piece.start > _LARGE_SECTION
+                section = Section(self.text, piece, self.registry, self._is_lazy and is_large)
+                sections.append(section)
+                bodies, section.bodies = section.bodies, []
+                # A change names each function once, so the bodies wait for the next.
+                budget = 0 if bodies else budget - section.root.length - 1
+            if from_end:
+                unread.pop()
+                unread += bodies
+                self.read_from = self.read_from if bodies else piece.marker
+            else:
+                unread.popleft()
+                unread.extendleft(reversed(bodies))
+        if from_end:
+            self.sections[:0] = reversed(sections)
+        else:
+            self.sections += sections
+        return Change([], [], [], sections, functions)
 
     def section_at(self, offset: int) -> Section:
         index = bisect_right(self.sections, offset, key=lambda s: s.root.offset + s.marker_offset)

@@ -7,7 +7,7 @@ around is tried, and in the end the caller reads the section anew.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from mlir_analysis.errors import ParseError
@@ -59,6 +59,7 @@ class Change(NamedTuple):
     patched: list[Op]  # Those that kept their place, but have new attributes.
     removed_sections: list[Section]
     added_sections: list[Section]
+    read_functions: Sequence[tuple[Section, Op]] = ()  # Those whose bodies had been put off.
 
 
 class _Run(NamedTuple):

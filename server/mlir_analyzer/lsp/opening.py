@@ -1,7 +1,7 @@
 """Finds a newly opened document's first findings on two cores.
 
-The server reads sections from the start while a forked helper reads them from the end and sends
-back its findings. Where they meet, every finding is known, and the rest is read at leisure.
+The server reads sections and functions from the start, while a forked helper reads them from the
+end and sends back its findings. Where they meet, every finding is known, and the rest can wait.
 The server never waits for the helper, so a busy or failed helper costs nothing but the fork.
 """
 
@@ -30,6 +30,8 @@ def first_findings(document: Document) -> list[Placed]:
     step = len(source.text) // _ROUNDS + 1
     theirs: list[Finding] = []
     reached = len(source.text) + 1  # The helper has judged everything from this offset on.
+    if len(source.unread) == 1:
+        document.read_on(1)  # This leaves the bodies of a large section's functions to share.
     with _helper(document, step) as pipe:
         while source.unread and source.unread[0].marker < reached:
             document.read_on(step)
@@ -80,11 +82,9 @@ def _fork() -> int | None:
 
 
 def _read_from_the_end(document: Document, step: int, pipe: Connection) -> None:
-    source, reached = document.source, len(document.text) + 1
+    source = document.source
     while source.unread:
+        end = source.read_from
         document.read_on(step, from_end=True)
-        first = source.sections[0]
-        start = first.root.offset + first.marker_offset
-        found = document.placed_findings(settled=False)
-        pipe.send((start, [each.finding() for each in found if start <= each.offset < reached]))
-        reached = start
+        start, found = source.read_from, document.placed_findings(settled=False)
+        pipe.send((start, [each.finding() for each in found if start <= each.offset < end]))
