@@ -8,6 +8,7 @@ Needs Linux, `mlir-lsp-server-22`, `mlir-opt-22` and a quiet machine. `dialects`
 """
 
 import argparse
+import compileall
 import random
 import subprocess
 import sys
@@ -21,6 +22,8 @@ from session import Json, Session
 from varied import varied
 from workloads import one_function, with_probes
 
+import mlir_analysis
+import mlir_analyzer
 from mlir_analyzer.dialects.tablegen import find_tablegen, installed_includes
 
 COMMAND = [sys.executable, "-m", "mlir_analyzer"]
@@ -232,5 +235,8 @@ if __name__ == "__main__":
     parts = {"editing": lambda: editing(args.varied)} | {
         part.__name__: part for part in (linting, dialects, scaling, endurance)
     }
+    # pip compiles what it installs. A checkout may have no bytecode, which slows each start.
+    for package in mlir_analysis, mlir_analyzer:
+        compileall.compile_dir(package.__path__[0], quiet=1)
     for name in args.parts or parts:
         parts[name]()
