@@ -75,3 +75,8 @@ def test_a_later_release_may_move_an_attribute_into_a_clause(upstream):
 def test_a_dialect_of_another_release_than_the_targets_gives_no_verdict(upstream, text):
     found = {t: len(reported(text, target=t, registry=upstream)) for t in ("mlir-22", "iree-3")}
     assert found == {"mlir-22": 1, "iree-3": 0}
+
+
+def test_any_allows_a_clause_that_another_release_may_have_added(upstream):
+    assert errors("gpu.barrier memfence [#gpu.address_space<workgroup>]", upstream) == []
+    assert len(errors("gpu.barrier [#gpu.address_space<workgroup>]", upstream)) == 1

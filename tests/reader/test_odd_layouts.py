@@ -21,6 +21,8 @@ VALID = [
     function("%x = arith.addi %a, %a : i32 %g = constant @f : (i32, memref<i32>, i1) -> ()"),
     function("return", "^dead:", "%x = arith.addi %y, %y : i32", "%y = arith.addi %a, %a : i32"),
     '#a = "#b = 1" #b = 2 !t = i32 func.func private @f(!t) attributes {a = #a, b = #b}\n',
+    "module {} !t = i32\nfunc.func private @f(!t) #n = 3\nfunc.func private @g() attributes {a.n = #n}\n",
+    "func.func @f() {\n  return loc(#here)\n} #here = loc(unknown)\n",
     "!none = () -> ()\nfunc.func @f() {\n  call @f() : !none\n  return\n}\n",
     '"toy.op"() {list = [loc("here"), {at, to = 1}]} : () -> ()\n',
     function("%x = arith.addi %a, %a {overflowFlags = #arith<overflow<nsw>>} : i32"),

@@ -41,6 +41,7 @@ from mlir_analysis.ir.template import (
 from mlir_analysis.ir.types import DialectType, FunctionType, Type
 from mlir_analysis.wording import counted
 
+END_OF_STATEMENT = "the end of the statement"
 _BARE_OP = re.compile(
     r'[A-Za-z_]\w*\.\w|(?:return|module|call(?:_indirect)?|func)\b|"[^"]*"\s*\(|\^|[#!]\S+\s*='
 )
@@ -171,7 +172,7 @@ def next_statement(parser: Parser) -> int | None:
     text, offset = parser.text, parser.offset
     on_new_line = "\n" in text[parser.stretch(parser.position - 1)[1] : offset]
     if not (on_new_line or NEXT_OP.match(text, offset) or _BARE_OP.match(text, offset)):
-        parser.expected("the end of the statement")
+        parser.expected(END_OF_STATEMENT)
     return offset
 
 

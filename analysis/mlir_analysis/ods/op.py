@@ -10,7 +10,7 @@ from functools import cached_property
 from mlir_analysis.assembly.guessing import guess
 from mlir_analysis.assembly.imported import UNREAD, Imported
 from mlir_analysis.assembly.parser import Parser
-from mlir_analysis.assembly.statement import complete, next_statement
+from mlir_analysis.assembly.statement import END_OF_STATEMENT, complete, next_statement
 from mlir_analysis.errors import Invalid, ParseError, Unmodelled
 from mlir_analysis.ir.attributes import DictAttr, StringAttr
 from mlir_analysis.ir.definition import Group
@@ -284,5 +284,5 @@ def _common(types: Sequence[Type]) -> Type:
 
 def _end_of_statement(parser: Parser) -> int | None:
     if parser.word and not (parser.word[0].isalpha() or parser.word[0] in '_%"^#!.'):
-        parser.expected("the end of the statement")
+        parser.expected(END_OF_STATEMENT)
     return next_statement(parser)

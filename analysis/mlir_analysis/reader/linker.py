@@ -50,6 +50,7 @@ class Linker:
         self.untyped: set[Value] = set()  # Values that take their type from a use.
         self.functions: list[Op] = []
         self.headers: list[Header] = []  # These are not among `functions`.
+        self.has_cut = False  # Whether something scanned as one statement turned out to be several.
         self._defers_bodies = defers_bodies
         self._shadowed: list[tuple[str, Value]] = []
 
@@ -86,6 +87,7 @@ class Linker:
             elif template.quoted_slots and template.split is None:
                 template = self.templates.with_quoted_names(template, parts)
             if template.split is not None:
+                self.has_cut = True
                 at = unmask(text, _pieces(statement), template.split)
                 remaining += reversed(cut_statement(text, statement, at))
                 end = start + len(text[start:at].rstrip())
@@ -95,7 +97,7 @@ class Linker:
                 if definition.name == LABEL:
                     block = self._label(block, names, template, spelt, statement, origin, end)
                     continue
-                template = self._prepare_opaque(template, spelt, holder)
+                template = self._prepare_opaque(template, spelt)
             operands = []
             for slot in template.operand_slots:
                 if (used := visible.get(spelt[slot])) is None:
@@ -144,13 +146,8 @@ class Linker:
         statement.regions = scanned
         return False
 
-    def _prepare_opaque(self, template: Template, spelt: list[str], holder: Op) -> Template:
+    def _prepare_opaque(self, template: Template, spelt: list[str]) -> Template:
         if template.definition.name == ALIAS:
-            if template.split is not None and not template.broken and holder.block is None:
-                while self.headers:  # Those above were written before the alias had this text.
-                    self.link_body(self.headers.pop(0))
-                name, _, value = template.text[: template.split].partition("=")
-                self.templates.aliases.texts[name.strip()] = value.strip()
             return replace(template, names=tuple(spelt)) if spelt else template
         if template.guessed and (template.regions or template.definition.traits & Trait.FUNCTION):
             return bind_arguments(template, spelt, lambda name: find(self.visible, name))

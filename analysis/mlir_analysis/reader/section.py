@@ -16,6 +16,7 @@ from mlir_analysis.ir.interfaces import symbol_name
 from mlir_analysis.ir.registry import Registry, lookup
 from mlir_analysis.ir.template import ALIAS, ELIDED, RegionShape, Template
 from mlir_analysis.reader.linker import Header, Linker, adopt_type
+from mlir_analysis.reader.spans import op_span
 from mlir_analysis.reader.templates import Templates
 from mlir_analysis.syntax.masking import STRING, clean
 from mlir_analysis.syntax.scanner import RegionText, scan
@@ -53,7 +54,10 @@ class Section:
         self.root.offset = place.start
         self.root.length = self.region.length = place.end - place.start
 
-    def _read(self, cleaned: str, lazily: bool = False) -> None:
+    def _read(
+        self, cleaned: str, lazily: bool = False, texts: dict[str, str] | None = None
+    ) -> None:
+        """`texts` are those of the aliases, if they are known already."""
         module, shape = lookup("builtin.module"), RegionShape(0, None)
         assert module is not None
         self.root = Op(module)
@@ -61,10 +65,15 @@ class Section:
         found, body = scan(cleaned), RegionText(0)
         body.statements, self.balanced = found.statements, found.balanced
         aliases = (cleaned[s.start : s.end] for s in body.statements if cleaned[s.start] in "#!")
-        self.templates = Templates(Aliases(alias_texts(aliases)), self.registry)
+        self.templates = Templates(Aliases(texts or alias_texts(aliases)), self.registry)
         self.functions: dict[Op, None] = {}  # In no particular order.
         linker = Linker(cleaned, self.templates, defers_bodies=lazily and self.balanced)
         linker.link_region(self.root, self.root.add_region(), shape, body, [], 0)
+        if linker.has_cut and texts is None:
+            # An alias may share its line with an op, which only reading that op shows.
+            written = alias_texts(cleaned[slice(*op_span(op))] for op in self.alias_ops())
+            if not written.items() <= self.aliases.texts.items():
+                return self._read(cleaned, lazily, self.aliases.texts | written)
         self.adopt(linker)
         self.bodies = [Body(self, cleaned, header) for header in linker.headers]
 

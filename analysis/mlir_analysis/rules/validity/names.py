@@ -4,6 +4,7 @@ import re
 from itertools import islice, zip_longest
 
 from mlir_analysis.assembly.declaration import OLD_SPELLINGS, UNMODELLED, Declaration
+from mlir_analysis.assembly.statement import END_OF_STATEMENT
 from mlir_analysis.dialects import CORE_DIALECTS
 from mlir_analysis.findings import Span
 from mlir_analysis.ir.attributes import SymbolRefAttr
@@ -18,6 +19,7 @@ from mlir_analysis.rules.validity.review import Review
 # Asking for this name makes a function depend on which symbols and aliases exist.
 ANY_SYMBOL = ""
 _MAX_OFFERED_SYMBOLS = 1000  # Each function of a file may search them.
+_EXTRA_KEYWORD = re.compile(rf"expected {END_OF_STATEMENT}, found '[a-z_]+'")
 _DISTINCT = re.compile(r"distinct\[\w+\]")
 
 
@@ -25,7 +27,7 @@ def check_problems(review: Review, op: Op) -> None:
     review.has_gaps = True
     template = op.template
     is_imported = template.broken and not (lookup(op.name) or op.name in OLD_SPELLINGS)
-    if is_imported and _is_of_another_release(review, op):
+    if is_imported and (_is_of_another_release(review, op) or _has_new_clause(review, op)):
         return
     for code, message, offset, alias in template.problems:
         span = None if offset is None else review.word_at(op, offset)
@@ -65,11 +67,22 @@ def check_opaque(review: Review, op: Op) -> None:
     review.misspelt(op, f"there is no op `{name}`", name, known, [inside_quotes], "unknown-op")
 
 
-def _is_of_another_release(review: Review, op: Op) -> bool:
-    """Whether its dialect was imported from an LLVM that the target is known not to use."""
+def _uses_other_releases(review: Review, op: Op) -> list[bool]:
+    """For each toolchain of the target, whether its LLVM is not the one that was imported."""
     release = review.section.registry.release_of(op.name.partition(".")[0])
     targets = review.ctx.settings.target.covered
-    return len(targets) == 1 and release not in (0, targets[0].toolchain.syntax_version)
+    return [release not in (0, target.toolchain.syntax_version) for target in targets]
+
+
+def _is_of_another_release(review: Review, op: Op) -> bool:
+    """Whether its dialect was imported from an LLVM that the target is known not to use."""
+    return _uses_other_releases(review, op) == [True]
+
+
+def _has_new_clause(review: Review, op: Op) -> bool:
+    """A keyword after a complete statement is how another release would extend the op."""
+    ends_in_keyword = all(_EXTRA_KEYWORD.match(each.message) for each in op.template.problems)
+    return ends_in_keyword and any(_uses_other_releases(review, op))
 
 
 def _is_surely_no_op(review: Review, op: Op) -> bool:
