@@ -63,6 +63,19 @@ def test_it_bisects(jobs):
     assert len(jobs) <= 10
 
 
+def test_swapped_operands_are_quoted_among_renumbered_and_removed_lines():
+    dead = "".join(f"%d{n} = arith.constant {n} : i64; " for n in range(12))
+    before = function(
+        f"{dead}%0 = arith.muli %x, %x : i32; %1 = arith.addi %0, %x : i32; %r = arith.subi %1, %0 : i32"
+    )
+    after = function(
+        "%8 = arith.muli %x, %x : i32; %9 = arith.addi %8, %x : i32; %r = arith.subi %8, %9 : i32"
+    )
+    [blame] = blamed(before, after, inputs=("5",)).blames
+    assert [quote.text for quote in blame.after] == ["%r = arith.subi %8, %9 : i32"]
+    assert blame.before[-1].text == "%r = arith.subi %1, %0 : i32"
+
+
 def test_dumps_that_cannot_run_give_a_range_only_if_they_are_in_the_way(jobs):
     foreign = [function(f'%r = "acme.add"(%x) {{n = {n}}} : (i32) -> i32') for n in range(3)]
     [blame] = blamed(adding(1), adding(1, 1), *foreign, adding(2), *foreign).blames

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from dataclasses import dataclass
-from difflib import SequenceMatcher
 from functools import cached_property
 
+from mlir_analysis.history.line_changes import changed_lines
 from mlir_analysis.history.log import Dump
 from mlir_analysis.history.printed import (
     Position,
@@ -25,7 +25,7 @@ from mlir_analysis.history.versions import (
     composed_text,
     pass_between,
 )
-from mlir_analysis.syntax.masking import STRING, VALUE, metadata
+from mlir_analysis.syntax.masking import STRING, metadata
 
 _RUNNABLE = ("func.func", "util.func")
 _SYMBOL = re.compile(rf"@([\w$.-]+|{STRING})")
@@ -147,27 +147,14 @@ def edit_between(old: Program, new: Program, entry: str) -> Edit:
         return Edit(pass_between(old.dump, new.dump), new.functions[entry], [], [], None)
     previous = earlier.get(function.part.name or "") or earlier[entry]
     sides = [version.text.split("\n") for version in (previous, function)]
-    # Passes renumber values, so names count only where nothing else differs.
-    for pattern in (VALUE, re.compile("^$")):
-        a, b = (
-            [pattern.sub("%", without_locations(line)).strip() for line in side] for side in sides
-        )
-        hunks = [
-            op
-            for op in SequenceMatcher(None, a, b, autojunk=len(a) > 2000).get_opcodes()
-            if op[0] != "equal"
-        ]
-        if hunks:
-            break
-    removed = [n for _, start, end, _, _ in hunks for n in range(start, end)]
-    added = [n for _, _, _, start, end in hunks for n in range(start, end)]
+    removed, added = changed_lines(*([*map(without_locations, side)] for side in sides))
     lines = [sides[1][n] for n in added] + [sides[0][n] for n in removed]
     lines.sort(key=lambda line: "arith.constant" in line)
     source = next(filter(None, (position_of(trailing_location(line)) for line in lines)), None)
     before, after = (
         [
             Quote(version.line + n, without_locations(side[n]).strip()[:_MAX_QUOTE], True)
-            for n in numbers[:_MOST_QUOTED]
+            for n in sorted(numbers[:_MOST_QUOTED])
         ]
         for version, side, numbers in zip(
             (previous, function), sides, (removed, added), strict=True
