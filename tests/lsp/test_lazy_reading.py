@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks.varied import varied
 from mlir_analysis.engine.document import Document
-from mlir_analysis.reader.section import Body
+from mlir_analysis.reader.section import Section
 from mlir_analyzer.lsp import opening
 from tests.lsp.stepping import URI, hovering, sent, typing
 from tests.support import mlir_opt
@@ -23,7 +23,26 @@ def faulty(is_split):
 
 SPLIT, WHOLE = faulty(is_split=True), faulty(is_split=False)
 TWICE = "func.func private @twice()\n"  # A fault that only the module around it shows.
+# Only the callee's body shows that the empty tensor reaches the insert.
+CALLER = """\
+func.func @caller(%all: tensor<6xf32>, %i: index) -> tensor<6xf32> {
+  %e = tensor.empty() : tensor<2xf32>
+  %two = call @callee(%e) : (tensor<2xf32>) -> tensor<2xf32>
+  %at = arith.addi %i, %i : index
+  %r = tensor.insert_slice %two into %all[%at] [2] [1] : tensor<2xf32> into tensor<6xf32>
+  return %r : tensor<6xf32>
+}
+"""
+CALLEE = """\
+func.func @callee(%t: tensor<2xf32>) -> tensor<2xf32> {
+  %one = arith.constant 1.0 : f32
+  %r = linalg.fill ins(%one : f32) outs(%t : tensor<2xf32>) -> tensor<2xf32>
+  return %r : tensor<2xf32>
+}
+"""
 SHAPES = {
+    "caller first": CALLER + WHOLE + CALLEE,
+    "callee first": CALLEE + WHOLE + CALLER,
     "split": SPLIT,
     "one module": f"module {{\n{TWICE * 2}{WHOLE.partition(chr(10))[2]}{TWICE}}}\n",
     "large sections": f"{WHOLE}// -----\n{TWICE * 2}// -----\n{WHOLE}",
@@ -79,9 +98,24 @@ def test_a_request_or_an_edit_may_come_before_the_rest_is_read(start, slow_serve
     assert sent(said, PUBLISH)[-1]["diagnostics"] == sent(cold, PUBLISH)[-1]["diagnostics"]
 
 
+def test_a_rule_sees_a_callee_that_comes_later():
+    document = Document(SHAPES["caller first"], lazily=True)
+    for _ in "the headers", "the caller":
+        document.read_on(1)
+    assert document.quick_findings()[0].code == "no-dominating-insertion-point"
+
+
+def test_an_expected_error_hides_nothing_above_its_function():
+    broken = "memref.global @g : memref<2xf3>\n"
+    announced = CALLEE.replace("  return", "  // expected-error @+1 {{any}}\n  return")
+    document = Document(broken + announced + WHOLE, lazily=True)
+    document.read_on(1)
+    assert document.quick_findings()[0].code == "syntax-error"
+
+
 def test_a_fault_in_a_body_that_was_put_off_loses_no_finding(start, monkeypatch):
     cold = sent(start(WHOLE).finish(), PUBLISH)[-1]["diagnostics"]
-    monkeypatch.setattr(Body, "read", lambda _: 1 // 0)
+    monkeypatch.setattr(Section, "read_body", lambda *_: 1 // 0)
     assert sent(start(WHOLE).finish(), PUBLISH)[-1]["diagnostics"] == cold
 
 

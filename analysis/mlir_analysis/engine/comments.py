@@ -19,8 +19,9 @@ from mlir_analysis.rules.catalog import rule_names
 from mlir_analysis.rules.validity import VALIDITY_RULES
 from mlir_analysis.settings import Settings, Severity, Target
 from mlir_analysis.syntax.masking import COMMENT_LINES, comments
+from mlir_analysis.syntax.run_lines import EXPECTED_ERROR
 
-_KEYWORD = re.compile(r"mlir-analyzer:|expected-error")
+_KEYWORD = re.compile(f"mlir-analyzer:|{EXPECTED_ERROR}")
 _DIRECTIVE = re.compile(r"//+\s*mlir-analyzer:\s*(.*?)\s*$")
 _ITEM = re.compile(
     r"ignore\[(?P<rules>[^\]]*)\].*"
@@ -29,7 +30,7 @@ _ITEM = re.compile(
 
 
 def mentions_keyword(text: str) -> bool:
-    return "mlir-analyzer:" in text or "expected-error" in text
+    return "mlir-analyzer:" in text or EXPECTED_ERROR in text
 
 
 class Suppression(NamedTuple):

@@ -63,6 +63,10 @@ class Document:
         """Do about `budget` characters of the reading that was put off."""
         self._follow(self.source.read_back(budget) if from_end else self.source.read_on(budget))
 
+    def read_body(self, section: Section, function: Op) -> None:
+        """Read a function out of turn, because another one looks into it."""
+        self._add_units(section, section.read_body(function))
+
     def finish_reading(self) -> None:
         while not self.source.is_read:
             self.read_on()

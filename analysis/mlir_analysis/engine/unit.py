@@ -58,6 +58,8 @@ class Owner(Protocol):
 
     def record_use(self, unit: Unit, name: str) -> None: ...
 
+    def read_body(self, section: Section, function: Op) -> None: ...
+
     def settle(self, only: Unit | None = None) -> None: ...
 
 
@@ -89,9 +91,15 @@ class Unit:
     # What other functions this one depends on
 
     def symbol(self, name: str) -> Op | None:
-        self.document.record_use(self, name)
+        self.depend_on(name)
         inside = self.function if self.function.parent else self.function.body.first
-        return inside and self.section.resolve(SymbolRefAttr(name), inside)
+        found = inside and self.section.resolve(SymbolRefAttr(name), inside)
+        if found and found in self.section.headers:
+            self.document.read_body(self.section, found)
+        return found
+
+    def depend_on(self, name: str) -> None:
+        self.document.record_use(self, name)
 
     def alias(self, name: str) -> str | None:
         return self.section.aliases.texts.get(name)

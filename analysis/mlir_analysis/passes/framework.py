@@ -32,6 +32,9 @@ class Symbols(Protocol):
     def symbol(self, name: str) -> Op | None:
         """The op with this name, as the text has it. Never change it."""
 
+    def depend_on(self, name: str) -> None:
+        """Record a look-up that was made some other way."""
+
     def alias(self, name: str) -> str | None:
         """The text that a `#name` stands for. An edit there rereads each op that names it."""
 

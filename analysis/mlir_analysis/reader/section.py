@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from mlir_analysis.assembly.attribute_reader import Aliases
 from mlir_analysis.errors import ParseError, describe_fault
@@ -15,7 +14,7 @@ from mlir_analysis.ir.definition import Trait
 from mlir_analysis.ir.interfaces import symbol_name
 from mlir_analysis.ir.registry import Registry, lookup
 from mlir_analysis.ir.template import ALIAS, ELIDED, RegionShape, Template
-from mlir_analysis.reader.linker import Header, Linker, adopt_type
+from mlir_analysis.reader.linker import Linker, adopt_type
 from mlir_analysis.reader.spans import op_span
 from mlir_analysis.reader.templates import Templates
 from mlir_analysis.syntax.masking import STRING, clean
@@ -30,7 +29,7 @@ _HEAD_OR_STRING = re.compile(rf"(?<!\S){_ALIAS_HEAD.pattern}|{STRING}")
 class Section:
     """`root` is an implied module over the section's statements, alias definitions included.
 
-    If it is read `lazily`, the caller takes its `bodies` and reads them later.
+    If it is read `lazily`, its functions have only their headers until `read_body` is called.
     """
 
     def __init__(
@@ -74,10 +73,22 @@ class Section:
             written = alias_texts(cleaned[slice(*op_span(op))] for op in self.alias_ops())
             if not written.items() <= self.aliases.texts.items():
                 return self._read(cleaned, lazily, self.aliases.texts | written)
-        self.adopt(linker)
-        self.bodies = [Body(self, cleaned, header) for header in linker.headers]
+        self._adopt(linker)
+        # Each with the text that its offsets refer to, which is freed with the last of them.
+        self.headers = {header.op: (header, cleaned) for header in linker.headers}
 
-    def adopt(self, linker: Linker) -> None:
+    def read_body(self, function: Op) -> list[Op]:
+        """Returns the function and those nested in it, or nothing if it was read before."""
+        if function not in self.headers:
+            return []
+        header, cleaned = self.headers[function]
+        linker = Linker(cleaned, self.templates)
+        linker.link_body(header)
+        self._adopt(linker)
+        del self.headers[function]  # Only now, so that a fault can't leave a gap.
+        return linker.functions
+
+    def _adopt(self, linker: Linker) -> None:
         for value in linker.untyped:
             adopt_type(value)
         self.functions.update(dict.fromkeys(linker.functions))
@@ -129,25 +140,6 @@ class Section:
                 if found is not None or is_table:
                     return found
         return None
-
-
-class Body(NamedTuple):
-    """The regions of a function, still to be read."""
-
-    section: Section
-    cleaned: str  # The whole section's text.
-    header: Header
-
-    @property
-    def marker(self) -> int:
-        return self.header.op.start
-
-    def read(self) -> list[Op]:
-        """Returns the function, and those nested in it."""
-        linker = Linker(self.cleaned, self.section.templates)
-        linker.link_body(self.header)
-        self.section.adopt(linker)
-        return linker.functions
 
 
 def alias_texts(definitions: Iterable[str]) -> dict[str, str]:

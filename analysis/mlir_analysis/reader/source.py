@@ -6,17 +6,19 @@ import re
 import sys
 from bisect import bisect_right
 from collections import deque
+from typing import NamedTuple
 
 import mlir_analysis.dialects  # noqa: F401  Makes the dialects known.
 from mlir_analysis.ir.core import Op
 from mlir_analysis.ir.registry import BUILT_IN, Registry
 from mlir_analysis.ir.template import ALIAS
 from mlir_analysis.reader.alias_changes import StaleUsers, adopt_aliases
-from mlir_analysis.reader.section import Body, Section
+from mlir_analysis.reader.section import Section
 from mlir_analysis.reader.spans import op_span, own_text_spans, statement_at
 from mlir_analysis.reader.splice import Change, Edit, splice
 from mlir_analysis.syntax.lines import LineIndex
 from mlir_analysis.syntax.masking import clean
+from mlir_analysis.syntax.run_lines import EXPECTED_ERROR
 from mlir_analysis.syntax.scanner import MAX_NESTING
 from mlir_analysis.syntax.sections import (
     SectionText,
@@ -26,6 +28,17 @@ from mlir_analysis.syntax.sections import (
 )
 
 _LARGE_SECTION = 20_000  # Characters. A smaller one is read in one step.
+
+
+class Body(NamedTuple):
+    """A function of a large section, whose regions were put off."""
+
+    section: Section
+    function: Op
+
+    @property
+    def marker(self) -> int:
+        return self.function.start
 
 
 class SourceFile:
@@ -75,16 +88,15 @@ class SourceFile:
         functions: list[tuple[Section, Op]] = []
         unread = self.unread
         while unread and budget > 0:
-            # It stays listed until it is read, so that a fault can't leave a gap.
+            # It stays listed until it is read, so that a fault recurs and is noticed.
             piece, bodies = unread[-1 if from_end else 0], []
             if isinstance(piece, Body):
-                functions += ((piece.section, op) for op in piece.read())
-                budget -= piece.header.op.length
+                functions += ((piece.section, op) for op in piece.section.read_body(piece.function))
+                budget -= piece.function.length
             else:
-                is_large = piece.end - piece.start > _LARGE_SECTION
-                section = Section(self.text, piece, self.registry, self._is_lazy and is_large)
+                section = Section(self.text, piece, self.registry, self._puts_off_bodies(piece))
                 sections.append(section)
-                bodies, section.bodies = section.bodies, []
+                bodies = [Body(section, function) for function in section.headers]
                 # A change names each function once, so the bodies wait for the next.
                 budget = 0 if bodies else budget - section.root.length - 1
             if from_end:
@@ -99,6 +111,12 @@ class SourceFile:
         else:
             self.sections += sections
         return Change([], [], [], sections, functions)
+
+    def _puts_off_bodies(self, place: SectionText) -> bool:
+        if not self._is_lazy or place.end - place.start <= _LARGE_SECTION:
+            return False
+        # An expected error in one function decides what is reported around it.
+        return self.text.find(EXPECTED_ERROR, place.start, place.end) < 0
 
     def section_at(self, offset: int) -> Section:
         index = bisect_right(self.sections, offset, key=lambda s: s.root.offset + s.marker_offset)

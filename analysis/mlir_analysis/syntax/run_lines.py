@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 MAX_COMMAND_LENGTH = 100_000  # Definitions that use each other can double at each step.
 
+EXPECTED_ERROR = "expected-error"  # The comment that `--verify-diagnostics` checks.
 _DIRECTIVE = re.compile(r"(RUN:|DEFINE:|END\.)([^\n]*+)")
 _DEFINITION = re.compile(r"\s*(%\{[\w:-]+\})\s*=(.*)")
 _LINE_NUMBER = re.compile(r"%\(line *(?:([-+]) *(\d{1,9}))?\)")

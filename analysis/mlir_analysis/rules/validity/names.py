@@ -34,7 +34,7 @@ def check_problems(review: Review, op: Op) -> None:
         if alias is None or span is None:
             review.ctx.report(op, message, span=span, code=code)
         elif _should_define(review, op, alias) and review.is_first(alias):
-            review.ctx.symbols.symbol(ANY_SYMBOL)
+            review.ctx.symbols.depend_on(ANY_SYMBOL)
             review.misspelt(op, message, alias, review.section.aliases.texts, [span])
 
 
@@ -134,7 +134,7 @@ def check_references(review: Review, op: Op, definition: Declaration) -> None:
         reference = op.attrs.get(attribute)
         if not isinstance(reference, SymbolRefAttr):
             continue
-        review.ctx.symbols.symbol(reference.path[0])  # Records what this function depends on.
+        review.ctx.symbols.depend_on(reference.path[0])
         target = review.section.resolve(reference, op)
         if target is None:
             _undefined_symbol(review, op, reference)
@@ -144,7 +144,7 @@ def check_references(review: Review, op: Op, definition: Declaration) -> None:
 
 def _undefined_symbol(review: Review, op: Op, reference: SymbolRefAttr) -> None:
     review.has_gaps = True
-    review.ctx.symbols.symbol(ANY_SYMBOL)
+    review.ctx.symbols.depend_on(ANY_SYMBOL)
     section = review.section
     table = op.enclosing(Trait.SYMBOL_TABLE) or section.root
     if (section.dump and table is section.root) or review.in_fragment(op):
