@@ -29,6 +29,9 @@ SHORTHAND = {
     r"parallel (%\w+) to (%\w+)(.*)$": r"scf.parallel (\1) = (%c0) to (\2) step (%c1)\3",
     r"(%\w+) = unknown : (.*)$": r'\1 = "other.op"() : () -> \2',
 }
+VIEW = "memref<4xi32, strided<[1], offset: ?>>"
+ALONG = 'indexing_maps = [affine_map<(i) -> (i)>, affine_map<(i) -> (i)>], iterator_types = ["parallel"]'
+SUMMED = "indexing_maps = [affine_map<(i) -> (i)>, affine_map<(i) -> ()>], iterator_types"
 
 
 def expand(text):

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from mlir_analysis.assembly.forms import END_OF_STATEMENT, complete, next_statement
 from mlir_analysis.assembly.guessing import guess
 from mlir_analysis.assembly.imported import UNREAD, Imported
 from mlir_analysis.assembly.parser import Parser
-from mlir_analysis.assembly.statement import END_OF_STATEMENT, complete, next_statement
 from mlir_analysis.errors import Invalid, ParseError, Unmodelled
 from mlir_analysis.ir.attributes import DictAttr, StringAttr
 from mlir_analysis.ir.definition import Group

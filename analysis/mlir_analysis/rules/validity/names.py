@@ -4,7 +4,7 @@ import re
 from itertools import islice, zip_longest
 
 from mlir_analysis.assembly.declaration import OLD_SPELLINGS, UNMODELLED, Declaration
-from mlir_analysis.assembly.statement import END_OF_STATEMENT
+from mlir_analysis.assembly.forms import END_OF_STATEMENT
 from mlir_analysis.dialects import CORE_DIALECTS
 from mlir_analysis.findings import Span
 from mlir_analysis.ir.attributes import SymbolRefAttr
