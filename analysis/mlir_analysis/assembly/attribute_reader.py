@@ -18,6 +18,7 @@ from mlir_analysis.ir.attributes import LocationAttr
 from mlir_analysis.ir.base import Attribute, DialectAttr
 from mlir_analysis.ir.types import DialectType, Type
 from mlir_analysis.syntax.grammar import GRAMMAR
+from mlir_analysis.syntax.tokens import SUFFIX_NAME
 
 MAX_CACHED_TEXT = 8192
 MAX_CACHE_ENTRIES = 20_000
@@ -27,6 +28,7 @@ _MAX_INLINED_LOCATION = 1000
 _MAX_EXPANSION = 50_000
 _PLAIN_LOCATION = re.compile(r'loc\("[ !#-\[\]-~]*+":[0-9]{1,9}:[0-9]{1,9}\)')
 _ALIAS_NAME = re.compile(r"[#!](?:\d|[\w$-]*+(?![.<]))", re.ASCII)
+_ALIAS_OR_DIALECT_NAME = re.compile(rf"[#!]{SUFFIX_NAME}")
 _DESCRIPTIONS = {
     "NAME": "a name", "NUMBER": "a number", "STRING": "a string", "QUESTION": "'?'",
     "SYMBOL": "a symbol", "COMPARISON": "'>=' or '=='", "MULTIPLIER": "an operator",
@@ -138,6 +140,19 @@ class Aliases:
         missing: list[str] = []
         found = self._resolve(name, missing)
         return None if name in missing else found
+
+    def with_definitions(self, text: str) -> str | None:
+        """The text and the aliases that it names, which together mean the same in any section.
+
+        None if one of them is long or names another, as a chain of locations does.
+        """
+        if not may_name_alias(text):
+            return text
+        names = dict.fromkeys(_ALIAS_OR_DIALECT_NAME.findall(text))
+        definitions = [(name, self.texts[name]) for name in names if name in self.texts]
+        if any(len(each) > MAX_CACHED_TEXT or may_name_alias(each) for _, each in definitions):
+            return None
+        return f"{text} {definitions}"
 
     def _has_outgrown_its_text(self, name: str, value: Attribute) -> bool:
         written = self.texts[name]

@@ -3,15 +3,15 @@
 from dataclasses import replace
 from weakref import WeakKeyDictionary
 
-from mlir_analysis.assembly.attribute_reader import Aliases, may_name_alias, remember
+from mlir_analysis.assembly.attribute_reader import Aliases, remember
 from mlir_analysis.assembly.statement import parse_statement
 from mlir_analysis.errors import describe_fault
 from mlir_analysis.ir.registry import BUILT_IN, Registry
 from mlir_analysis.ir.template import Problem, Template, opaque_definition
 from mlir_analysis.syntax.masking import REGION
 
-# A statement that names no alias means the same wherever the same ops are known.
-_alias_free: WeakKeyDictionary[Registry, dict[str, Template]] = WeakKeyDictionary()
+# With its aliases' definitions, a statement means the same wherever the same ops are known.
+_by_registry: WeakKeyDictionary[Registry, dict[str, Template]] = WeakKeyDictionary()
 
 
 class Templates:
@@ -20,18 +20,17 @@ class Templates:
     def __init__(self, aliases: Aliases, registry: Registry = BUILT_IN) -> None:
         self.aliases = aliases
         self.registry = registry
-        self._shared = _alias_free.setdefault(registry, {})
+        self._shared = _by_registry.setdefault(registry, {})
         self.known: dict[str, Template] = {}
         self._foreign: dict[str, Template] = {}
 
     def get(self, masked: str) -> Template:
         if found := self.known.get(masked):
             return found
-        found = self._shared.get(masked)
-        if found is None:
+        if (key := self.aliases.with_definitions(masked)) is None:
             found = self.parse(masked)
-            if not may_name_alias(masked):
-                remember(self._shared, masked, found)
+        elif (found := self._shared.get(key)) is None:
+            remember(self._shared, key, found := self.parse(masked))
         remember(self.known, masked, found)
         return found
 
