@@ -13,7 +13,7 @@ from mlir_analysis.ide.formatting import foreign_text, format_text
 from mlir_analyzer.cli.common import add_dialects_flag, configurations
 from mlir_analyzer.cli.diffs import unified_diff
 from mlir_analyzer.cli.discovery import SUFFIXES, Discovery
-from mlir_analyzer.cli.terminal import complain, plural, print_diff, print_file, printable
+from mlir_analyzer.cli.terminal import Errors, plural, print_diff, print_file, printable
 from mlir_analyzer.files import STDIN, TextFile, read_file
 
 
@@ -35,13 +35,8 @@ def _require_mlir(file: TextFile) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    errors: list[str] = []
-
-    def fail(message: str) -> None:
-        errors.append(message)
-        complain(message)
-
-    names = Discovery(configurations(args), fail).files(args.paths, args.force_exclude)
+    errors = Errors()
+    names = Discovery(configurations(args), errors.report).files(args.paths, args.force_exclude)
     only_checks, changed = args.check or args.diff, 0
     for name in names:
         try:
@@ -58,8 +53,8 @@ def execute(args: argparse.Namespace) -> int:
                 file.write(formatted)
             changed += formatted != file.text
         except UserError as error:
-            fail(str(error))
+            errors.report(str(error))
     if STDIN not in names:
         verb = "would be reformatted" if only_checks else "reformatted"
         print(f"{changed:,} of {plural(len(names), 'file')} {verb}.", file=sys.stderr)
-    return 2 if errors else int(only_checks and changed > 0)
+    return 2 if errors.occurred else int(only_checks and changed > 0)

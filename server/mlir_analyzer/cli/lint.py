@@ -23,7 +23,15 @@ from mlir_analysis.settings import Settings, Severity
 from mlir_analyzer.cli import common
 from mlir_analyzer.cli.diffs import unified_diff
 from mlir_analyzer.cli.discovery import Discovery
-from mlir_analyzer.cli.terminal import Palette, complain, plural, print_diff, print_file, unguarded
+from mlir_analyzer.cli.terminal import (
+    Errors,
+    Palette,
+    complain,
+    plural,
+    print_diff,
+    print_file,
+    unguarded,
+)
 from mlir_analyzer.cli.workers import Progress, available_cores, findings_in_parallel, map_in_order
 from mlir_analyzer.files import STDIN, read_file
 from mlir_analyzer.report import machine, text
@@ -99,14 +107,9 @@ def check(job: Job) -> Outcome:
 
 
 def execute(args: argparse.Namespace) -> int:
-    errors: list[str] = []
-
-    def fail(message: str) -> None:
-        errors.append(message)
-        complain(message)
-
+    errors = Errors()
     configurations = common.configurations(args)
-    names = Discovery(configurations, fail).files(args.paths, args.force_exclude)
+    names = Discovery(configurations, errors.report).files(args.paths, args.force_exclude)
     workers = args.jobs or available_cores()
     options = args.fix, args.unsafe_fixes, args.diff, workers if len(names) == 1 else 1
     jobs = [Job(name, configurations.for_file(Path(name)), *options) for name in names]
@@ -126,7 +129,7 @@ def execute(args: argparse.Namespace) -> int:
             if outcome.note:
                 complain(outcome.note, "note")
             if outcome.error:
-                fail(outcome.error)
+                errors.report(outcome.error)
             findings += outcome.findings
             fixed += outcome.fixed
             progress.advance()
@@ -135,17 +138,17 @@ def execute(args: argparse.Namespace) -> int:
 
     if args.diff:
         print(f"Would apply {plural(fixed, 'fix', 'fixes')}.", file=stream)
-        return 2 if errors else int(fixed > 0)
+        return 2 if errors.occurred else int(fixed > 0)
     if args.statistics:
         print(_statistics(findings), end="", file=stream if args.format == "text" else sys.stderr)
     if args.format == "github":
         unguarded(stream).write(machine.as_github(findings))
     elif args.format != "text":
         stream.write(_FORMATS[args.format](findings))
-    elif findings or not errors:
+    elif findings or not errors.occurred:
         print(_summary(findings, fixed, len(jobs), args.fix), file=stream)
     is_failure = any(f.severity in (Severity.ERROR, Severity.WARNING) for f in findings)
-    return 2 if errors else int(is_failure)
+    return 2 if errors.occurred else int(is_failure)
 
 
 def _statistics(findings: list[Located]) -> str:

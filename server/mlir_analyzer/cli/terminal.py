@@ -146,5 +146,15 @@ def complain(message: str, label: str = "error") -> None:
     print(f"{paint(label + ':', 'bold', colour)} {lines}", file=sys.stderr)
 
 
+class Errors:
+    """Tells of each error at once, so that a command goes on to its other files."""
+
+    occurred = False
+
+    def report(self, message: str) -> None:
+        self.occurred = True
+        complain(message)
+
+
 def plural(count: int, noun: str, several: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else several or noun + 's'}"
