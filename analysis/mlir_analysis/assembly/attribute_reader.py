@@ -18,7 +18,7 @@ from mlir_analysis.ir.attributes import LocationAttr
 from mlir_analysis.ir.base import Attribute, DialectAttr
 from mlir_analysis.ir.types import DialectType, Type
 from mlir_analysis.syntax.grammar import GRAMMAR
-from mlir_analysis.syntax.tokens import SUFFIX_NAME
+from mlir_analysis.syntax.tokens import ALIAS_OR_DIALECT_NAME
 
 MAX_CACHED_TEXT = 8192
 MAX_CACHE_ENTRIES = 20_000
@@ -28,7 +28,6 @@ _MAX_INLINED_LOCATION = 1000
 _MAX_EXPANSION = 50_000
 _PLAIN_LOCATION = re.compile(r'loc\("[ !#-\[\]-~]*+":[0-9]{1,9}:[0-9]{1,9}\)')
 _ALIAS_NAME = re.compile(r"[#!](?:\d|[\w$-]*+(?![.<]))", re.ASCII)
-_ALIAS_OR_DIALECT_NAME = re.compile(rf"[#!]{SUFFIX_NAME}")
 _DESCRIPTIONS = {
     "NAME": "a name", "NUMBER": "a number", "STRING": "a string", "QUESTION": "'?'",
     "SYMBOL": "a symbol", "COMPARISON": "'>=' or '=='", "MULTIPLIER": "an operator",
@@ -148,7 +147,7 @@ class Aliases:
         """
         if not may_name_alias(text):
             return text
-        names = dict.fromkeys(_ALIAS_OR_DIALECT_NAME.findall(text))
+        names = dict.fromkeys(ALIAS_OR_DIALECT_NAME.findall(text))
         definitions = [(name, self.texts[name]) for name in names if name in self.texts]
         if any(len(each) > MAX_CACHED_TEXT or may_name_alias(each) for _, each in definitions):
             return None

@@ -11,14 +11,13 @@ from mlir_analysis.reader.spans import op_span, own_text_spans
 from mlir_analysis.reduction.lists import Listing, listing_at
 from mlir_analysis.reduction.program import Program
 from mlir_analysis.syntax.masking import METADATA, STRING, comments
-from mlir_analysis.syntax.tokens import NAME, NUMBER, SUFFIX_NAME
+from mlir_analysis.syntax.tokens import ALIAS_OR_DIALECT_NAME, NAME, NUMBER
 
 _LOCATION = re.compile(rf"{STRING}|=\s*+loc\(|(?P<location> ?(?<![\w$.#%@])loc\s*+\()")
 _DATA = re.compile(rf'{STRING}|\b(?P<data>dense<(?=[\["])|dense_resource<)')
 _FIRST_ELEMENT = re.compile(rf"dense<[\[\s]++(-?(?:{NUMBER})|true|false|\([^()]*+\))")
 _ELEMENT_TYPE = re.compile(r"(?:tensor|vector|memref)<[\d?x\[\]]*+(complex<)?(?:(b?f|tf)\d|\w)")
 _RESOURCE = re.compile(r"dense_resource<[^>]*+>")
-_ALIAS = re.compile(rf"[#!]{SUFFIX_NAME}")
 _BLOB = re.compile(r'(?<![\s\w$.-])\s*+(?P<name>[\w$.-]++|"[^"]*+"):\s*+"0x[0-9A-Fa-f]*+",?')
 _DICTIONARY = re.compile(rf"{STRING}|(?P<head>(?:\s?attributes)?\s?)\{{\s*+(?:{NAME}|{STRING})")
 
@@ -102,10 +101,10 @@ def unused_definitions(program: Program) -> list[TextEdit]:
         start, end = op_span(section.root)
         blanked = (TextEdit(a - start, b - start, "") for a, b in spans.values())
         code = apply_edits(program.cleaned[start:end], blanked)
-        unused = {name[0]: line for line in spans if (name := _ALIAS.match(line))}
-        pending = _ALIAS.findall(code)
+        unused = {name[0]: line for line in spans if (name := ALIAS_OR_DIALECT_NAME.match(line))}
+        pending = ALIAS_OR_DIALECT_NAME.findall(code)
         while pending:
-            pending += _ALIAS.findall(unused.pop(pending.pop(), ""))
+            pending += ALIAS_OR_DIALECT_NAME.findall(unused.pop(pending.pop(), ""))
         found += [_erasure(text, spans[line]) for line in unused.values()]
         for block in re.compile(METADATA).finditer(text, start, end) if "{-#" in text else ():
             found.append(TextEdit(*block.span(), _with_used_blobs(block[0], code)))

@@ -9,6 +9,7 @@ from mlir_analysis.syntax.masking import REGION, STRING
 NAME = r"[A-Za-z_][A-Za-z0-9_$.]*+"
 SUFFIX_NAME = r"(?:\d++|[A-Za-z$._-][A-Za-z0-9$._-]*+)"
 NUMBER = r"0x[0-9a-fA-F]++|\d++(?:\.\d*+(?:[eE][-+]?\d++)?)?"
+ALIAS_OR_DIALECT_NAME = re.compile(rf"[#!]{SUFFIX_NAME}")
 _BUILTIN = (
     "tensor|memref|vector|complex|tuple|dense_resource|dense|sparse|array|strided"
     "|affine_map|affine_set"
